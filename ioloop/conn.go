@@ -1,0 +1,182 @@
+package ioloop
+
+import (
+	"errors"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// backlogLimit is how much unsent data makes a Conn stop reading.
+const backlogLimit = 64 << 10
+
+// A Handler is told what happens on a [Conn].
+type Handler interface {
+	// Received is given all input that it has not yet used, and returns how much of it it has used now. It is called
+	// again at once if it used some but not all, so it may take one message a call. It borrows data for the call,
+	// and must bound what it leaves unused.
+	Received(data []byte) (used int)
+	// Closed is the last call. The error is io.EOF if the peer closed the connection. [Conn.Close] does not cause it.
+	Closed(err error)
+}
+
+// A Conn is a stream socket with buffers. It stops reading while the peer does not take what is written to it, and
+// holds no buffer while it is idle.
+type Conn struct {
+	watch   *Watch
+	handler Handler
+	input   []byte // read, and not yet used
+	output  []byte // written, and not yet sent
+
+	paused   bool
+	withheld bool // input may hold messages that the handler has not seen
+	deaf     bool // the peer no longer reads
+}
+
+// Conn starts to serve a connected stream socket, which it owns unless it fails. The socket may be in blocking mode.
+func (l *Loop) Conn(socket int, handler Handler) (*Conn, error) {
+	c := &Conn{handler: handler}
+	var err error
+	if c.watch, err = l.Watch(socket, Readable, c.ready); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Write sends data, now or when the peer has room. It is dropped if the peer is gone, whose last input still arrives.
+func (c *Conn) Write(data []byte) {
+	if c.closed() || c.deaf {
+		return
+	}
+	if len(c.output) == 0 {
+		data = c.send(data)
+	}
+	if len(data) > 0 {
+		c.output = append(c.output, data...)
+		c.update()
+	}
+}
+
+// SetPaused stops or resumes the calls of Received and Closed.
+func (c *Conn) SetPaused(paused bool) {
+	if c.paused != paused {
+		c.paused = paused
+		c.update()
+	}
+}
+
+// Drain delivers the input that has already arrived, without waiting for the loop's next turn. It is for a peer that is
+// known to be gone, so whatever is written from now on is dropped. It must not be called from any Conn's handler.
+func (c *Conn) Drain() {
+	c.deaf, c.output = true, nil
+	c.deliverWithheld()
+	const mostReads = 64 // more than a socket holds, and a bound in case a child of the peer goes on writing
+	for range mostReads {
+		if !c.listening() || !c.read() {
+			break
+		}
+	}
+	c.update()
+}
+
+// Close closes the socket and drops what is unsent. A second call does nothing.
+func (c *Conn) Close() {
+	c.watch.Close()
+	c.input, c.output = nil, nil
+}
+
+func (c *Conn) closed() bool { return c.watch.fd < 0 }
+
+func (c *Conn) listening() bool { return !c.closed() && !c.paused && len(c.output) < backlogLimit }
+
+func (c *Conn) ready(events Events) {
+	if events&Writable != 0 {
+		if c.output = c.send(c.output); len(c.output) == 0 {
+			c.output = nil
+		}
+		c.update()
+	}
+	if events&Readable != 0 && !c.withheld && c.listening() {
+		c.read()
+	}
+}
+
+// send returns the part of data that has yet to be sent.
+func (c *Conn) send(data []byte) []byte {
+	sent, err := send(c.watch.fd, data)
+	if err != nil && !errors.Is(err, unix.EAGAIN) {
+		c.deaf = true
+		return nil
+	}
+	return data[sent:]
+}
+
+// read reports whether there was any input.
+func (c *Conn) read() bool {
+	buffer := c.watch.loop.buffer
+	switch n, err := receive(c.watch.fd, buffer); {
+	case errors.Is(err, unix.EAGAIN):
+	case err != nil:
+		c.fail(os.NewSyscallError("recv", err))
+	case n == 0:
+		c.fail(io.EOF)
+	case len(c.input) == 0:
+		c.input = append([]byte(nil), c.deliver(buffer[:n])...)
+		return true
+	default:
+		c.input = c.deliver(append(c.input, buffer[:n]...))
+		return true
+	}
+	return false
+}
+
+// deliver returns what the handler has left of data.
+func (c *Conn) deliver(data []byte) []byte {
+	for len(data) > 0 && !c.closed() {
+		if !c.listening() {
+			c.withheld = true
+			return data
+		}
+		used := c.handler.Received(data)
+		if used == 0 {
+			return data
+		}
+		data = data[used:]
+	}
+	return nil
+}
+
+func (c *Conn) deliverWithheld() {
+	if c.withheld {
+		c.withheld = false
+		c.input = c.deliver(c.input)
+	}
+}
+
+// update asks for the events that the present state needs.
+func (c *Conn) update() {
+	if c.closed() {
+		return
+	}
+	var events Events
+	if len(c.output) > 0 {
+		events |= Writable
+	}
+	if c.listening() {
+		events |= Readable
+		if c.withheld {
+			c.watch.loop.Defer(c.deliverWithheld)
+		}
+	}
+	if err := c.watch.Set(events); err != nil {
+		c.watch.loop.Defer(func() { c.fail(err) })
+	}
+}
+
+func (c *Conn) fail(err error) {
+	if !c.closed() {
+		c.Close()
+		c.handler.Closed(err)
+	}
+}
