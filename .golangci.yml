@@ -1,0 +1,96 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocheckcompilerdirectives
+    - gochecknoinits # work in an initialiser is paid for by every start of mpiexec
+    - gocritic
+    - godox
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usetesting
+    - wastedassign
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    errcheck:
+      # Linux frees the descriptor whatever close returns, and nothing here writes a file that close could fail to flush.
+      exclude-functions:
+        - golang.org/x/sys/unix.Close
+        - syscall.Close
+    # Imports point one way: from cmd down the layers of docs/architecture.md to the public packages.
+    depguard:
+      rules:
+        public:
+          files: ["**/wire/**", "**/kvs/**", "**/ioloop/**", "**/pmi/**", "**/examples/**", "!$test"]
+          deny:
+            - pkg: github.com/muster/muster/internal
+              desc: the public packages are the lowest layer
+        values:
+          files: ["**/internal/msg/**", "**/internal/spec/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/muster/muster/internal/msg
+            - github.com/muster/muster/internal/spec
+          deny:
+            - pkg: github.com/muster/muster/internal
+              desc: values depend on no other layer
+        state-machines:
+          files: ["**/internal/job/**", "**/internal/server/**", "**/internal/place/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/muster/muster/internal/msg
+            - github.com/muster/muster/internal/spec
+            - github.com/muster/muster/internal/place
+          deny:
+            - pkg: github.com/muster/muster/internal
+              desc: a state machine knows only values, and job and server never know each other
+            - pkg: github.com/muster/muster/ioloop
+              desc: a state machine does no I/O
+            - pkg: net
+              desc: a state machine does no I/O
+            - pkg: os
+              desc: a state machine does no I/O
+        mechanisms:
+          files: ["**/internal/keeper/**", "**/internal/link/**", "**/internal/trust/**", "!$test"]
+          deny:
+            - pkg: github.com/muster/muster/internal/node
+              desc: the edges use the mechanisms, not the reverse
+            - pkg: github.com/muster/muster/internal/console
+              desc: the edges use the mechanisms, not the reverse
+            - pkg: github.com/muster/muster/internal/cmdline
+              desc: the edges use the mechanisms, not the reverse
+        product:
+          files: ["$all", "!$test"]
+          deny:
+            - pkg: github.com/muster/muster/internal/testenv
+              desc: it is for tests only
+        below-the-wiring:
+          files: ["**/internal/**", "!$test"]
+          deny:
+            - pkg: github.com/muster/muster/internal/run
+              desc: only the commands use the wiring
+  exclusions:
+    rules:
+      # A test has nothing to learn from closing what it has finished with.
+      - path: _test\.go$
+        linters: [errcheck]
+        text: Close` is not checked
+
+formatters:
+  enable:
+    - gofmt
+    - goimports
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
