@@ -1,0 +1,80 @@
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+)
+
+const mpiexecPackage = "github.com/muster/muster/cmd/mpiexec"
+
+var (
+	buildDir   string   // made and removed by Main
+	packageDir string   // where the tests started, which is inside the module
+	builds     sync.Map // import path to func() error
+)
+
+// Mpiexec returns the path of the project's mpiexec. See [Build].
+func Mpiexec(t testing.TB) string {
+	t.Helper()
+	return Build(t, mpiexecPackage)
+}
+
+// Build compiles a main package of this module, once for all tests, and returns the path of a program that any user
+// may run. The program has the race detector if the tests do, and is static otherwise. The tests must run under [Main].
+func Build(t testing.TB, importPath string) string {
+	t.Helper()
+	if buildDir == "" {
+		t.Fatal("testenv.Build needs a TestMain that calls testenv.Main")
+	}
+	program := filepath.Join(buildDir, path.Base(importPath))
+	build, _ := builds.LoadOrStore(importPath, sync.OnceValue(func() error { return compile(importPath, program) }))
+	if err := build.(func() error)(); err != nil {
+		t.Fatal(err)
+	}
+	return program
+}
+
+// Race reports whether the tests, and so the programs from [Build], have the race detector.
+func Race() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+func compile(importPath, program string) error {
+	race, cgo := "-race=false", "CGO_ENABLED=0"
+	if Race() {
+		race, cgo = "-race", "CGO_ENABLED=1"
+	}
+	build := exec.Command("go", "build", race, "-buildvcs=false", "-o", program, importPath)
+	build.Dir, build.Env = packageDir, append(os.Environ(), cgo)
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build %s: %w\n%s", importPath, err, output)
+	}
+	return os.Chmod(program, 0o755)
+}
+
+func prepareBuilds() (err error) {
+	// Left alone, the race detector lets a program run on after a race, and adds a second to every exit.
+	if err := os.Setenv("GORACE", "halt_on_error=1 atexit_sleep_ms=0 "+os.Getenv("GORACE")); err != nil {
+		return err
+	}
+	if packageDir, err = os.Getwd(); err != nil {
+		return err
+	}
+	if buildDir, err = os.MkdirTemp("", "muster-test-"); err != nil {
+		return err
+	}
+	return os.Chmod(buildDir, 0o755)
+}
+
+// fetchModules downloads what mpiexec needs and the package under test does not, while there is still a network.
+func fetchModules() {
+	_ = exec.Command("go", "list", "-deps", mpiexecPackage).Run() // a build that then lacks a module says so
+}
