@@ -58,12 +58,16 @@ func (c *Conn) Write(data []byte) {
 	}
 }
 
-// SetPaused stops or resumes the calls of Received and Closed.
-func (c *Conn) SetPaused(paused bool) {
-	if c.paused != paused {
-		c.paused = paused
-		c.update()
-	}
+// Pause stops the calls of Received and Closed until Resume.
+func (c *Conn) Pause() {
+	c.paused = true
+	c.update()
+}
+
+// Resume undoes any Pause, and has the input that the handler left unused offered to it again.
+func (c *Conn) Resume() {
+	c.paused, c.withheld = false, len(c.input) > 0
+	c.update()
 }
 
 // Drain delivers the input that has already arrived, without waiting for the loop's next turn. It is for a peer that is

@@ -1,0 +1,193 @@
+// Package job holds what is true of a whole job: its ranks' states, fences, names, spawns and the verdict.
+//
+// It is a state machine with no I/O and no clock. [Job.Step] takes an event and the time, and returns what must be done.
+package job
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/kvs"
+)
+
+// An Event is something that happens to a job.
+type Event interface{ isEvent() }
+
+type (
+	// Begin is the first event.
+	Begin struct{}
+	// Reported brings a report from the node with that index in the plan.
+	Reported struct {
+		Node   int
+		Report msg.Report
+	}
+	// Signalled is a signal sent to mpiexec.
+	Signalled struct{ Signal syscall.Signal }
+	// Fault is a failure outside the nodes, such as output that cannot be written. An empty Cause is not reported.
+	Fault struct {
+		Status int
+		Cause  string
+	}
+	// Woken is due at [Effects.Wake].
+	Woken struct{}
+)
+
+func (Begin) isEvent()     {}
+func (Reported) isEvent()  {}
+func (Signalled) isEvent() {}
+func (Fault) isEvent()     {}
+func (Woken) isEvent()     {}
+
+// Effects is what an event makes necessary. It is valid until the next Step.
+type Effects struct {
+	Orders  []Order
+	Notices []string  // lines for the user
+	Wake    time.Time // when to send Woken, in place of any earlier wish; zero for never
+	Urgency Urgency
+	Done    bool // every node is done; only a fault or a signal can still change Status
+	Status  int
+}
+
+// An Order is addressed to the node with that index in the plan.
+type Order struct {
+	Node  int
+	Order msg.Order
+}
+
+// Urgency says how long output may wait for its reader.
+type Urgency int
+
+// The degrees of urgency.
+const (
+	Patient   Urgency = iota // for ever
+	Impatient                // as long as the reader takes some
+	Immediate                // no longer
+)
+
+type phase int
+
+const (
+	running   phase = iota
+	finishing       // every rank has exited
+	stopping        // what ranks do from here on is a consequence
+)
+
+// A Job is the state of one job.
+type Job struct {
+	id   msg.JobID
+	name string
+	spec spec.Job
+	plan place.Plan
+
+	phase     phase
+	now       time.Time
+	effects   Effects
+	nodesDone int
+	leftovers msg.Processes
+
+	groups    map[int]*group // by index, until they end
+	launched  int            // groups so far
+	dealt     int            // ranks so far
+	live      int
+	liveOn    map[string]int // by machine
+	store     *kvs.Store
+	created   map[string]bool // the spaces that ranks have made
+	creations int
+	names     *kvs.Space
+
+	spawnRefused bool // and the user has been told
+
+	judged   bool // the status is final
+	suspects suspects
+}
+
+// New returns a job that has not begun. Its spaces' names start with name, which must be unique on every host.
+func New(id msg.JobID, name string, what spec.Job, plan place.Plan) *Job {
+	return &Job{
+		id: id, name: name, spec: what, plan: plan,
+		groups: map[int]*group{}, liveOn: map[string]int{},
+		store: kvs.NewStore(spec.MaxStoredBytes), created: map[string]bool{}, names: newNameTable(),
+	}
+}
+
+// Step advances the job by one event.
+func (j *Job) Step(now time.Time, event Event) Effects {
+	j.now = now
+	clear(j.effects.Orders)
+	j.effects.Orders, j.effects.Notices = j.effects.Orders[:0], nil
+	switch event := event.(type) {
+	case Begin:
+		if err := j.launch(j.spec.Apps, nil); err != nil {
+			j.fail(failure{status: msg.StatusInternal, cause: err.Error()})
+		}
+	case Reported:
+		j.receive(event.Node, event.Report)
+	case Signalled:
+		j.signalled(event.Signal)
+	case Fault:
+		j.fail(failure{status: event.Status, cause: event.Cause, isFault: true})
+	}
+	j.judge()
+	if j.phase == running && j.live == 0 {
+		j.phase = finishing
+		j.orderAll(msg.Finish{Job: j.id, Grace: j.spec.Grace})
+	}
+	j.effects.Done = j.nodesDone == len(j.plan.Hosts)
+	return j.effects
+}
+
+func (j *Job) receive(node int, report msg.Report) {
+	switch report := report.(type) {
+	case msg.Started:
+		if _, r := j.find(report.Proc); r != nil {
+			r.pid = report.PID
+		}
+	case msg.Launched:
+		j.groupLaunched(report)
+	case msg.LaunchFailed:
+		j.launchFailed(report)
+	case msg.Inited:
+		j.inited(report.Proc)
+	case msg.Finalized:
+		if _, r := j.find(report.Proc); r != nil && r.state == inited {
+			r.state = finalized
+		}
+	case msg.Disconnected:
+		j.disconnected(report.Proc)
+	case msg.Aborted:
+		j.aborted(report)
+	case msg.Violated:
+		j.rankFails(report.Proc, msg.StatusFailed, "broke the protocol: "+report.Cause)
+	case msg.Exited:
+		j.exited(report)
+	case msg.Fence:
+		j.fence(node, report)
+	case msg.Waiting:
+		j.waiting(report)
+	case msg.Request:
+		j.serve(node, report)
+	case msg.Spawn:
+		j.spawn(node, report)
+	case msg.Broken:
+		j.fail(failure{status: msg.StatusInternal, cause: report.Cause, isFault: true})
+	case msg.Done:
+		j.nodeDone(node, report)
+	}
+}
+
+func (j *Job) order(node int, order msg.Order) {
+	j.effects.Orders = append(j.effects.Orders, Order{node, order})
+}
+
+func (j *Job) orderAll(order msg.Order) {
+	for node := range j.plan.Hosts {
+		j.order(node, order)
+	}
+}
+
+func (j *Job) notify(line string) {
+	j.effects.Notices = append(j.effects.Notices, line)
+}

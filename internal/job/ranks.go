@@ -1,0 +1,137 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/msg"
+)
+
+// statusWait is how long a rank whose connection has closed may take to end, and so to show the cause.
+const statusWait = 3 * time.Second
+
+// An exit is how a process ended.
+type exit struct {
+	code   int
+	signal syscall.Signal
+}
+
+func (e exit) status() int {
+	if e.signal != 0 {
+		return msg.StatusSignalBase + int(e.signal)
+	}
+	return e.code
+}
+
+func (e exit) failureStatus() int { return cmp.Or(e.status(), msg.StatusFailed) }
+
+func (e exit) String() string {
+	if e.signal != 0 {
+		return "was killed by " + signalName(e.signal)
+	}
+	return "exited with status " + strconv.Itoa(e.code)
+}
+
+func signalName(signal syscall.Signal) string {
+	return cmp.Or(unix.SignalName(signal), "signal "+strconv.Itoa(int(signal)))
+}
+
+// failureOf describes a failure of a rank: what it did follows its name.
+func (j *Job) failureOf(g *group, number, status int, did string) failure {
+	r := &g.ranks[number]
+	cause := fmt.Sprintf("%v (%s, pid %d) %s", msg.Proc{Group: g.Group, Rank: number}, j.plan.Hosts[r.node], r.pid, did)
+	return failure{group: g, rank: number, status: status, cause: cause}
+}
+
+func (j *Job) rankFails(proc msg.Proc, status int, did string) {
+	if g, _ := j.find(proc); g != nil {
+		j.fail(j.failureOf(g, proc.Rank, status, did))
+	}
+}
+
+func (j *Job) inited(proc msg.Proc) {
+	g, r := j.find(proc)
+	if r == nil {
+		return
+	}
+	r.state, g.usesPMI = inited, true
+	j.suspects.clear(g, proc.Rank, awaitingExit) // it has connected anew
+	if g.neverInited != nil {
+		j.fail(*g.neverInited)
+	}
+}
+
+func (j *Job) disconnected(proc msg.Proc) {
+	if g, r := j.find(proc); r != nil && r.state == inited {
+		f := j.failureOf(g, proc.Rank, msg.StatusFailed, "closed its PMI connection before finalize")
+		f.doubt, f.until = awaitingExit, j.now.Add(statusWait)
+		j.fail(f)
+	}
+}
+
+func (j *Job) aborted(report msg.Aborted) {
+	status := report.Code & 0xff
+	if status == 0 && report.Code != 0 {
+		status = msg.StatusFailed
+	}
+	did := "aborted the job with code " + strconv.Itoa(report.Code)
+	if report.Text != "" {
+		did += fmt.Sprintf(" (%.300s)", report.Text)
+	}
+	j.rankFails(report.Proc, status, did)
+}
+
+func (j *Job) exited(report msg.Exited) {
+	g, r := j.find(report.Proc)
+	if r == nil || r.ended {
+		return
+	}
+	r.exit = exit{report.Code, report.Signal}
+	j.markEnded(g, r)
+	if j.phase != running {
+		return
+	}
+	j.weighExit(g, report.Rank)
+	j.leaveBarriers(g, report.Rank)
+	if g.live == 0 && !g.exitedNonzero {
+		j.suspects.clearGroup(g, awaitingGroup)
+	}
+	j.retireIfEnded(g)
+}
+
+func (j *Job) weighExit(g *group, number int) {
+	r := &g.ranks[number]
+	failed := func(how string) failure {
+		return j.failureOf(g, number, r.exit.failureStatus(), r.exit.String()+how)
+	}
+	g.exitedNonzero = g.exitedNonzero || r.exit.status() != 0
+	switch {
+	case r.exit.signal != 0:
+		j.fail(failed(""))
+	case r.state == inited:
+		f := failed(" before finalize")
+		if r.exit.code == 0 { // MPICH 5 finalizes in an exit handler, which _exit skips
+			f.doubt, f.until = awaitingGroup, j.now.Add(j.spec.Grace)
+		}
+		j.fail(f)
+	case r.state == uninited && g.usesPMI:
+		j.fail(failed(withoutInit))
+	default:
+		if r.state == uninited && g.neverInited == nil {
+			f := failed(withoutInit)
+			g.neverInited = &f
+		}
+		if r.exit.code != 0 {
+			f := failed("")
+			f.othersRunOn = true
+			j.fail(f)
+		}
+	}
+}
+
+const withoutInit = " and never called MPI_Init or PMI's init, which other ranks did"

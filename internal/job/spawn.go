@@ -1,0 +1,83 @@
+package job
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/kvs"
+)
+
+// A spawner is a rank that waits for the group that it asked for.
+type spawner struct {
+	msg.Spawn
+	node  int
+	space string
+}
+
+func (j *Job) spawn(node int, request msg.Spawn) {
+	g, _ := j.find(request.Proc)
+	if g == nil || j.phase != running {
+		return
+	}
+	by := &spawner{Spawn: request, node: node, space: g.spaceName}
+	parent := g.apps[spec.AppNumbers(g.apps, []int{request.Rank})[0]]
+	apps, room := make([]spec.App, len(request.Commands)), spec.MaxRanks-j.live
+	for i, command := range request.Commands {
+		if room -= command.Ranks; room < 0 {
+			j.refuseSpawn(by, fmt.Sprintf("the job would pass the limit of %d ranks", spec.MaxRanks))
+			return
+		}
+		apps[i] = spawnedApp(parent, command)
+	}
+	if err := j.launch(apps, by); err != nil {
+		j.refuseSpawn(by, err.Error())
+	}
+}
+
+// spawnedApp runs a command as its parent was run, but for what its info keys say.
+func spawnedApp(parent spec.App, command msg.Command) spec.App {
+	app := parent
+	app.Ranks, app.Args = command.Ranks, command.Args
+	if dir := command.Info["wdir"]; filepath.IsAbs(dir) {
+		app.Dir = dir
+	} else if dir != "" {
+		app.Dir = filepath.Join(parent.Dir, dir)
+	}
+	app.Path = slices.Concat(filepath.SplitList(command.Info["path"]), parent.Path)
+	return app
+}
+
+func (j *Job) refuseSpawn(by *spawner, cause string) {
+	j.order(by.node, msg.Answer{Proc: by.Proc, ID: by.ID, Failure: cause})
+	if !j.spawnRefused { // MPI libraries drop the cause; once is enough, since a program may try again and again
+		j.spawnRefused = true
+		j.notify(fmt.Sprintf("%v could not spawn: %s", by.Proc, cause))
+	}
+}
+
+func (j *Job) groupLaunched(report msg.Launched) {
+	g := j.groups[report.Index]
+	if g == nil {
+		return
+	}
+	if g.launching--; g.launching == 0 && g.spawner != nil {
+		j.order(g.spawner.node, msg.Answer{Proc: g.spawner.Proc, ID: g.spawner.ID, Pair: kvs.Pair{Value: g.spaceName}})
+		g.spawner = nil
+		j.retireIfEnded(g)
+	}
+}
+
+func (j *Job) launchFailed(report msg.LaunchFailed) {
+	switch g := j.groups[report.Index]; {
+	case g == nil || j.phase != running:
+	case g.spawner == nil:
+		j.fail(failure{status: report.Status, cause: report.Cause, isFault: true})
+	default:
+		j.refuseSpawn(g.spawner, report.Cause)
+		j.suspects.clearGroup(g, certain, awaitingExit, awaitingGroup)
+		j.retire(g)
+	}
+}

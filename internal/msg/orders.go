@@ -1,0 +1,84 @@
+package msg
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/kvs"
+)
+
+// An Order goes from a job to a node.
+type Order interface{ isOrder() }
+
+// Launch starts a node's share of a group. The node answers with [Launched] or [LaunchFailed].
+type Launch struct {
+	Group
+	Size      int
+	Ranks     []int // this node's, ascending
+	Apps      []spec.App
+	Universe  int
+	Space     string
+	Parent    string     // the space of the group that spawned this one, if one did
+	Facts     []kvs.Pair // keys that the server provides
+	Preput    []kvs.Pair
+	Neighbors int // the job's live ranks on the node's machine, this group's included
+}
+
+// FenceDone lets a group's ranks out of their barrier.
+type FenceDone struct {
+	Group
+	Changes []kvs.Pair  // to the group's space, since this node's last FenceDone
+	Seen    kvs.Version // of the node's copy, from its last [Fence]
+	Failure string      // why some put was not kept, if one was not
+}
+
+// WatchBarriers asks for a [Waiting] report whenever ranks of a group wait in a barrier, those who do so now included.
+// The job sends it once a rank has ended, since from then on a barrier may be hopeless.
+type WatchBarriers struct {
+	Group
+}
+
+// Answer ends a [Request] or a [Spawn].
+type Answer struct {
+	Proc
+	ID      uint64
+	Failure string // empty for success
+	kvs.Pair
+}
+
+// Retire makes a node forget a group, and kill any of its ranks that still run.
+type Retire struct {
+	Group
+}
+
+// Credit lets a node send more [Output].
+type Credit struct {
+	Job    JobID
+	Stream Stream
+	Bytes  int
+}
+
+// Stop ends a job whose ranks may still run: Signal to every process, and SIGKILL after Grace.
+// The node answers with [Done]. It may follow a Finish or another Stop.
+type Stop struct {
+	Job    JobID
+	Signal syscall.Signal
+	Grace  time.Duration
+}
+
+// Finish ends a job whose ranks have all exited. The node waits a moment for their output to end, stops what they
+// left running, and answers with [Done].
+type Finish struct {
+	Job   JobID
+	Grace time.Duration
+}
+
+func (Launch) isOrder()        {}
+func (FenceDone) isOrder()     {}
+func (WatchBarriers) isOrder() {}
+func (Answer) isOrder()        {}
+func (Retire) isOrder()        {}
+func (Credit) isOrder()        {}
+func (Stop) isOrder()          {}
+func (Finish) isOrder()        {}

@@ -1,0 +1,159 @@
+package msg
+
+import (
+	"syscall"
+
+	"github.com/muster/muster/kvs"
+)
+
+// A Report goes from a node to its job.
+type Report interface{ isReport() }
+
+// Started says that a rank's program runs. It comes before any other report of that rank.
+type Started struct {
+	Proc
+	PID int
+}
+
+// Launched says that all of a node's ranks of a group have started.
+type Launched struct {
+	Group
+}
+
+// LaunchFailed says that one of them cannot, and that the node starts no more of them.
+type LaunchFailed struct {
+	Group
+	Status int
+	Cause  string
+}
+
+// Inited says that a rank has sent init, for the first time or again.
+type Inited struct {
+	Proc
+}
+
+// Finalized says that a rank has sent finalize.
+type Finalized struct {
+	Proc
+}
+
+// Disconnected says that a rank's connection closed between init and finalize. It is the first sign of most deaths.
+type Disconnected struct {
+	Proc
+}
+
+// Aborted says that a rank has asked for the job to end.
+type Aborted struct {
+	Proc
+	Code int
+	Text string
+}
+
+// Violated says that a rank has broken the protocol beyond repair.
+type Violated struct {
+	Proc
+	Cause string
+}
+
+// Exited is the last report of a rank, but for its [Output].
+type Exited struct {
+	Proc
+	Code   int
+	Signal syscall.Signal // 0 unless one killed it
+}
+
+// Fence says that all of a node's ranks of a group are in its barrier. The next comes only after [FenceDone].
+type Fence struct {
+	Group
+	Puts    []kvs.Pair  // since the node's last Fence
+	Version kvs.Version // of the node's copy
+}
+
+// Waiting says that some of a node's ranks of a group are in its barrier. See [WatchBarriers].
+type Waiting struct {
+	Group
+}
+
+// An Op is what a [Request] asks for.
+type Op uint8
+
+// The operations on what only the job holds: names, and spaces other than the rank's own.
+const (
+	OpGet Op = iota
+	OpPut
+	OpGetByIndex
+	OpCreateSpace
+	OpDestroySpace
+	OpPublish
+	OpLookup
+	OpUnpublish
+)
+
+// Request passes a rank's request on. The job ends it with an [Answer] that has the same ID.
+type Request struct {
+	Proc
+	ID       uint64
+	Op       Op
+	Space    string
+	kvs.Pair // for names, the service and the port
+	Position int
+}
+
+// Spawn asks for a new group. The job ends it with an [Answer] whose value is the name of that group's space.
+type Spawn struct {
+	Proc
+	ID       uint64
+	Commands []Command
+	Preput   []kvs.Pair
+}
+
+// A Command is one program of a [Spawn].
+type Command struct {
+	Ranks int
+	Args  []string
+	Info  map[string]string
+}
+
+// Output is what a rank wrote. Unlike other messages, it only lends its Data, for the call that passes it on.
+type Output struct {
+	Proc
+	Stream Stream
+	Data   []byte // empty at the end of the stream
+}
+
+// Broken says that a node cannot go on. It still answers [Stop].
+type Broken struct {
+	Job   JobID
+	Cause string
+}
+
+// Done is a node's last report: its processes are gone, and their output is sent.
+type Done struct {
+	Job JobID
+	// What the ranks had left running at [Finish], and what not even SIGKILL ended.
+	Leftovers, Survivors Processes
+}
+
+// Processes counts some processes, and names one of them.
+type Processes struct {
+	Count int
+	Name  string
+	PID   int
+}
+
+func (Started) isReport()      {}
+func (Launched) isReport()     {}
+func (LaunchFailed) isReport() {}
+func (Inited) isReport()       {}
+func (Finalized) isReport()    {}
+func (Disconnected) isReport() {}
+func (Aborted) isReport()      {}
+func (Violated) isReport()     {}
+func (Exited) isReport()       {}
+func (Fence) isReport()        {}
+func (Waiting) isReport()      {}
+func (Request) isReport()      {}
+func (Spawn) isReport()        {}
+func (Output) isReport()       {}
+func (Broken) isReport()       {}
+func (Done) isReport()         {}

@@ -1,0 +1,26 @@
+// Package place decides where ranks run. It does no I/O.
+package place
+
+// A Plan is the nodes of a job, and how ranks are dealt over them.
+type Plan struct {
+	// Hosts has the machine of each node. Nodes that only pose as hosts share a name.
+	Hosts []string
+}
+
+// Cliques returns the plan for one machine that poses as count nodes.
+func Cliques(host string, count int) Plan {
+	hosts := make([]string, count)
+	for i := range hosts {
+		hosts[i] = host
+	}
+	return Plan{Hosts: hosts}
+}
+
+// Deal returns the node of each of count ranks that follow the dealt ones.
+func (p Plan) Deal(dealt, count int) []int {
+	nodes := make([]int, count)
+	for rank := range nodes {
+		nodes[rank] = (dealt + rank) % len(p.Hosts)
+	}
+	return nodes
+}

@@ -1,0 +1,40 @@
+package spec
+
+import (
+	"slices"
+	"strings"
+)
+
+// Env is an environment, as NAME=value entries. Its methods leave the receiver as it is.
+type Env []string
+
+// Lookup returns the value of a variable.
+func (e Env) Lookup(name string) (value string, found bool) {
+	for _, entry := range e {
+		if key, value, _ := strings.Cut(entry, "="); key == name {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// Without returns e less the variables whose names match.
+func (e Env) Without(match func(name string) bool) Env {
+	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return match(name)
+	})
+}
+
+// With returns e with a variable set.
+func (e Env) With(name, value string) Env {
+	return append(e.Without(func(other string) bool { return other == name }), name+"="+value)
+}
+
+// WithDefault is With for a variable that e lacks, and leaves one that it has.
+func (e Env) WithDefault(name, value string) Env {
+	if _, found := e.Lookup(name); found {
+		return e
+	}
+	return append(slices.Clip(e), name+"="+value)
+}

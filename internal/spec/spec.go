@@ -1,0 +1,68 @@
+// Package spec says what to run. It holds plain values: the command line makes them, and the job and its nodes read them.
+package spec
+
+import "time"
+
+const (
+	// MaxRanks is the most ranks that a job may have at one time, spawned ones included.
+	MaxRanks = 1 << 20
+	// MaxStoredBytes bounds a job's keys, values and names, at the job and on each node.
+	MaxStoredBytes = 1 << 30
+)
+
+// A Job is one run of mpiexec.
+type Job struct {
+	Apps     []App
+	Universe int // MPI_UNIVERSE_SIZE; 0 leaves it unset
+	Cliques  int // how many nodes this host poses as; at least 1
+
+	Grace       time.Duration // from SIGTERM to SIGKILL after a failure
+	SignalGrace time.Duration // the same after a signal from outside
+
+	Node Node
+}
+
+// Node is the part of a Job that every node needs.
+type Node struct {
+	Port      bool  // serve PMI on a loopback port, not on socket pairs
+	Crowded   *bool // overrides the test for a crowded host
+	Singleton *Singleton
+}
+
+// A Singleton is a process that was started alone, and has started mpiexec in order to spawn. It is the job's only first rank.
+type Singleton struct {
+	Port int // where it listens, on loopback
+	PID  int
+}
+
+// An App is one program and the number of its ranks.
+type App struct {
+	Ranks int
+	Args  []string // the program as the user named it, then its arguments
+	Env   Env      // the whole environment, less what Muster adds
+	Dir   string   // empty for the working directory of mpiexec
+	Path  []string // folders to look for the program in, ahead of PATH
+}
+
+// Size returns the number of ranks of all apps.
+func Size(apps []App) int {
+	size := 0
+	for _, app := range apps {
+		size += app.Ranks
+	}
+	return size
+}
+
+// AppNumbers returns, for each of the ascending ranks, the index of its app.
+func AppNumbers(apps []App, ranks []int) []int {
+	numbers := make([]int, len(ranks))
+	app, end := 0, apps[0].Ranks
+	for i, rank := range ranks {
+		for rank >= end {
+			app++
+			end += apps[app].Ranks
+		}
+		numbers[i] = app
+	}
+	return numbers
+}
