@@ -31,9 +31,9 @@ type Client struct {
 	finalized      bool
 	lastCollective <-chan struct{} // closed when it has ended; nil before the first
 
-	unfenced unfencedPuts
-	gathers  int // so far; only the running collective touches it
-	nodeMap  atomic.Pointer[nodemap.Map]
+	ownPuts ownPuts
+	gathers int // so far; only the running collective touches it
+	nodeMap atomic.Pointer[nodemap.Map]
 }
 
 // Init joins the job. It finds the server by PMI_FD or else by PMI_PORT, and with neither runs alone as rank 0 of 1.

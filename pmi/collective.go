@@ -64,11 +64,11 @@ func collective[T any](ctx context.Context, c *Client, work func(context.Context
 }
 
 func (c *Client) fence(ctx context.Context) error {
-	covered := c.unfenced.mark()
+	covered := c.ownPuts.mark()
 	if _, err := ask(ctx, c.server, wire.Line(nil, "barrier_in").End(), "barrier_out"); err != nil {
 		return err
 	}
-	c.unfenced.forget(covered)
+	c.ownPuts.fence(covered)
 	return nil
 }
 

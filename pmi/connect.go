@@ -149,7 +149,7 @@ func dialSocket(ctx context.Context, address string) (socket, error) {
 	if err != nil {
 		return -1, err
 	}
-	defer tcp.Close()
+	defer func() { _ = tcp.Close() }() // the duplicate keeps the connection
 	raw, err := tcp.(*net.TCPConn).SyscallConn()
 	if err != nil {
 		return -1, err

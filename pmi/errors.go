@@ -9,7 +9,7 @@ import (
 var (
 	// ErrNotFound means that a key, a space or a service does not exist.
 	ErrNotFound = errors.New("not found")
-	// ErrExists means that a service is published already.
+	// ErrExists means that a service is published already, or that a key has a value that cannot be replaced.
 	ErrExists = errors.New("exists already")
 	// ErrFinalized means that Finalize has been called on the Client.
 	ErrFinalized = errors.New("the client has been finalized")

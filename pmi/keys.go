@@ -3,15 +3,14 @@ package pmi
 import (
 	"context"
 	"fmt"
-	"maps"
-	"sync"
 
 	"github.com/muster/muster/wire"
 )
 
 // Put stores a pair in the group's own space. This rank can get it at once, and the others after a [Client.Barrier].
 //
-// Under Muster a second put of a key replaces the first. Put each key once if the program must run under other servers.
+// Under Muster a second put of a key replaces the first. Other servers may go on serving the first, so under them a rank
+// that changes a key of its own gets [ErrExists], and no two ranks should put the same key.
 func (c *Client) Put(ctx context.Context, key, value string) error {
 	return c.GroupSpace().Put(ctx, key, value)
 }
@@ -44,47 +43,4 @@ func missingSpace(err error, kvsname string) error {
 		return fmt.Errorf("space %q: %w", kvsname, ErrNotFound)
 	}
 	return err
-}
-
-// unfencedPuts holds this rank's puts until a barrier has covered them. Before that, Hydras older than 5 hide a put
-// even from its writer.
-type unfencedPuts struct {
-	mu     sync.Mutex
-	count  int
-	values map[string]numberedValue
-}
-
-type numberedValue struct {
-	value  string
-	number int
-}
-
-func (u *unfencedPuts) add(key, value string) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.values == nil {
-		u.values = map[string]numberedValue{}
-	}
-	u.count++
-	u.values[key] = numberedValue{value, u.count}
-}
-
-func (u *unfencedPuts) get(key string) (value string, found bool) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	v, found := u.values[key]
-	return v.value, found
-}
-
-// mark stands for the puts so far. Another goroutine may add more before the barrier has returned.
-func (u *unfencedPuts) mark() int {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.count
-}
-
-func (u *unfencedPuts) forget(mark int) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	maps.DeleteFunc(u.values, func(_ string, v numberedValue) bool { return v.number <= mark })
 }

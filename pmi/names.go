@@ -9,7 +9,8 @@ import (
 )
 
 // Publish makes port, which is any text that says how to reach a service, known at once to every group of the job.
-// It fails with [ErrExists] if the service has a port already. Ports follow the rules for values, and cannot be empty.
+// Ports follow the rules for values, and cannot be empty. If the service has a port already, Publish fails with
+// [ErrExists], except under Intel's Hydra, which replaces it.
 func (c *Client) Publish(ctx context.Context, service, port string) error {
 	err := cmp.Or(c.dialect.checkService(service), c.dialect.checkValue("port", port))
 	if err == nil && port == "" {

@@ -54,9 +54,15 @@ func (s *Space) Put(ctx context.Context, key, value string) error {
 		if err := cmp.Or(s.checkName(), c.dialect.checkPair(key, value)); err != nil {
 			return err
 		}
+		if c.dialect.muster {
+			return c.put(ctx, s.name, key, value)
+		}
+		if err := c.ownPuts.propose(key, value); err != nil {
+			return err
+		}
 		err := c.put(ctx, s.name, key, value)
-		if err == nil && !c.dialect.muster {
-			c.unfenced.add(key, value)
+		if err == nil {
+			c.ownPuts.accept(key)
 		}
 		return err
 	})
@@ -72,7 +78,7 @@ func (s *Space) Get(ctx context.Context, key string) (string, error) {
 			return err
 		}
 		var found bool
-		if value, found = c.unfenced.get(key); !found {
+		if value, found = c.ownPuts.unfenced(key); !found {
 			value, err = c.get(ctx, s.name, key)
 		}
 		return err

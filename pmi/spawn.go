@@ -39,7 +39,7 @@ func (c *Client) Spawn(ctx context.Context, programs []Program, preput map[strin
 	return wrap(err, "spawn")
 }
 
-// spawnRequest writes one block for each program. Only the first has the preput pairs.
+// spawnRequest writes one block for each program. Each repeats the preput pairs, or Intel's Hydra crashes.
 func (d dialect) spawnRequest(programs []Program, preput map[string]string) ([]byte, error) {
 	if err := d.checkSpawn(programs, preput); err != nil {
 		return nil, err
@@ -51,9 +51,7 @@ func (d dialect) spawnRequest(programs []Program, preput map[string]string) ([]b
 		for j, arg := range p.Args {
 			b = b.Text("arg"+strconv.Itoa(j+1), arg)
 		}
-		if i == 0 {
-			b = withPairs(b, "preput", preput)
-		}
+		b = withPairs(b, "preput", preput)
 		request = withPairs(b, "info", p.Info).End()
 	}
 	if len(request) > d.maxSpawn {
