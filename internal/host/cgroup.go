@@ -1,0 +1,75 @@
+// Package host reads what Linux says of this machine and of this process's limits on it.
+package host
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A System is the root of a file tree with /proc and /sys in it. Tests make up their own.
+type System struct {
+	fs.FS
+}
+
+// This is the real system.
+func This() System { return System{os.DirFS("/")} }
+
+// cgroups returns the folders of this process's cgroup for a controller, and of all above it, innermost first.
+// Some may not exist: a container sees its own cgroup's full name, but has that cgroup mounted as the root.
+func (s System) cgroups(controller string) []string {
+	const mount = "sys/fs/cgroup"
+	var root, own string
+	for line := range strings.Lines(s.text("proc/self/cgroup")) {
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3) // id, controllers, path
+		switch {
+		case len(fields) < 3:
+		case slices.Contains(strings.Split(fields[1], ","), controller): // version 1
+			root, own = path.Join(mount, controller), fields[2]
+		case fields[1] == "" && root == "": // version 2
+			root, own = mount, fields[2]
+		}
+	}
+	if root == "" {
+		return nil
+	}
+	var folders []string
+	for own = path.Join("/", own); own != "/"; own = path.Dir(own) {
+		folders = append(folders, root+own)
+	}
+	return append(folders, root)
+}
+
+// text returns a small file without the white space around it, or "" if it cannot be read.
+func (s System) text(name string) string {
+	content, _ := fs.ReadFile(s, name)
+	return strings.TrimSpace(string(content))
+}
+
+// number returns 0 for a file that holds none, such as one that says "max".
+func (s System) number(name string) int {
+	n, _ := strconv.Atoi(s.text(name))
+	return n
+}
+
+// CPUQuota returns how many CPUs' worth of time the cgroups allow, rounded down to no less than 1, or 0 for no limit.
+func (s System) CPUQuota() int {
+	least := 0
+	for _, folder := range s.cgroups("cpu") {
+		quotaText, periodText, isVersion2 := strings.Cut(s.text(folder+"/cpu.max"), " ")
+		if !isVersion2 {
+			quotaText, periodText = s.text(folder+"/cpu.cfs_quota_us"), s.text(folder+"/cpu.cfs_period_us")
+		}
+		quota, _ := strconv.Atoi(quotaText)
+		period, _ := strconv.Atoi(periodText)
+		if quota > 0 && period > 0 {
+			if cpus := max(1, quota/period); least == 0 || cpus < least {
+				least = cpus
+			}
+		}
+	}
+	return least
+}

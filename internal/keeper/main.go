@@ -1,0 +1,153 @@
+package keeper
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const processName = "muster-keeper"
+
+// Invoked reports whether this process was started as a keeper, and so must call Main.
+func Invoked() bool { return len(os.Args) == 3 && os.Args[0] == processName }
+
+// A keeper is the state of the keeper process.
+type keeper struct {
+	notices int
+	slate   slate
+	starts  chan start
+	forkers int
+	pending sync.WaitGroup // starts that have been ordered and not yet noticed
+	exit    chan Processes // ends Main; it names the survivors
+
+	mutex   sync.Mutex
+	changed sync.Cond // of forks, or of ending
+	ids     map[int]ID
+	pids    map[ID]int
+	forking map[ID]bool
+	forks   int                     // that have finished, whether or not they worked
+	early   map[int]unix.WaitStatus // reaped during a fork, and perhaps its child
+	ending  bool                    // start nothing more
+	drained bool                    // ending, and no start is pending
+}
+
+// Main is the life of a keeper. It returns its exit status.
+func Main() int {
+	orders, err := newKeeperSocket(os.Args[1])
+	notices, noticesErr := newKeeperSocket(os.Args[2])
+	k := &keeper{
+		notices: notices, starts: make(chan start, Window), exit: make(chan Processes, 1),
+		ids: map[int]ID{}, pids: map[ID]int{}, forking: map[ID]bool{}, early: map[int]unix.WaitStatus{},
+	}
+	k.changed.L = &k.mutex
+	if err = errors.Join(err, noticesErr); err == nil {
+		err = k.prepare()
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", processName, err)
+		return 1
+	}
+	go k.reap()
+	go k.obey(orders)
+	_ = k.notify(newRecord(noticeBye).processes(<-k.exit)) // the node may be gone
+	return 0
+}
+
+func newKeeperSocket(number string) (int, error) {
+	fd, err := strconv.Atoi(number)
+	if err == nil {
+		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFD, unix.FD_CLOEXEC)
+	}
+	return fd, err
+}
+
+func (k *keeper) prepare() (err error) {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return os.NewSyscallError("prctl", err)
+	}
+	_ = os.WriteFile("/proc/self/comm", []byte(processName), 0) // only for ps, which would show "exe"
+
+	// A signal sent to a whole cgroup must not kill the keeper, and with it ranks that are saving their work. Catching
+	// leaves the ranks the default action, where ignoring would be inherited; so what nohup has ignored stays ignored.
+	dropped := make(chan os.Signal, 1)
+	for _, s := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM} {
+		if !signal.Ignored(s) {
+			signal.Notify(dropped, s)
+		}
+	}
+	k.slate, err = newSlate()
+	return err
+}
+
+// obey carries out orders until the node is gone, and then kills everything.
+func (k *keeper) obey(socket int) {
+	orders := bufio.NewReaderSize(os.NewFile(uintptr(socket), "orders"), 64<<10)
+	for {
+		order, err := readRecord(orders)
+		if err != nil {
+			k.end(unix.SIGKILL, 0)
+			return
+		}
+		switch kind(order.nextInt()) {
+		case orderStart:
+			k.enqueue(start{ID(order.nextInt()), order.nextProgram()})
+		case orderSignal:
+			k.signalRank(ID(order.nextInt()), order.nextSignal())
+		case orderEnd:
+			k.end(order.nextSignal(), time.Duration(order.nextInt())*time.Millisecond)
+		case orderRelease:
+			k.leave(Processes{})
+			return
+		}
+	}
+}
+
+func readRecord(from io.Reader) (record, error) {
+	var header [headerSize]byte
+	if _, err := io.ReadFull(from, header[:]); err != nil {
+		return nil, err
+	}
+	r := make(record, binary.NativeEndian.Uint32(header[:]))
+	_, err := io.ReadFull(from, r)
+	return r, err
+}
+
+func (k *keeper) leave(survivors Processes) {
+	select {
+	case k.exit <- survivors:
+	default: // it is leaving already
+	}
+}
+
+// notify sends a notice. The descriptors stay the caller's.
+func (k *keeper) notify(notice record, fds ...int) error {
+	var rights []byte
+	if len(fds) > 0 {
+		rights = unix.UnixRights(fds...)
+	}
+	// The limit on descriptors in flight is per user, so other jobs may be using it up for a moment.
+	const retries, pause = 5000, 2 * time.Millisecond
+	for try := 0; ; try++ {
+		err := unix.Sendmsg(k.notices, notice.sealed(), rights, nil, unix.MSG_NOSIGNAL)
+		if try == retries || (!errors.Is(err, unix.ETOOMANYREFS) && !errors.Is(err, unix.EINTR)) {
+			return err
+		}
+		time.Sleep(pause)
+	}
+}
+
+func errnoOf(err error) syscall.Errno {
+	errno := unix.EINVAL
+	errors.As(err, &errno)
+	return errno
+}

@@ -1,0 +1,122 @@
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/ioloop"
+)
+
+// A Parent is the process that starts keepers. It adopts and kills what a dead keeper leaves. A process has one.
+type Parent struct {
+	mutex        sync.Mutex   // a sweep runs off the loop
+	spared       map[int]bool // the live keepers, and the children that the process had at its start
+	sparedGroups map[int]bool // of those children, whose own orphans land here too
+}
+
+// NewParent makes this process a subreaper.
+func NewParent() (*Parent, error) {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return nil, os.NewSyscallError("prctl", err)
+	}
+	p := &Parent{spared: map[int]bool{}, sparedGroups: map[int]bool{}}
+	if hasChildren() { // as after `x & exec mpiexec`
+		for _, earlier := range descendants(os.Getpid(), nil) {
+			p.spared[earlier.pid], p.sparedGroups[earlier.group] = true, true
+		}
+	}
+	return p, nil
+}
+
+// Start starts a keeper. It must not run at the same time as any other fork in this process.
+func (p *Parent) Start(loop *ioloop.Loop, listener Listener) (*Keeper, error) {
+	orders, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("socketpair", err)
+	}
+	defer unix.Close(orders[1])
+	notices, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		closeAll(orders[:1])
+		return nil, os.NewSyscallError("socketpair", err)
+	}
+	defer unix.Close(notices[1])
+
+	k := &Keeper{parent: p, loop: loop, listener: listener, socket: notices[0]}
+	if k.orders, err = loop.Conn(orders[0], silence{}); err != nil {
+		closeAll([]int{orders[0], notices[0]})
+		return nil, err
+	}
+	if k.notices, err = loop.Watch(notices[0], ioloop.Readable, k.readNotices); err != nil {
+		k.orders.Close()
+		closeAll(notices[:1])
+		return nil, err
+	}
+	if k.pid, err = p.fork(orders[1], notices[1]); err != nil {
+		k.orders.Close()
+		k.notices.Close()
+		return nil, fmt.Errorf("start the keeper: %w", err)
+	}
+	return k, nil
+}
+
+func (p *Parent) fork(orders, notices int) (pid int, err error) {
+	// The sockets keep their numbers. Putting them in the list would overwrite descriptors that are meant for the ranks.
+	for _, fd := range []int{orders, notices} {
+		if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETFD, 0); err != nil {
+			return 0, err
+		}
+	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	pid, err = syscall.ForkExec("/proc/self/exe", []string{processName, strconv.Itoa(orders), strconv.Itoa(notices)}, &syscall.ProcAttr{
+		// Each forking thread keeps its processor while it waits, and so for a while do the reader and the reaper.
+		Env:   []string{"GOMAXPROCS=" + strconv.Itoa(maxForkers+3)},
+		Files: []uintptr{0, closedInChild, 2},
+		Sys:   &syscall.SysProcAttr{Setpgid: true},
+	})
+	if err == nil {
+		p.spared[pid] = true
+	}
+	return pid, err
+}
+
+// bury waits for a keeper that has closed its socket.
+func (p *Parent) bury(pid int) (status unix.WaitStatus) {
+	for {
+		if _, err := unix.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
+			break
+		}
+	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	delete(p.spared, pid)
+	return status
+}
+
+// sweep kills and reaps the orphans of dead keepers. It blocks.
+func (p *Parent) sweep() (survivors Processes) {
+	return killUntilGone(func() ([]process, bool) {
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		found := descendants(os.Getpid(), func(candidate process) bool {
+			return p.spared[candidate.pid] || p.sparedGroups[candidate.group]
+		})
+		for _, orphan := range found {
+			_, _ = unix.Wait4(orphan.pid, nil, unix.WNOHANG|unix.WALL, nil) // if it is a child, and dead
+		}
+		return found, len(found) > 0
+	})
+}
+
+// silence is the handler of the socket for orders, on which nothing comes back.
+type silence struct{}
+
+func (silence) Received(data []byte) int { return len(data) }
+func (silence) Closed(error)             {}

@@ -1,0 +1,80 @@
+package keeper
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
+
+// reap collects ranks and orphans, and ends the keeper when there are none and no more can come.
+func (k *keeper) reap() {
+	for {
+		k.mutex.Lock()
+		forks, drained := k.forks, k.drained
+		k.mutex.Unlock()
+
+		var status unix.WaitStatus
+		switch pid, err := unix.Wait4(-1, &status, unix.WALL, nil); {
+		case err == nil:
+			k.reaped(pid, status)
+		case errors.Is(err, unix.EINTR):
+		case drained:
+			k.leave(Processes{})
+			return
+		default: // no children just now
+			k.mutex.Lock()
+			for k.forks == forks && !k.drained {
+				k.changed.Wait()
+			}
+			k.mutex.Unlock()
+		}
+	}
+}
+
+func (k *keeper) reaped(pid int, status unix.WaitStatus) {
+	k.mutex.Lock()
+	id, isRank := k.ids[pid]
+	if isRank {
+		delete(k.ids, pid)
+		delete(k.pids, id)
+	} else if len(k.forking) > 0 {
+		k.early[pid] = status
+	}
+	k.mutex.Unlock()
+	if isRank {
+		k.notifyExit(id, status)
+	}
+}
+
+func (k *keeper) notifyExit(id ID, status unix.WaitStatus) {
+	_ = k.notify(newRecord(noticeExited).int(int(id)).int(int(status))) // the node may be gone
+}
+
+// beginFork reports whether ranks are still wanted. If so, endFork must follow.
+func (k *keeper) beginFork(id ID) bool {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	if !k.ending {
+		k.forking[id] = true
+	}
+	return !k.ending
+}
+
+// endFork makes a rank known to the reaper, once the node has been told of it. The pid is 0 if it did not start.
+func (k *keeper) endFork(id ID, pid int) {
+	k.mutex.Lock()
+	status, exited := k.early[pid]
+	delete(k.early, pid)
+	if pid != 0 && !exited {
+		k.ids[pid], k.pids[id] = id, pid
+	}
+	if delete(k.forking, id); len(k.forking) == 0 {
+		clear(k.early) // orphans, whose numbers may come round again
+	}
+	k.forks++
+	k.changed.Broadcast()
+	k.mutex.Unlock()
+	if exited {
+		k.notifyExit(id, status)
+	}
+}

@@ -1,0 +1,28 @@
+// Package trust tells a job's own processes from strangers.
+package trust
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/hex"
+
+	"github.com/muster/muster/internal/spec"
+)
+
+// NewTicket returns a random PMI_ID. It has 31 bits, since clients keep it in an int, and is never a possible rank.
+func NewTicket() int {
+	for {
+		if ticket := int(binary.LittleEndian.Uint32(random(4)) >> 1); ticket >= spec.MaxRanks {
+			return ticket
+		}
+	}
+}
+
+// NewName returns 64 random bits as text, for a name that no other job has or has had.
+func NewName() string { return hex.EncodeToString(random(8)) }
+
+func random(size int) []byte {
+	bytes := make([]byte, size)
+	_, _ = rand.Read(bytes) // documented never to fail
+	return bytes
+}
