@@ -19,6 +19,7 @@ const statusWait = 3 * time.Second
 type exit struct {
 	code   int
 	signal syscall.Signal
+	unseen bool
 }
 
 func (e exit) status() int {
@@ -31,6 +32,9 @@ func (e exit) status() int {
 func (e exit) failureStatus() int { return cmp.Or(e.status(), msg.StatusFailed) }
 
 func (e exit) String() string {
+	if e.unseen {
+		return "ended"
+	}
 	if e.signal != 0 {
 		return "was killed by " + signalName(e.signal)
 	}
@@ -91,7 +95,7 @@ func (j *Job) exited(report msg.Exited) {
 	if r == nil || r.ended {
 		return
 	}
-	r.exit = exit{report.Code, report.Signal}
+	r.exit = exit{report.Code, report.Signal, report.Unseen}
 	j.markEnded(g, r)
 	if j.phase != running {
 		return
@@ -115,7 +119,7 @@ func (j *Job) weighExit(g *group, number int) {
 		j.fail(failed(""))
 	case r.state == inited:
 		f := failed(" before finalize")
-		if r.exit.code == 0 { // MPICH 5 finalizes in an exit handler, which _exit skips
+		if r.exit == (exit{}) { // MPICH 5 finalizes in an exit handler, which _exit skips
 			f.doubt, f.until = awaitingGroup, j.now.Add(j.spec.Grace)
 		}
 		j.fail(f)

@@ -60,6 +60,7 @@ type Exited struct {
 	Proc
 	Code   int
 	Signal syscall.Signal // 0 unless one killed it
+	Unseen bool           // it is no child of the node, which knows only that its connection has closed
 }
 
 // Fence says that all of a node's ranks of a group are in its barrier. The next comes only after [FenceDone].

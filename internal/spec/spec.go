@@ -20,6 +20,7 @@ type Job struct {
 	SignalGrace time.Duration // the same after a signal from outside
 
 	Node Node
+	Log  Log
 }
 
 // Node is the part of a Job that every node needs.
@@ -27,6 +28,8 @@ type Node struct {
 	Port      bool  // serve PMI on a loopback port, not on socket pairs
 	Crowded   *bool // overrides the test for a crowded host
 	Singleton *Singleton
+
+	StdinIsTerminal bool // which a rank would be stopped for reading
 }
 
 // A Singleton is a process that was started alone, and has started mpiexec in order to spawn. It is the job's only first rank.
@@ -65,4 +68,10 @@ func AppNumbers(apps []App, ranks []int) []int {
 		numbers[i] = app
 	}
 	return numbers
+}
+
+// Log says what Muster logs of its own work, on stderr.
+type Log struct {
+	Level string // "debug" or "trace"; empty for nothing
+	JSON  bool
 }

@@ -1,0 +1,227 @@
+package console
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/internal/msg"
+)
+
+const (
+	// promptDelay is how long an unfinished line is held back, in case its end is on the way.
+	promptDelay = 25 * time.Millisecond
+	// Once an unfinished line shows, other ranks wait this long for its end before they break it off: their whole
+	// lines, and their own unfinished ones.
+	lineWait   = time.Second
+	promptWait = 5 * time.Second
+	// maxHeld is the most that is held back to keep lines whole.
+	maxHeld = 16 << 20
+)
+
+type sourceID struct {
+	proc   msg.Proc
+	stream msg.Stream
+}
+
+// A source is one stream of one rank, on its way into one merger.
+type source struct {
+	sourceID
+	held     []byte
+	complete int       // how much of held may go out as soon as the floor is free
+	since    time.Time // when that part came, or else the unfinished line
+	cut      bool      // the unfinished line is where a full buffer ended, and no prompt
+	listed   bool
+	ended    bool
+}
+
+// A merger joins many streams into one, line by line. It does no I/O, and is told the time.
+//
+// A source whose unfinished line has been shown has the floor until it ends the line.
+type merger struct {
+	terminal bool // ranks buffer by line, and the user's typing may have ended a line that looks unfinished
+	shared   bool // several ranks may write
+
+	ready []byte    // for the caller to take
+	wake  time.Time // when to call advance; zero for never
+
+	floor   *source
+	redraws bool      // the floor's line has a carriage return, so breaking it off loses nothing
+	holding []*source // in the order in which they began to
+	held    int
+	first   *source // to have written
+	several bool    // ranks have written
+}
+
+func (m *merger) add(now time.Time, s *source, data []byte) {
+	if m.first == nil {
+		m.first = s
+	} else if m.first.proc != s.proc {
+		m.shared, m.several = true, true
+	}
+	// C's stdio flushes whole blocks. Other runtimes flush a few kilobytes, which alone does not rule a prompt out.
+	cut := !m.terminal && m.shared && (len(data)%1024 == 0 || (len(data) >= 4096 && m.several))
+	if m.floor == s {
+		end := bytes.IndexByte(data, '\n') + 1
+		if end == 0 {
+			m.emit(s, data)
+			return
+		}
+		m.emit(s, data[:end])
+		data = data[end:]
+		m.advance(now)
+	}
+	end := bytes.LastIndexByte(data, '\n') + 1
+	if end > 0 && m.isOpenTo(s) { // the usual case, with one copy
+		m.release(s, len(s.held))
+		m.emit(s, data[:end])
+		data, end = data[end:], 0
+	}
+	if len(data) > 0 {
+		m.hold(now, s, data, end, cut)
+	}
+}
+
+// hold keeps data back, of which the first end bytes are whole lines.
+func (m *merger) hold(now time.Time, s *source, data []byte, end int, cut bool) {
+	if len(s.held) == 0 || (s.complete == 0 && (end > 0 || s.cut)) {
+		s.since = now
+	}
+	if end > 0 {
+		s.complete = len(s.held) + end
+	}
+	s.held, s.cut = append(s.held, data...), cut
+	m.held += len(data)
+	if !s.listed {
+		s.listed, m.holding = true, append(m.holding, s)
+	}
+	if m.held > maxHeld {
+		m.releaseAll()
+	}
+	m.schedule(s)
+}
+
+// end says that a source will add no more.
+func (m *merger) end(now time.Time, s *source) {
+	s.ended = true
+	if s.complete == 0 {
+		s.since = now
+	}
+	s.complete = len(s.held)
+	switch {
+	case m.floor == s:
+		m.advance(now)
+	case m.isOpenTo(s):
+		m.release(s, s.complete)
+	default:
+		m.schedule(s)
+	}
+}
+
+// interject puts out whole lines of Muster's own at once, after the whole lines that came before them.
+func (m *merger) interject(now time.Time, lines []byte) {
+	for _, s := range m.holding {
+		m.release(s, s.complete)
+	}
+	m.emit(&source{sourceID: sourceID{proc: msg.Proc{Rank: -1}}}, lines)
+	m.advance(now)
+}
+
+// advance puts out whatever has waited long enough: whole lines first, since a prompt takes the floor.
+func (m *merger) advance(now time.Time) {
+	for _, whole := range []bool{true, false} {
+		for _, s := range m.holding {
+			if due, waits := m.due(s); waits && !due.After(now) && whole == (s.complete > 0) {
+				m.releaseDue(now, s)
+			}
+		}
+	}
+	m.wake = time.Time{}
+	m.holding = slices.DeleteFunc(m.holding, func(s *source) bool {
+		m.schedule(s)
+		s.listed = len(s.held) > 0
+		return !s.listed
+	})
+}
+
+func (m *merger) releaseDue(now time.Time, s *source) {
+	if s.complete == 0 {
+		m.release(s, len(s.held))
+		return
+	}
+	m.release(s, s.complete)
+	s.since = now
+}
+
+// postpone starts every wait anew.
+func (m *merger) postpone(now time.Time) {
+	for _, s := range m.holding {
+		s.since = now
+	}
+}
+
+// due returns when some of what s holds goes out, unless only more of its own output can bring that about.
+func (m *merger) due(s *source) (due time.Time, waits bool) {
+	switch {
+	case s.complete > 0 && m.isOpenTo(s):
+		return s.since, true
+	case s.complete > 0:
+		return s.since.Add(lineWait), true
+	case len(s.held) == 0 || s.cut:
+		return due, false
+	case m.isFreeFor(s):
+		return s.since.Add(promptDelay), true
+	default:
+		return s.since.Add(promptWait), true
+	}
+}
+
+func (m *merger) schedule(s *source) {
+	if due, waits := m.due(s); waits && (m.wake.IsZero() || due.Before(m.wake)) {
+		m.wake = due
+	}
+}
+
+// isFreeFor reports whether s may take the floor.
+func (m *merger) isFreeFor(s *source) bool {
+	return m.floor == nil || m.floor.ended || m.floor.proc == s.proc
+}
+
+// isOpenTo reports whether whole lines of s may go out.
+func (m *merger) isOpenTo(s *source) bool { return m.isFreeFor(s) || m.redraws }
+
+func (m *merger) releaseAll() {
+	for _, s := range m.holding {
+		m.release(s, s.complete)
+	}
+	for _, s := range m.holding { // only a line of megabytes gets here
+		if m.held > maxHeld/2 && len(s.held) > maxHeld/2/len(m.holding) {
+			m.release(s, len(s.held))
+		}
+	}
+}
+
+// release puts out the first length bytes of what s holds, which include all that is complete.
+func (m *merger) release(s *source, length int) {
+	if length == 0 {
+		return
+	}
+	m.emit(s, s.held[:length])
+	m.held -= length
+	s.held, s.complete = slices.Clone(s.held[length:]), 0
+}
+
+func (m *merger) emit(s *source, data []byte) {
+	if m.floor != s {
+		m.redraws = false
+		if m.floor != nil && (!m.terminal || m.floor.proc != s.proc) {
+			m.ready = append(m.ready, '\n')
+		}
+	}
+	m.ready = append(m.ready, data...)
+	end := bytes.LastIndexByte(data, '\n') + 1
+	m.floor, m.redraws = s, (m.redraws && end == 0) || bytes.IndexByte(data[end:], '\r') >= 0
+	if end == len(data) {
+		m.floor = nil
+	}
+}

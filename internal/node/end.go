@@ -1,0 +1,135 @@
+package node
+
+import (
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/keeper"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/ioloop"
+)
+
+const (
+	// linger is how long output may take to end after the last rank has: a script's tee outlives the script.
+	linger = time.Second
+	// lingerBytes is how much more output a slow reader may stretch that time for.
+	lingerBytes = 16 << 20
+	// settle is how long a process that has closed its output may take to exit before it counts as left behind.
+	settle = 100 * time.Millisecond
+)
+
+type stage uint8
+
+const (
+	active    stage = iota
+	lingering       // the ranks have exited, and their output has not ended
+	stopping        // the keeper is ending what is below it
+	draining        // the processes are gone
+	done
+)
+
+// ending is how far a node is on its way out.
+type ending struct {
+	stage     stage
+	timer     *ioloop.Timer
+	grace     time.Duration
+	unforced  bool // the ranks ended by themselves, so what the keeper finds was left behind
+	keeperEnd keeper.Outcome
+}
+
+func (n *Node) finish(grace time.Duration) {
+	if n.ending.stage != active {
+		return
+	}
+	n.ending.stage, n.ending.grace, n.ending.unforced = lingering, grace, true
+	if len(n.output.open) == 0 {
+		n.stopLeftovers()
+		return
+	}
+	limit := n.output.total + lingerBytes
+	var wait func()
+	wait = func() {
+		n.output.heldUp = n.output.isStalled()
+		n.ending.timer = n.Loop.After(linger, func() {
+			if n.output.heldUp && n.output.total < limit {
+				wait()
+			} else {
+				n.stopLeftovers()
+			}
+		})
+	}
+	wait()
+}
+
+func (n *Node) outputEnded() {
+	if n.ending.stage == lingering {
+		n.stopLeftovers()
+	} else {
+		n.reportIfDone()
+	}
+}
+
+func (n *Node) stopLeftovers() {
+	n.terminate(unix.SIGTERM, settle, n.ending.grace)
+}
+
+func (n *Node) stop(signal syscall.Signal, grace time.Duration) {
+	if n.ending.stage < stopping || (n.ending.stage == stopping && signal == unix.SIGKILL) {
+		n.terminate(signal, 0, grace)
+	}
+}
+
+func (n *Node) terminate(signal syscall.Signal, after, grace time.Duration) {
+	n.log.Debug("stopping", "signal", int(signal))
+	n.ending.stage = stopping
+	n.ending.timer.Stop()
+	if signal != unix.SIGKILL {
+		n.ending.timer = n.Loop.After(after+grace, func() { n.terminate(unix.SIGKILL, 0, 0) })
+	}
+	if n.keeper != nil {
+		n.keeper.End(signal, after)
+	}
+	if n.singleton != nil {
+		n.singleton.stop(signal)
+	}
+	n.drainIfStopped()
+}
+
+func (n listener) Died(err error) {
+	n.report(msg.Broken{Job: n.job, Cause: "on " + n.Hostname + ", " + err.Error()})
+}
+
+func (n listener) Gone(outcome keeper.Outcome) {
+	n.keeper, n.ending.keeperEnd = nil, outcome
+	n.drainIfStopped()
+}
+
+func (n *Node) drainIfStopped() {
+	if n.ending.stage != stopping || n.keeper != nil || n.singleton != nil {
+		return
+	}
+	n.ending.stage = draining
+	n.ending.timer.Stop()
+	for _, r := range n.ranks {
+		r.hangUp()
+	}
+	if n.port != nil {
+		n.port.close()
+	}
+	n.output.seal()
+	n.reportIfDone()
+}
+
+func (n *Node) reportIfDone() {
+	if n.ending.stage != draining || len(n.output.open) > 0 {
+		return
+	}
+	n.ending.stage = done
+	report := msg.Done{Job: n.job, Survivors: msg.Processes(n.ending.keeperEnd.Survivors)}
+	if n.ending.unforced {
+		report.Leftovers = msg.Processes(n.ending.keeperEnd.Leftovers)
+	}
+	n.report(report)
+}

@@ -1,0 +1,67 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/host"
+)
+
+const (
+	descriptorsPerRank = 3 // stdout, stderr and PMI
+	// spareDescriptors are for reading files, and for callers at the port.
+	spareDescriptors = 8 + spareCallers
+	// firstTableSize is how many descriptors a process has room for at its start.
+	firstTableSize = 64
+)
+
+// A budget keeps count of a process's descriptors, since running out of them shows only after a rank has been forked.
+type budget struct {
+	fixed    int // held for other things than ranks; 0 until counted
+	reserved int
+	room     int // in the kernel's table
+}
+
+func (b *budget) reserve(ranks int) error {
+	if b.fixed == 0 {
+		open, _ := os.ReadDir("/proc/self/fd") // without it the estimate is a little low
+		b.fixed, b.room = len(open)+spareDescriptors, firstTableSize
+	}
+	need := b.fixed + b.reserved + ranks*descriptorsPerRank
+	if usable, hard := host.DescriptorLimit(); need > usable {
+		return fmt.Errorf("cannot start %d ranks: the job needs %d open files, and the limit is %d (ulimit -Hn)", ranks, need+1, hard)
+	}
+	b.reserved += ranks * descriptorsPerRank
+	if need-spareDescriptors > b.room {
+		b.room = need
+		go growTable(need)
+	}
+	return nil
+}
+
+func (b *budget) release(descriptors int) { b.reserved -= descriptors }
+
+// growTable makes room for size descriptors in one step. Left alone, Linux doubles the table again and again, and in a
+// process with threads each time waits some milliseconds for an RCU grace period.
+func growTable(size int) {
+	if fd, err := unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, size-1); err == nil {
+		_ = unix.Close(fd)
+	}
+}
+
+// limitBehind names the system's limit that has caused err, with its value, or returns "".
+func (p *Process) limitBehind(err error) string {
+	switch {
+	case errors.Is(err, unix.EAGAIN):
+		return p.System.ProcessLimit()
+	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ETOOMANYREFS):
+		_, hard := host.DescriptorLimit()
+		return fmt.Sprintf("the limit of %d open files (ulimit -Hn)", hard)
+	case errors.Is(err, unix.ENFILE):
+		return fmt.Sprintf("the system's limit of %d open files (fs.file-max)", p.System.FileLimit())
+	}
+	return ""
+}

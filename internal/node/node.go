@@ -1,0 +1,91 @@
+// Package node runs one host's part of a job: it has a keeper start the ranks, serves their connections, and passes
+// their output on.
+//
+// A node does what its job orders and reports what happens; the job decides. Everything here belongs to the event loop.
+package node
+
+import (
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/keeper"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/ioloop"
+)
+
+// A Process is what the nodes of one process share.
+type Process struct {
+	Loop     *ioloop.Loop
+	Parent   *keeper.Parent
+	System   host.System
+	Hostname string
+
+	descriptors budget
+	readBuffer  [64 << 10]byte // as much as a pipe usually holds
+}
+
+// A Node is one job's ranks on one host.
+type Node struct {
+	*Process
+	job     msg.JobID
+	options spec.Node
+	log     hclog.Logger
+	report  func(msg.Report)
+
+	server    *server.Server
+	keeper    *keeper.Keeper // nil before the first launch, and once it is gone
+	port      *port          // nil until it is needed
+	singleton *singleton
+	output    output
+
+	groups   map[msg.Group]*group
+	ranks    map[keeper.ID]*rank // from the order to start until the exit
+	lastID   keeper.ID
+	queue    []*rank // that have yet to be ordered
+	starting int     // ordered, and not yet heard of
+
+	ending ending
+}
+
+// NewNode returns a node that has no ranks yet. It hands its reports to a function that must not call back into it.
+func (p *Process) NewNode(job msg.JobID, options spec.Node, log hclog.Logger, report func(msg.Report)) *Node {
+	n := &Node{
+		Process: p, job: job, options: options, log: log, report: report,
+		groups: map[msg.Group]*group{}, ranks: map[keeper.ID]*rank{},
+	}
+	n.output = newOutput(n)
+	n.server = server.New(log.Named("pmi"), n.relay)
+	return n
+}
+
+// Obey carries out an order. It must not be called from a connection's handler.
+func (n *Node) Obey(order msg.Order) {
+	switch order := order.(type) {
+	case msg.Launch:
+		n.launch(order)
+	case msg.FenceDone:
+		n.server.FenceDone(order)
+	case msg.WatchBarriers:
+		n.server.WatchBarriers(order)
+	case msg.Answer:
+		n.server.Answer(order)
+	case msg.Retire:
+		n.retire(order.Group)
+	case msg.Credit:
+		n.output.credit(order.Stream, order.Bytes)
+	case msg.Stop:
+		n.stop(order.Signal, order.Grace)
+	case msg.Finish:
+		n.finish(order.Grace)
+	}
+}
+
+// relay passes on a report of the server.
+func (n *Node) relay(report msg.Report) {
+	if abort, isAbort := report.(msg.Aborted); isAbort { // its last words come before the verdict
+		n.groups[abort.Group].ranks[abort.Rank].flushOutput()
+	}
+	n.report(report)
+}

@@ -1,0 +1,167 @@
+package node
+
+import (
+	"container/list"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/trust"
+	"github.com/muster/muster/ioloop"
+	"github.com/muster/muster/wire"
+)
+
+const (
+	// spareCallers is how many connections may be unidentified beyond one for each rank that has none.
+	spareCallers = 16
+	maxGreeting  = 1 << 10
+	acceptPause  = 50 * time.Millisecond
+)
+
+var loopback = [4]byte{127, 0, 0, 1}
+
+// A port serves PMI on loopback to the job's own user, who must show a rank's ticket.
+type port struct {
+	node      *Node
+	address   string
+	socket    int
+	watch     *ioloop.Watch
+	retry     *ioloop.Timer
+	tickets   map[int]*rank
+	callers   list.List // of *caller that are unidentified, oldest first
+	connected int       // callers that are identified
+}
+
+func (n *Node) listen() (*port, error) {
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("socket", err)
+	}
+	p := &port{node: n, socket: socket, tickets: map[int]*rank{}}
+	if err := p.open(); err != nil {
+		_ = unix.Close(socket)
+		return nil, fmt.Errorf("cannot listen on loopback: %w", err)
+	}
+	return p, nil
+}
+
+func (p *port) open() error {
+	if err := unix.SetsockoptInt(p.socket, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1); err != nil { // connections inherit it
+		return err
+	}
+	if err := unix.Bind(p.socket, &unix.SockaddrInet4{Addr: loopback}); err != nil {
+		return err
+	}
+	if err := unix.Listen(p.socket, 1<<16); err != nil { // Linux lowers it to net.core.somaxconn
+		return err
+	}
+	bound, err := unix.Getsockname(p.socket)
+	if err != nil {
+		return err
+	}
+	p.address = fmt.Sprintf("127.0.0.1:%d", bound.(*unix.SockaddrInet4).Port)
+	p.watch, err = p.node.Loop.Watch(p.socket, ioloop.Readable, p.accept)
+	return err
+}
+
+func (p *port) close() {
+	p.retry.Stop()
+	p.watch.Close()
+	for p.callers.Len() > 0 {
+		p.callers.Front().Value.(*caller).reject()
+	}
+}
+
+// admit returns a new ticket for r.
+func (p *port) admit(r *rank) int {
+	for r.ticket == 0 || p.tickets[r.ticket] != nil {
+		r.ticket = trust.NewTicket()
+	}
+	p.tickets[r.ticket] = r
+	return r.ticket
+}
+
+func (p *port) revoke(r *rank) {
+	delete(p.tickets, r.ticket)
+	r.ticket = 0
+}
+
+func (p *port) accept(ioloop.Events) {
+	socket, _, err := unix.Accept4(p.socket, unix.SOCK_CLOEXEC)
+	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.ECONNABORTED) {
+		return
+	} else if err != nil { // out of descriptors or memory: the connection stays queued, and must not make the loop spin
+		p.node.log.Debug("cannot accept", "error", err)
+		p.setEvents(0)
+		p.retry = p.node.Loop.After(acceptPause, func() { p.setEvents(ioloop.Readable) })
+		return
+	}
+	uid, err := trust.PeerUID(socket)
+	c := &caller{port: p}
+	if err == nil && uid == os.Geteuid() {
+		c.conn, err = p.node.Loop.Conn(socket, c)
+	}
+	if c.conn == nil {
+		p.node.log.Debug("refused a connection", "uid", uid, "error", err)
+		_ = unix.Close(socket)
+		return
+	}
+	c.place = p.callers.PushBack(c)
+	if p.callers.Len() > len(p.tickets)-p.connected+spareCallers {
+		p.callers.Front().Value.(*caller).reject()
+	}
+}
+
+func (p *port) setEvents(events ioloop.Events) {
+	if err := p.watch.Set(events); err != nil {
+		p.node.report(msg.Broken{Job: p.node.job, Cause: "cannot listen on loopback: " + err.Error()})
+	}
+}
+
+// A caller is a connection to the port. Once it has shown a ticket, it only passes things on to its rank.
+type caller struct {
+	port    *port
+	conn    *ioloop.Conn
+	place   *list.Element
+	decoder wire.Decoder
+	rank    *rank
+}
+
+func (c *caller) Received(data []byte) int {
+	if c.rank != nil {
+		return c.rank.Received(data)
+	}
+	greeting, _, _ := c.decoder.Decode(data[:min(len(data), maxGreeting)])
+	if greeting == nil && len(data) < maxGreeting {
+		return 0
+	}
+	if greeting != nil && string(greeting.Cmd) == "initack" {
+		ticket, _ := greeting.Int("pmiid")
+		if r := c.port.tickets[ticket]; r != nil && r.conn == nil {
+			c.port.callers.Remove(c.place)
+			c.port.connected++
+			c.rank = r
+			r.connect(c.conn)
+			return r.Received(data)
+		}
+	}
+	c.reject()
+	return len(data)
+}
+
+func (c *caller) Closed(err error) {
+	if c.rank != nil {
+		c.rank.Closed(err)
+	} else {
+		c.reject()
+	}
+}
+
+func (c *caller) reject() {
+	c.port.callers.Remove(c.place)
+	c.conn.Close()
+}

@@ -1,0 +1,162 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/keeper"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
+)
+
+// defaultPath is searched when neither the ranks nor this process have a PATH.
+const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+
+// A refusal is why a program cannot be run, with the status that a shell would give for it.
+type refusal struct {
+	status int
+	text   string
+}
+
+func (r *refusal) Error() string { return r.text }
+
+func refuse(status int, program, why string) error {
+	return &refusal{status, fmt.Sprintf("cannot run %s: %s", program, why)}
+}
+
+// findProgram returns the path to execute from within the app's folder. A bare name is looked for in the app's own
+// folders, then on PATH, and last in that folder itself, as Open MPI's launcher does.
+func findProgram(app spec.App) (string, error) {
+	name := app.Args[0]
+	if err := checkFolder(app.Dir); err != nil {
+		status := msg.StatusCannotRun
+		if errors.Is(err, fs.ErrNotExist) {
+			status = msg.StatusNotFound
+		}
+		return "", refuse(status, name, fmt.Sprintf("cannot enter the working directory %s: %v", app.Dir, err))
+	}
+	var first error
+	for _, path := range candidates(app) {
+		full := keeper.Program{Path: path, Dir: app.Dir}.FullPath()
+		switch err := checkProgram(full); {
+		case err == nil:
+			return path, nil
+		case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR) && (path == name || !errors.Is(err, errUnreachable)):
+			first = cmp.Or(first, refuse(msg.StatusCannotRun, path, err.Error()))
+		}
+	}
+	return "", cmp.Or(first, refuse(msg.StatusNotFound, name, whyMissing(app)))
+}
+
+func candidates(app spec.App) []string {
+	name := app.Args[0]
+	folders := app.Path
+	switch {
+	case filepath.IsAbs(name):
+		return []string{name}
+	case strings.Contains(name, "/"): // Hydra joins a spawn's path to such a name too
+		return append(joinAll(folders, name), name)
+	}
+	path, found := app.Env.Lookup("PATH")
+	if !found {
+		path = cmp.Or(os.Getenv("PATH"), defaultPath)
+	}
+	return joinAll(slices.Concat(folders, filepath.SplitList(path), []string{"."}), name)
+}
+
+func joinAll(folders []string, name string) []string {
+	paths := make([]string, len(folders))
+	for i, folder := range folders {
+		paths[i] = cmp.Or(folder, ".") + "/" + name
+	}
+	return paths
+}
+
+func whyMissing(app spec.App) string {
+	name := app.Args[0]
+	if !strings.Contains(name, "/") {
+		return "not found on PATH or in the working directory"
+	}
+	folder := filepath.Dir(name)
+	if checkFolder(keeper.Program{Path: folder, Dir: app.Dir}.FullPath()) != nil {
+		return "there is no directory " + folder
+	}
+	if app.Dir != "" && !filepath.IsAbs(name) {
+		return "no such file in " + app.Dir
+	}
+	return "no such file"
+}
+
+func checkFolder(dir string) error {
+	if dir == "" {
+		return nil
+	}
+	return unix.Access(dir+"/.", unix.X_OK)
+}
+
+var errUnreachable = errors.New("permission denied to a directory on the way")
+
+func checkProgram(path string) error {
+	var stat unix.Stat_t
+	switch err := unix.Stat(path, &stat); {
+	case errors.Is(err, unix.EACCES):
+		return errUnreachable
+	case err != nil:
+		return err
+	case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
+		return errors.New("it is a directory")
+	case stat.Mode&0o111 == 0:
+		return errors.New("it is not executable (chmod +x)")
+	}
+	return unix.Access(path, unix.X_OK)
+}
+
+// explainExec says why a program that is there did not start.
+func explainExec(program keeper.Program, errno syscall.Errno) error {
+	name := program.Args[0]
+	switch errno {
+	case unix.EAGAIN, unix.EMFILE, unix.ENFILE, unix.ENOMEM, unix.ETOOMANYREFS, unix.ENOBUFS:
+		return fmt.Errorf("cannot start %s: %w", name, errno)
+	case unix.ENOENT:
+		return refuse(msg.StatusCannotRun, name, "its interpreter is missing: "+interpreterOf(program.FullPath()))
+	case unix.ENOEXEC:
+		return refuse(msg.StatusCannotRun, name, "it is not a program for this kind of machine")
+	default:
+		return refuse(msg.StatusCannotRun, name, errno.Error())
+	}
+}
+
+func interpreterOf(path string) string {
+	head := make([]byte, 256) // as much as Linux reads of the first line
+	if file, err := os.Open(path); err == nil {
+		n, _ := file.Read(head)
+		head = head[:n]
+		_ = file.Close()
+	}
+	line, _, _ := strings.Cut(string(head), "\n")
+	command, isScript := strings.CutPrefix(line, "#!")
+	switch {
+	case !isScript:
+		return "the dynamic loader that it was linked for"
+	case strings.HasSuffix(command, "\r"):
+		return strings.TrimSpace(command) + ` followed by \r, since the script has Windows line ends`
+	default:
+		return strings.TrimSpace(command)
+	}
+}
+
+func absolute(path string) string {
+	if full, err := filepath.Abs(path); err == nil {
+		return full
+	}
+	return path
+}

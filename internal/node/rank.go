@@ -1,0 +1,89 @@
+package node
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/keeper"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/ioloop"
+)
+
+// A rank is one process, and its descriptors.
+type rank struct {
+	node  *Node
+	group *group
+	proc  msg.Proc
+	app   int
+	local int // its place among the group's ranks on this node
+
+	id      keeper.ID
+	running bool
+	ticket  int // 0 unless it may connect to the port
+
+	conn    *ioloop.Conn // nil while it is not connected
+	session *server.Session
+	streams [msg.Streams]*stream
+}
+
+// attach takes over the files, even if it fails.
+func (r *rank) attach(files keeper.Files) error {
+	var errs [msg.Streams + 1]error
+	r.streams[msg.Stdout], errs[0] = r.node.output.add(r.proc, msg.Stdout, files.Stdout)
+	r.streams[msg.Stderr], errs[1] = r.node.output.add(r.proc, msg.Stderr, files.Stderr)
+	if files.PMI >= 0 {
+		errs[2] = r.serve(files.PMI)
+	}
+	return errors.Join(errs[:]...)
+}
+
+func (r *rank) serve(socket int) error {
+	if r.node.groups[r.proc.Group] == nil {
+		return unix.Close(socket)
+	}
+	conn, err := r.node.Loop.Conn(socket, r)
+	if err != nil {
+		return errors.Join(err, unix.Close(socket))
+	}
+	r.connect(conn)
+	return nil
+}
+
+// connect makes conn the rank's connection. Its handler must pass everything on to r.
+func (r *rank) connect(conn *ioloop.Conn) {
+	r.conn, r.session = conn, r.node.server.Open(r.proc, conn)
+}
+
+func (r *rank) Received(data []byte) int { return r.session.Received(data) }
+
+func (r *rank) Closed(error) { r.disconnect() }
+
+func (r *rank) disconnect() {
+	if r.conn != nil {
+		r.conn.Close()
+		r.session.Close()
+		r.conn, r.session = nil, nil
+		if r.ticket != 0 {
+			r.node.port.connected--
+		}
+	}
+}
+
+// hangUp disconnects the rank for good.
+func (r *rank) hangUp() {
+	r.disconnect()
+	if r.ticket != 0 {
+		r.node.port.revoke(r)
+	}
+}
+
+// flushOutput passes on what the rank has written so far, as far as there is credit.
+func (r *rank) flushOutput() {
+	for _, s := range r.streams {
+		if s != nil {
+			s.flush()
+		}
+	}
+}

@@ -1,0 +1,131 @@
+// Package run wires a job to its nodes, the console, the clock and signals, and sees it to its end.
+package run
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/console"
+	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/job"
+	"github.com/muster/muster/internal/keeper"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/trust"
+	"github.com/muster/muster/ioloop"
+)
+
+// How long a reader may take nothing before its output is dropped: after a signal or a timeout, and after a second signal.
+const (
+	shortPatience = 3 * time.Second
+	lastPatience  = 100 * time.Millisecond
+)
+
+// A run is one job in progress. Messages between its parts go through the loop, so that none is called from within itself.
+type run struct {
+	id      msg.JobID
+	loop    *ioloop.Loop
+	log     hclog.Logger
+	console *console.Console
+	job     *job.Job
+	nodes   []*node.Node
+
+	latest job.Effects
+	alarm  *ioloop.Timer
+}
+
+// Job runs a job on this host and returns its exit status. An error means that Muster itself has failed.
+func Job(what spec.Job) (status int, err error) {
+	r := &run{id: msg.JobID(os.Getpid())}
+	if r.loop, err = ioloop.New(); err != nil {
+		return 0, err
+	}
+	defer r.loop.Close()
+	closeOuterConnection()
+	process := &node.Process{Loop: r.loop, System: host.This()}
+	if process.Parent, err = keeper.NewParent(); err != nil {
+		return 0, err
+	}
+	if process.Hostname, err = os.Hostname(); err != nil {
+		return 0, err
+	}
+
+	r.console = console.New(r.loop, spec.Size(what.Apps), r)
+	r.log = newLogger(what.Log, r.console)
+	plan := place.Cliques(process.Hostname, what.Cliques)
+	r.job = job.New(r.id, fmt.Sprintf("muster_%d_%s", r.id, trust.NewName()), what, plan)
+	for index := range plan.Hosts {
+		log := r.log.Named(fmt.Sprintf("node%d", index))
+		r.nodes = append(r.nodes, process.NewNode(r.id, what.Node, log, func(report msg.Report) { r.reported(index, report) }))
+	}
+
+	r.loop.Defer(func() { r.step(job.Begin{}) })
+	defer r.catchSignals()()
+	err = r.loop.Run()
+	return r.latest.Status, err
+}
+
+func (r *run) reported(node int, report msg.Report) {
+	if output, isOutput := report.(msg.Output); isOutput {
+		r.console.Write(node, output)
+		return
+	}
+	r.loop.Defer(func() { r.step(job.Reported{Node: node, Report: report}) })
+}
+
+func (r *run) step(event job.Event) {
+	effects := r.job.Step(time.Now(), event)
+	for _, notice := range effects.Notices {
+		r.console.Say(notice)
+	}
+	for _, order := range effects.Orders {
+		r.nodes[order.Node].Obey(order.Order)
+	}
+	if effects.Wake != r.latest.Wake {
+		r.alarm.Stop()
+		if !effects.Wake.IsZero() {
+			r.alarm = r.loop.After(time.Until(effects.Wake), func() { r.step(job.Woken{}) })
+		}
+	}
+	switch effects.Urgency {
+	case job.Impatient:
+		r.console.LimitPatience(shortPatience)
+	case job.Immediate:
+		r.console.LimitPatience(lastPatience)
+	}
+	r.latest = effects
+	r.Idle()
+}
+
+// Credit is part of [console.Listener].
+func (r *run) Credit(node int, stream msg.Stream, bytes int) {
+	r.loop.Defer(func() { r.nodes[node].Obey(msg.Credit{Job: r.id, Stream: stream, Bytes: bytes}) })
+}
+
+// WriteFailed is part of [console.Listener].
+func (r *run) WriteFailed(name string, err error) {
+	fault := job.Fault{Status: msg.StatusInternal, Cause: fmt.Sprintf("cannot write to %s: %v", name, err)}
+	if errors.Is(err, unix.EPIPE) { // as a shell reports `yes | head`
+		fault = job.Fault{Status: msg.StatusSignalBase + int(unix.SIGPIPE)}
+	}
+	r.loop.Defer(func() { r.step(fault) })
+}
+
+// Idle is part of [console.Listener].
+func (r *run) Idle() {
+	if !r.latest.Done {
+		return
+	}
+	r.loop.Defer(func() { // after any fault that is on its way, and may have more to say
+		if r.console.IsIdle() {
+			r.loop.Stop()
+		}
+	})
+}
