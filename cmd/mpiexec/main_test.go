@@ -1,0 +1,141 @@
+package main_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/muster/muster/internal/testenv"
+)
+
+// programs are the other roles of the test binary. Scripts find them on PATH, beside mpiexec.
+var programs = map[string]func(args []string) error{
+	"rank":  playRank,
+	"limit": execLimited,
+}
+
+// statusBrokenProgram is the status of one of the programs when it fails. No script expects it.
+const statusBrokenProgram = 99
+
+func TestMain(m *testing.M) {
+	name := filepath.Base(os.Args[0])
+	program, found := programs[name]
+	if !found {
+		testenv.Main(m)
+	} else if err := program(os.Args[1:]); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+		os.Exit(statusBrokenProgram)
+	}
+}
+
+// TestScripts runs testdata/script. Its commands are listed in commands_test.go, and those of a rank in rank_test.go.
+func TestScripts(t *testing.T) {
+	shedInheritance(t)
+	bin := installPrograms(t)
+	testscript.Run(t, testscript.Params{
+		Dir:                 filepath.Join("testdata", "script"),
+		Cmds:                commands,
+		RequireExplicitExec: true,
+		RequireUniqueNames:  true,
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("PATH", bin+":"+env.Getenv("PATH"))
+			s := &session{t: env.T().(testing.TB), bin: bin, work: env.WorkDir}
+			env.Values[sessionKey{}] = s
+			env.Defer(s.killRemains)
+			return nil
+		},
+	})
+}
+
+func TestMpiexecImportsNothingThatSlowsItsStart(t *testing.T) {
+	output, err := exec.Command("go", "list", "-deps", ".").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	imports := strings.Fields(string(output))
+	if !slices.Contains(imports, "github.com/muster/muster/wire") {
+		t.Fatalf("these are not mpiexec's imports: %v", imports)
+	}
+	for _, costly := range []string{"net/http", "testing"} {
+		if slices.Contains(imports, costly) {
+			t.Errorf("mpiexec imports %s", costly)
+		}
+	}
+}
+
+// shedInheritance keeps from mpiexec what the tests got from nohup, a shell's & or make's jobserver.
+func shedInheritance(t *testing.T) {
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig) // a signal that we catch is back to its default in a child
+		}
+	}
+	descriptors, err := os.ReadDir("/proc/self/fd")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, entry := range descriptors {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > 2 {
+			syscall.CloseOnExec(fd)
+		}
+	}
+}
+
+// installPrograms returns a directory with mpiexec and the programs, which any user may run.
+func installPrograms(t *testing.T) string {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	self, err := os.ReadFile("/proc/self/exe")
+	must(err)
+	bin := t.TempDir()
+	must(os.Chmod(filepath.Dir(bin), 0o755))
+	must(os.Chmod(bin, 0o755))
+	must(os.WriteFile(filepath.Join(bin, "tests"), self, 0o755))
+	must(os.Chmod(filepath.Join(bin, "tests"), 0o755))
+	for name := range programs {
+		must(os.Symlink("tests", filepath.Join(bin, name)))
+	}
+	must(os.Symlink(testenv.Mpiexec(t), filepath.Join(bin, "mpiexec")))
+	return bin
+}
+
+// patience turns a hang into a failure. Nothing that works comes near it.
+const patience = 40 * time.Second
+
+// eventually calls try until it succeeds, and returns its last error if patience runs out.
+func eventually(try func() error) error {
+	deadline := time.Now().Add(patience)
+	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
+		if err := try(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(pause)
+	}
+}
+
+// awaitFile waits for a file to hold a whole line, and returns its text without the last line feed.
+func awaitFile(name string) (text string, err error) {
+	err = eventually(func() error {
+		data, err := os.ReadFile(name)
+		var whole bool
+		if text, whole = strings.CutSuffix(string(data), "\n"); !whole && err == nil {
+			return fmt.Errorf("%s holds no whole line", name)
+		}
+		return err
+	})
+	return text, err
+}

@@ -1,0 +1,124 @@
+/* An MPI program for the scripts. Its first argument says what it does. */
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifndef MPICH_VERSION
+#error this library is not of the MPICH family
+#endif
+
+static int rank, size;
+
+static int sum(int mine, MPI_Comm comm)
+{
+	int total;
+	MPI_Allreduce(&mine, &total, 1, MPI_INT, MPI_SUM, comm);
+	return total;
+}
+
+static int attribute(int key)
+{
+	int *value, found;
+	MPI_Comm_get_attr(MPI_COMM_WORLD, key, &value, &found);
+	return found ? *value : -1;
+}
+
+static void hello(void)
+{
+	MPI_Comm node;
+	int neighbours;
+	MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+	MPI_Comm_size(node, &neighbours);
+	MPI_Comm_free(&node);
+	printf("rank %d of %d: sum %d, %d on its node\n", rank, size, sum(rank, MPI_COMM_WORLD), neighbours);
+}
+
+static void look_up(const char *service)
+{
+	char port[MPI_MAX_PORT_NAME];
+	puts(MPI_Lookup_name(service, MPI_INFO_NULL, port) == MPI_SUCCESS ? port : "not found");
+}
+
+static void names(void)
+{
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+	MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+	if (rank == 0)
+		MPI_Publish_name("ocean", MPI_INFO_NULL, "harbour");
+	MPI_Barrier(MPI_COMM_WORLD);
+	if (rank == 1)
+		look_up("ocean");
+	MPI_Barrier(MPI_COMM_WORLD);
+	if (rank == 0)
+		MPI_Unpublish_name("ocean", MPI_INFO_NULL, "harbour");
+	MPI_Barrier(MPI_COMM_WORLD);
+	if (rank == 1)
+		look_up("ocean");
+}
+
+/* Across an intercommunicator, each side gets the sum of the other. */
+static void meet(const char *role, MPI_Comm others)
+{
+	printf("%s %d of %d met %d\n", role, rank, size, sum(1, others));
+	MPI_Comm_disconnect(&others);
+}
+
+static void spawn(const char *self)
+{
+	char *args[] = {"child", NULL};
+	MPI_Comm children;
+	MPI_Comm_spawn(self, args, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE);
+	meet("parent", children);
+}
+
+static void child(void)
+{
+	MPI_Comm parents;
+	MPI_Comm_get_parent(&parents);
+	meet("child", parents);
+}
+
+/* The last rank aborts with the code, or without one is killed, while the others wait for it. */
+static void fail(const char *code)
+{
+	MPI_Barrier(MPI_COMM_WORLD);
+	if (rank == size - 1 && code)
+		MPI_Abort(MPI_COMM_WORLD, atoi(code));
+	else if (rank == size - 1)
+		raise(SIGKILL);
+	MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static int print_version(void)
+{
+	char text[MPI_MAX_LIBRARY_VERSION_STRING];
+	int length;
+	MPI_Get_library_version(text, &length);
+	return puts(text) == EOF;
+}
+
+int main(int argc, char **argv)
+{
+	const char *task = argc > 1 ? argv[1] : "hello";
+	if (strcmp(task, "version") == 0)
+		return print_version();
+
+	MPI_Init(&argc, &argv);
+	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+	MPI_Comm_size(MPI_COMM_WORLD, &size);
+	if (strcmp(task, "attributes") == 0)
+		printf("rank %d: appnum %d, universe %d\n", rank, attribute(MPI_APPNUM), attribute(MPI_UNIVERSE_SIZE));
+	else if (strcmp(task, "names") == 0)
+		names();
+	else if (strcmp(task, "spawn") == 0)
+		spawn(argv[0]);
+	else if (strcmp(task, "child") == 0)
+		child();
+	else if (strcmp(task, "fail") == 0)
+		fail(argv[2]);
+	else
+		hello();
+	return MPI_Finalize();
+}
