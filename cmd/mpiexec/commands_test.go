@@ -109,6 +109,9 @@ func (s *session) finish(args []string) {
 	if hung != nil {
 		s.ts.Fatalf("still running after %v: %v", patience, hung)
 	}
+	if strings.Contains(s.stderr.String(), "WARNING: DATA RACE") { // one in the keeper does not change the status
+		s.ts.Fatalf("the race detector found a race")
+	}
 	if strconv.Itoa(status) != args[0] {
 		s.ts.Fatalf("exit status %d, want %s", status, args[0])
 	}
