@@ -1,0 +1,87 @@
+package server_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func (s *stage) last() string { return s.lines[len(s.lines)-1] }
+
+func TestLimitsOfARequest(t *testing.T) {
+	x := func(n int) string { return strings.Repeat("x", n) }
+	hugeSpawn := ""
+	for block := 1; block <= 200; block++ {
+		hugeSpawn += fmt.Sprintf("mcmd=spawn\nnprocs=1\nexecname=%s\ntotspawns=200\nspawnssofar=%d\nendcmd\n", x(100<<10), block)
+	}
+	for _, c := range []struct{ name, request, want string }{
+		{"the longest pair", "cmd=put kvsname=own key=" + x(1024) + " value=" + x(65536) + "\n", "0< cmd=put_result rc=0"},
+		{"a longer key", "cmd=put kvsname=own key=" + x(1025) + " value=v\n", "0< cmd=put_result rc=-1 msg=key_too_long"},
+		{"a longer value", "cmd=put kvsname=own key=k value=" + x(65537) + "\n", "0< cmd=put_result rc=-1 msg=value_too_long"},
+		{"an endless line", x(1 << 20), "job< rank 0 violates: a PMI line is longer than the limit of 128 KiB"},
+		{"an endless line in a barrier", "cmd=barrier_in\n" + x(1<<20), "job< rank 0 violates: a PMI line is longer than the limit of 128 KiB"},
+		{"a huge spawn", hugeSpawn, "0< cmd=spawn_result rc=1 msg=spawn_is_larger_than_16_MiB"},
+	} {
+		s := newStage(t)
+		s.conn(0).feed(c.request)
+		if len(s.lines) != 1 || s.last() != c.want {
+			t.Errorf("%s: got %.200q, want %q", c.name, s.lines, c.want)
+		}
+	}
+}
+
+func TestRequestsBehindABarrierArePushedBackOnAndThenServed(t *testing.T) {
+	s := newStage(t)
+	c := s.conn(0)
+	c.feed("cmd=barrier_in\n")
+	queued := 0
+	for ; !c.paused; queued++ {
+		if c.feed("cmd=get_appnum\n"); len(c.input) > 1<<20 {
+			t.Fatal("the connection is still being read")
+		}
+	}
+	s.conn(2).feed("cmd=barrier_in\n")
+	s.obey("fence")
+	if got := strings.Count(strings.Join(s.lines, "\n"), "cmd=appnum"); got != queued || c.paused {
+		t.Errorf("%d of %d requests were answered; paused: %v", got, queued, c.paused)
+	}
+}
+
+func TestPutAndGetAllocateOnlyWhatTheyStore(t *testing.T) {
+	c := newStage(t).conn(0)
+	c.write = func([]byte) {}
+	key := strings.Repeat("k", 60)
+	for _, request := range []struct {
+		line        string
+		allocations float64
+	}{
+		{"cmd=put kvsname=own key=" + key + " value=" + strings.Repeat("v", 500) + "\n", 1},
+		{"cmd=get kvsname=own key=" + key + "\n", 0},
+		{"cmd=get kvsname=own key=absent\n", 0},
+	} {
+		data := []byte(request.line)
+		if got := testing.AllocsPerRun(100, func() { c.session.Received(data) }); got != request.allocations {
+			t.Errorf("%.30s: %v allocations, want %v", request.line, got, request.allocations)
+		}
+	}
+}
+
+// FuzzRequests checks that no input makes the server panic, or give a reply that a client could not read as one line.
+func FuzzRequests(f *testing.F) {
+	f.Add("cmd=init pmi_version=1\ncmd=put kvsname=own key=k value=a b\ncmd=getbyidx kvsname=own idx=0\ncmd=barrier_in\ncmd=abort\n")
+	f.Add("mcmd=spawn\nnprocs=1\nexecname=a\ntotspawns=1\nspawnssofar=1\nargcnt=9999999999\nendcmd\n")
+	f.Add("mcmd=put\nkvsname=own\nkey=a b\nvalue=c\nendcmd\ncmd=getbyidx kvsname=own idx=9223372036854775807\n")
+	f.Fuzz(func(t *testing.T, input string) {
+		s := newStage(t)
+		s.conn(0).feed(input)
+		s.conn(2).feed(input)
+		for _, order := range []string{"watch", "answer k=v", "fence k=v", "refuse no"} {
+			s.obey(order)
+		}
+		for _, line := range s.lines {
+			if !strings.HasPrefix(line, "job< ") && (!strings.HasPrefix(line[1:], "< cmd=") || strings.Contains(line, "\n")) {
+				t.Errorf("bad reply %q", line)
+			}
+		}
+	})
+}

@@ -1,0 +1,15 @@
+package testenv
+
+import (
+	"flag"
+	"log"
+	"testing"
+)
+
+// RunSeeded runs a package's tests so that its property tests draw the same cases each time. -rapid.seed=0 draws new ones.
+func RunSeeded(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
