@@ -27,6 +27,8 @@ linters:
       exclude-functions:
         - golang.org/x/sys/unix.Close
         - syscall.Close
+        - (*os.File).Close
+        - (*github.com/muster/muster/ioloop.Loop).Close
     # Imports point one way: from cmd down the layers of docs/architecture.md to the public packages.
     depguard:
       rules:

@@ -1,8 +1,6 @@
 package wire_test
 
 import (
-	"flag"
-	"log"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,16 +9,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/wire"
 )
 
-// TestMain makes every run draw the same cases. -rapid.seed=0 draws new ones.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		log.Fatal(err)
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { testenv.RunSeeded(m) }
 
 // fragments are what means something to the decoder, which random bytes would seldom spell.
 var fragments = []string{

@@ -12,7 +12,7 @@ import (
 
 // A System is the root of a file tree with /proc and /sys in it. Tests make up their own.
 type System struct {
-	fs.FS
+	FS fs.FS
 }
 
 // This is the real system.
@@ -45,7 +45,7 @@ func (s System) cgroups(controller string) []string {
 
 // text returns a small file without the white space around it, or "" if it cannot be read.
 func (s System) text(name string) string {
-	content, _ := fs.ReadFile(s, name)
+	content, _ := fs.ReadFile(s.FS, name)
 	return strings.TrimSpace(string(content))
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -77,7 +78,7 @@ func (p *Parent) fork(orders, notices int) (pid int, err error) {
 	defer p.mutex.Unlock()
 	pid, err = syscall.ForkExec("/proc/self/exe", []string{processName, strconv.Itoa(orders), strconv.Itoa(notices)}, &syscall.ProcAttr{
 		// Each forking thread keeps its processor while it waits, and so for a while do the reader and the reaper.
-		Env:   []string{"GOMAXPROCS=" + strconv.Itoa(maxForkers+3)},
+		Env:   spec.Env(os.Environ()).With("GOMAXPROCS", strconv.Itoa(maxForkers+3)),
 		Files: []uintptr{0, closedInChild, 2},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	})

@@ -1,24 +1,17 @@
 package nodemap_test
 
 import (
-	"flag"
-	"log"
 	"slices"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/pmi/nodemap"
 )
 
-// TestMain makes every run try the same cases, unless -rapid.seed is given.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		log.Fatal(err)
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { testenv.RunSeeded(m) }
 
 // drawLabels repeats a round, because lists that are wholly random are seldom periodic.
 func drawLabels(t *rapid.T) []int {
