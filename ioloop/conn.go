@@ -24,21 +24,20 @@ type Handler interface {
 // A Conn is a stream socket with buffers. It stops reading while the peer does not take what is written to it, and
 // holds no buffer while it is idle.
 type Conn struct {
-	watch   *Watch
+	input
 	handler Handler
-	input   []byte // read, and not yet used
+	unused  []byte // read, and not yet used
 	output  []byte // written, and not yet sent
 
 	paused   bool
-	withheld bool // input may hold messages that the handler has not seen
+	withheld bool // unused may hold messages that the handler has not seen
 	deaf     bool // the peer no longer reads
 }
 
 // Conn starts to serve a connected stream socket, which it owns unless it fails. The socket may be in blocking mode.
 func (l *Loop) Conn(socket int, handler Handler) (*Conn, error) {
 	c := &Conn{handler: handler}
-	var err error
-	if c.watch, err = l.Watch(socket, Readable, c.ready); err != nil {
+	if err := c.open(l, socket, c.ready); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -66,7 +65,7 @@ func (c *Conn) Pause() {
 
 // Resume undoes any Pause, and has the input that the handler left unused offered to it again.
 func (c *Conn) Resume() {
-	c.paused, c.withheld = false, len(c.input) > 0
+	c.paused, c.withheld = false, len(c.unused) > 0
 	c.update()
 }
 
@@ -86,8 +85,8 @@ func (c *Conn) Drain() {
 
 // Close closes the socket and drops what is unsent. A second call does nothing.
 func (c *Conn) Close() {
-	c.watch.Close()
-	c.input, c.output = nil, nil
+	c.close()
+	c.unused, c.output = nil, nil
 }
 
 func (c *Conn) closed() bool { return c.watch.fd < 0 }
@@ -101,7 +100,10 @@ func (c *Conn) ready(events Events) {
 		}
 		c.update()
 	}
-	if events&Readable != 0 && !c.withheld && c.listening() {
+	if events&Readable != 0 {
+		c.deliverWithheld()
+	}
+	if events&Readable != 0 && c.listening() {
 		c.read()
 	}
 }
@@ -118,21 +120,20 @@ func (c *Conn) send(data []byte) []byte {
 
 // read reports whether there was any input.
 func (c *Conn) read() bool {
-	buffer := c.watch.loop.buffer
-	switch n, err := receive(c.watch.fd, buffer); {
+	data, err := c.next()
+	switch {
 	case errors.Is(err, unix.EAGAIN):
 	case err != nil:
 		c.fail(os.NewSyscallError("recv", err))
-	case n == 0:
+	case len(data) == 0:
 		c.fail(io.EOF)
-	case len(c.input) == 0:
-		c.input = append([]byte(nil), c.deliver(buffer[:n])...)
-		return true
+	case len(c.unused) == 0:
+		c.unused = append([]byte(nil), c.deliver(data)...)
 	default:
-		c.input = c.deliver(append(c.input, buffer[:n]...))
-		return true
+		c.unused = c.deliver(append(c.unused, data...))
 	}
-	return false
+	c.settle()
+	return len(data) > 0
 }
 
 // deliver returns what the handler has left of data.
@@ -154,7 +155,7 @@ func (c *Conn) deliver(data []byte) []byte {
 func (c *Conn) deliverWithheld() {
 	if c.withheld {
 		c.withheld = false
-		c.input = c.deliver(c.input)
+		c.unused = c.deliver(c.unused)
 	}
 }
 

@@ -22,6 +22,8 @@ type Loop struct {
 	deferred []func()
 	stopped  bool
 	buffer   []byte // what any Conn reads into
+	scratch  []byte // what it discards into
+	untidy   []*input
 
 	mutex  sync.Mutex // guards wakeup and posted
 	wakeup int        // an eventfd; -1 once closed
@@ -38,7 +40,7 @@ func New() (*Loop, error) {
 	if err != nil {
 		return nil, errors.Join(os.NewSyscallError("eventfd", err), unix.Close(epoll))
 	}
-	l := &Loop{epoll: epoll, wakeup: wakeup, buffer: make([]byte, 64<<10)}
+	l := &Loop{epoll: epoll, wakeup: wakeup, buffer: make([]byte, 64<<10), scratch: make([]byte, 16<<10)}
 	if _, err := l.Watch(wakeup, Readable, l.runPosted); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}

@@ -187,3 +187,28 @@ func TestDrainDeliversTheLastWordsOfAPeerThatIsGone(t *testing.T) {
 		t.Errorf("got %q", &got)
 	}
 }
+
+func TestAPeerWithATinySendBufferIsNotHeldUp(t *testing.T) {
+	loop := newLoop(t)
+	const requests = 10
+	var conn *ioloop.Conn
+	conn, peer := connect(t, loop, handler{received: func(data []byte) int {
+		conn.Write(data)
+		return len(data)
+	}})
+	fd := int(peer.Fd())
+	must(t, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, 1))
+	go func() {
+		var errs []error
+		for range requests {
+			_, pollErr := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, -1)
+			_, writeErr := peer.WriteString("x")
+			_, readErr := peer.Read(make([]byte, 1))
+			if errs = append(errs, writeErr, readErr); !errors.Is(pollErr, unix.EINTR) {
+				errs = append(errs, pollErr)
+			}
+		}
+		loop.Post(func() { must(t, errors.Join(errs...)); loop.Stop() })
+	}()
+	must(t, loop.Run())
+}

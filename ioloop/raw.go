@@ -18,9 +18,9 @@ func write(fd int, data []byte) (int, error) {
 	return result(unix.RawSyscall(unix.SYS_WRITE, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data))))
 }
 
-func receive(socket int, buffer []byte) (int, error) {
+func receive(socket int, buffer []byte, flags int) (int, error) {
 	return result(unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(socket), uintptr(unsafe.Pointer(unsafe.SliceData(buffer))),
-		uintptr(len(buffer)), unix.MSG_DONTWAIT, 0, 0))
+		uintptr(len(buffer)), uintptr(flags|unix.MSG_DONTWAIT), 0, 0))
 }
 
 func send(socket int, data []byte) (int, error) {

@@ -23,19 +23,25 @@ type Watch struct {
 	serial  int32
 	events  Events
 	handler func(Events)
+	edge    bool // the handler is called only when something new happens
+	hungUp  bool
 }
 
 // Watch starts to watch fd. It fails for what epoll refuses, such as a regular file.
 func (l *Loop) Watch(fd int, events Events, handler func(Events)) (*Watch, error) {
+	return l.add(&Watch{fd: fd, handler: handler}, events)
+}
+
+func (l *Loop) add(w *Watch, events Events) (*Watch, error) {
 	l.serial++
-	w := &Watch{loop: l, fd: fd, serial: l.serial, handler: handler}
+	w.loop, w.serial = l, l.serial
 	if err := w.Set(events); err != nil {
 		return nil, err
 	}
-	if missing := fd + 1 - len(l.watches); missing > 0 {
+	if missing := w.fd + 1 - len(l.watches); missing > 0 {
 		l.watches = append(l.watches, make([]*Watch, missing)...)
 	}
-	l.watches[fd] = w
+	l.watches[w.fd] = w
 	return w, nil
 }
 
@@ -50,7 +56,21 @@ func (w *Watch) Set(events Events) error {
 	case w.events == 0:
 		operation = unix.EPOLL_CTL_ADD
 	}
+	return w.control(operation, events)
+}
+
+// rearm has an edge-triggered handler called once more if its descriptor is ready.
+func (w *Watch) rearm() {
+	if w.events != 0 {
+		_ = w.control(unix.EPOLL_CTL_MOD, w.events) // it needs no memory, and the descriptor is there
+	}
+}
+
+func (w *Watch) control(operation int, events Events) error {
 	event := unix.EpollEvent{Events: uint32(events), Fd: int32(w.fd), Pad: w.serial}
+	if w.edge {
+		event.Events |= unix.EPOLLET | unix.EPOLLRDHUP
+	}
 	if err := unix.EpollCtl(w.loop.epoll, operation, w.fd, &event); err != nil {
 		return os.NewSyscallError("epoll_ctl", err)
 	}
@@ -71,6 +91,7 @@ func (w *Watch) Close() {
 
 func (w *Watch) dispatch(ready uint32) {
 	events := Events(ready) & w.events
+	w.hungUp = w.hungUp || ready&(unix.EPOLLRDHUP|unix.EPOLLHUP) != 0
 	if ready&(unix.EPOLLERR|unix.EPOLLHUP) != 0 {
 		events = w.events
 	}
