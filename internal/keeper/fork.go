@@ -18,6 +18,7 @@ const maxForkers = 4
 type start struct {
 	id      ID
 	program Program
+	rank    Rank
 }
 
 func (k *keeper) enqueue(s start) {
@@ -42,7 +43,7 @@ func (k *keeper) forkForever() {
 }
 
 func (k *keeper) start(s start) {
-	pid, nodeEnds, err := k.slate.fork(s.program)
+	pid, nodeEnds, err := k.slate.fork(s.program, s.rank)
 	if err == nil {
 		if err = k.notify(newRecord(noticeStarted).int(int(s.id)).int(pid), nodeEnds...); err != nil {
 			_ = unix.Kill(-pid, unix.SIGKILL)
@@ -96,7 +97,7 @@ func passedDescriptors() ([]int, error) {
 }
 
 // fork starts a program. It returns the node's ends of its descriptors, for the caller to close even if it fails.
-func (s slate) fork(p Program) (pid int, nodeEnds []int, err error) {
+func (s slate) fork(p Program, own Rank) (pid int, nodeEnds []int, err error) {
 	files := slices.Clone(s.files)
 	var rankEnds []int
 	defer func() { closeAll(rankEnds) }()
@@ -104,7 +105,7 @@ func (s slate) fork(p Program) (pid int, nodeEnds []int, err error) {
 		files[number], rankEnds, nodeEnds = uintptr(rankEnd), append(rankEnds, rankEnd), append(nodeEnds, nodeEnd)
 	}
 
-	if files[0] = uintptr(s.null); p.InheritStdin {
+	if files[0] = uintptr(s.null); own.InheritStdin {
 		files[0] = 0
 	}
 	for _, number := range []int{unix.Stdout, unix.Stderr} {
@@ -123,11 +124,11 @@ func (s slate) fork(p Program) (pid int, nodeEnds []int, err error) {
 			return 0, nodeEnds, err
 		}
 		give(s.pmi, pair[0], pair[1])
-		p.Env = append(p.Env, "PMI_FD="+strconv.Itoa(s.pmi))
+		own.Env = append(own.Env, "PMI_FD="+strconv.Itoa(s.pmi))
 	}
 
 	attributes := &syscall.ProcAttr{
-		Dir: p.Dir, Env: p.Env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL},
+		Dir: p.Dir, Env: slices.Concat(p.Env, own.Env), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL},
 	}
 	pid, err = syscall.ForkExec(p.Path, p.Args, attributes)
 	if errors.Is(err, unix.ENOEXEC) && isText(p) { // a script without #!, which shells and execvp run too

@@ -48,6 +48,7 @@ type Keeper struct {
 	socket   int
 	notices  *ioloop.Watch
 
+	program  *Program // the last that was sent
 	outcome  Outcome
 	saidBye  bool
 	closed   bool
@@ -57,8 +58,12 @@ type Keeper struct {
 }
 
 // Start orders a rank. Started or StartFailed follows, unless End comes first.
-func (k *Keeper) Start(id ID, program Program) {
-	k.orders.Write(newRecord(orderStart).int(int(id)).program(program).sealed())
+func (k *Keeper) Start(id ID, program *Program, own Rank) {
+	if program != k.program {
+		k.program = program
+		k.orders.Write(newRecord(orderProgram).program(*program).sealed())
+	}
+	k.orders.Write(newRecord(orderStart).int(int(id)).rank(own).sealed())
 }
 
 // Signal signals the process group of a rank that has started.

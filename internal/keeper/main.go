@@ -91,7 +91,8 @@ func (k *keeper) prepare() (err error) {
 
 // obey carries out orders until the node is gone, and then kills everything.
 func (k *keeper) obey(socket int) {
-	orders := bufio.NewReaderSize(os.NewFile(uintptr(socket), "orders"), 64<<10)
+	orders := bufio.NewReaderSize(os.NewFile(uintptr(socket), "orders"), 16<<10)
+	var program Program
 	for {
 		order, err := readRecord(orders)
 		if err != nil {
@@ -99,8 +100,10 @@ func (k *keeper) obey(socket int) {
 			return
 		}
 		switch kind(order.nextInt()) {
+		case orderProgram:
+			program = order.nextProgram()
 		case orderStart:
-			k.enqueue(start{ID(order.nextInt()), order.nextProgram()})
+			k.enqueue(start{ID(order.nextInt()), program, order.nextRank()})
 		case orderSignal:
 			k.signalRank(ID(order.nextInt()), order.nextSignal())
 		case orderEnd:

@@ -19,7 +19,8 @@ type kind int
 
 // The orders.
 const (
-	orderStart   kind = iota // ID, Program
+	orderProgram kind = iota // Program: for the starts that follow
+	orderStart               // ID, Rank
 	orderSignal              // ID, signal: to a rank's process group
 	orderEnd                 // signal, milliseconds to wait first: to everything, then exit once it is all gone
 	orderRelease             // exit, and leave everything running
@@ -37,15 +38,20 @@ const (
 // An ID is a node's name for a process that it has ordered. It is never 0.
 type ID int
 
-// A Program is how to start one rank.
+// A Program is what many ranks have in common.
 type Program struct {
 	Path string // as execve takes it, after the change to Dir
 	Args []string
 	Env  []string
 	Dir  string
 
-	PMISocket    bool // give it a socket, and PMI_FD
-	InheritStdin bool // or else it reads end of file
+	PMISocket bool // give each a socket, and PMI_FD
+}
+
+// A Rank is what one start of a program has for itself.
+type Rank struct {
+	Env          []string // more variables
+	InheritStdin bool     // or else it reads end of file
 }
 
 // Processes counts some processes, and names one of them.
@@ -87,8 +93,10 @@ func (r record) strings(list []string) record {
 }
 
 func (r record) program(p Program) record {
-	return r.string(p.Path).strings(p.Args).strings(p.Env).string(p.Dir).bool(p.PMISocket).bool(p.InheritStdin)
+	return r.string(p.Path).strings(p.Args).strings(p.Env).string(p.Dir).bool(p.PMISocket)
 }
+
+func (r record) rank(own Rank) record { return r.strings(own.Env).bool(own.InheritStdin) }
 
 func (r record) processes(p Processes) record { return r.int(p.Count).string(p.Name).int(p.PID) }
 
@@ -117,11 +125,10 @@ func (r *record) nextStrings() []string {
 }
 
 func (r *record) nextProgram() Program {
-	return Program{
-		Path: r.nextString(), Args: r.nextStrings(), Env: r.nextStrings(), Dir: r.nextString(),
-		PMISocket: r.nextBool(), InheritStdin: r.nextBool(),
-	}
+	return Program{Path: r.nextString(), Args: r.nextStrings(), Env: r.nextStrings(), Dir: r.nextString(), PMISocket: r.nextBool()}
 }
+
+func (r *record) nextRank() Rank { return Rank{Env: r.nextStrings(), InheritStdin: r.nextBool()} }
 
 func (r *record) nextProcesses() Processes {
 	return Processes{Count: r.nextInt(), Name: r.nextString(), PID: r.nextInt()}

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/muster/muster/internal/spec"
@@ -51,11 +50,11 @@ func (n *Node) groupEnv(g *group, app spec.App, crowded bool) spec.Env {
 	return append(env, "PMI_SIZE="+strconv.Itoa(g.Size))
 }
 
-// rankEnv adds a rank's own variables. The keeper adds PMI_FD.
-func (n *Node) rankEnv(common spec.Env, r *rank) spec.Env {
+// rankEnv returns a rank's own variables. The keeper adds PMI_FD.
+func (n *Node) rankEnv(r *rank) spec.Env {
 	identity := "PMI_RANK=" + strconv.Itoa(r.proc.Rank)
 	if n.port != nil {
 		identity = "PMI_ID=" + strconv.Itoa(n.port.admit(r))
 	}
-	return append(slices.Clip(common), identity, "MPI_LOCALRANKID="+strconv.Itoa(r.local))
+	return spec.Env{identity, "MPI_LOCALRANKID=" + strconv.Itoa(r.local)}
 }

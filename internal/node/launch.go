@@ -14,8 +14,8 @@ import (
 // A group is the node's share of a group of ranks.
 type group struct {
 	msg.Launch
-	programs  map[int]keeper.Program // by app; what its ranks have in common
-	ranks     map[int]*rank          // by number
+	programs  map[int]*keeper.Program // by app; what its ranks have in common
+	ranks     map[int]*rank           // by number
 	unstarted int
 	abandoned bool // no more of its ranks are to start
 }
@@ -24,7 +24,7 @@ func (n *Node) launch(order msg.Launch) {
 	if n.ending.stage != active {
 		return
 	}
-	g := &group{Launch: order, programs: map[int]keeper.Program{}, ranks: map[int]*rank{}, unstarted: len(order.Ranks)}
+	g := &group{Launch: order, programs: map[int]*keeper.Program{}, ranks: map[int]*rank{}, unstarted: len(order.Ranks)}
 	n.groups[g.Group] = g
 	err := n.server.Add(order)
 	if err == nil && g.Index == 0 && n.options.Singleton != nil {
@@ -68,9 +68,9 @@ func (n *Node) enqueue(g *group) (err error) {
 	return nil
 }
 
-func (n *Node) prepare(g *group, app spec.App, crowded bool) (keeper.Program, error) {
+func (n *Node) prepare(g *group, app spec.App, crowded bool) (*keeper.Program, error) {
 	path, err := findProgram(app)
-	return keeper.Program{
+	return &keeper.Program{
 		Path: path, Args: app.Args, Dir: app.Dir, Env: n.groupEnv(g, app, crowded), PMISocket: !n.options.Port,
 	}, err
 }
@@ -87,10 +87,9 @@ func (n *Node) startSome() {
 		n.lastID++
 		n.starting++
 		r.id, n.ranks[n.lastID] = n.lastID, r
-		program := r.group.programs[r.app]
-		program.Env = n.rankEnv(program.Env, r)
-		program.InheritStdin = r.proc.Index == 0 && r.proc.Rank == 0 && !n.options.StdinIsTerminal
-		n.keeper.Start(r.id, program)
+		n.keeper.Start(r.id, r.group.programs[r.app], keeper.Rank{
+			Env: n.rankEnv(r), InheritStdin: r.proc.Index == 0 && r.proc.Rank == 0 && !n.options.StdinIsTerminal,
+		})
 	}
 }
 

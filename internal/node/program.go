@@ -121,7 +121,7 @@ func checkProgram(path string) error {
 }
 
 // explainExec says why a program that is there did not start.
-func explainExec(program keeper.Program, errno syscall.Errno) error {
+func explainExec(program *keeper.Program, errno syscall.Errno) error {
 	name := program.Args[0]
 	switch errno {
 	case unix.EAGAIN, unix.EMFILE, unix.ENFILE, unix.ENOMEM, unix.ETOOMANYREFS, unix.ENOBUFS:
