@@ -28,7 +28,6 @@ demo: all build/pi
 test:
 	CGO_ENABLED=0 $(GO) test -count=1 ./...
 
-# A process that has the race detector idles for a second as it exits, so more tests than CPUs can run at once.
 race:
 	CGO_ENABLED=1 $(GO) test -count=1 -race ./...
 
