@@ -16,8 +16,10 @@ import (
 
 // A Command is what the user asks for: a text to print, or else a job.
 type Command struct {
-	Text string
-	Job  spec.Job
+	Text     string
+	Job      spec.Job
+	DryRun   bool // describe the job, and start nothing
+	Warnings []string
 }
 
 // A parser is the state that options act on.
@@ -31,6 +33,7 @@ type parser struct {
 func Parse(args []string, env spec.Env) (Command, error) {
 	p := &parser{env: env}
 	p.Job = spec.Job{Cliques: 1, Grace: 3 * time.Second, SignalGrace: 30 * time.Second}
+	p.Job.Node.Stdin = spec.Ranks{List: []int{0}}
 	if err := p.readEnvironment(); err != nil {
 		return Command{}, err
 	}

@@ -40,6 +40,7 @@ type group struct {
 type share struct {
 	node   int
 	ranks  []int
+	turns  []int       // see msg.Launch
 	ended  int         // the first of them to have ended, or -1
 	fenced bool        // in the present round
 	sent   kvs.Version // of the job's copy of the space, that the node has
@@ -80,7 +81,7 @@ func (j *Job) launch(apps []spec.App, by *spawner) error {
 	launch.Facts = mappingFacts(nodemap.New(nodes))
 	for _, s := range g.shares {
 		s.sent = g.space.Version()
-		launch.Ranks, launch.Neighbors = s.ranks, j.liveOn[j.plan.Hosts[s.node]]
+		launch.Ranks, launch.Turns, launch.Neighbors = s.ranks, s.turns, j.liveOn[j.plan.Hosts[s.node]]
 		j.order(s.node, launch)
 	}
 	return nil
@@ -108,7 +109,7 @@ func (j *Job) enrol(g *group, nodes []int) {
 			s = &share{node: node, ended: -1}
 			g.shares, g.shareOn[node] = append(g.shares, s), s
 		}
-		s.ranks = append(s.ranks, number)
+		s.ranks, s.turns = append(s.ranks, number), append(s.turns, j.liveOn[j.plan.Hosts[node]])
 		g.ranks[number].node = node
 		j.liveOn[j.plan.Hosts[node]]++
 	}

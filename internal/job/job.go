@@ -142,9 +142,7 @@ func (j *Job) Step(now time.Time, event Event) Effects {
 func (j *Job) receive(node int, report msg.Report) {
 	switch report := report.(type) {
 	case msg.Started:
-		if _, r := j.find(report.Proc); r != nil {
-			r.pid = report.PID
-		}
+		j.started(report)
 	case msg.Launched:
 		j.groupLaunched(report)
 	case msg.LaunchFailed:

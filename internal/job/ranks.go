@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
 )
 
 // statusWait is how long a rank whose connection has closed may take to end, and so to show the cause.
@@ -45,17 +46,38 @@ func signalName(signal syscall.Signal) string {
 	return cmp.Or(unix.SignalName(signal), "signal "+strconv.Itoa(int(signal)))
 }
 
+func (j *Job) nameOf(g *group, number int) string {
+	r := &g.ranks[number]
+	return fmt.Sprintf("%v (%s, pid %d)", msg.Proc{Group: g.Group, Rank: number}, j.plan.Hosts[r.node], r.pid)
+}
+
 // failureOf describes a failure of a rank: what it did follows its name.
 func (j *Job) failureOf(g *group, number, status int, did string) failure {
-	r := &g.ranks[number]
-	cause := fmt.Sprintf("%v (%s, pid %d) %s", msg.Proc{Group: g.Group, Rank: number}, j.plan.Hosts[r.node], r.pid, did)
-	return failure{group: g, rank: number, status: status, cause: cause}
+	return failure{group: g, rank: number, status: status, cause: j.nameOf(g, number) + " " + did}
 }
 
 func (j *Job) rankFails(proc msg.Proc, status int, did string) {
 	if g, _ := j.find(proc); g != nil {
 		j.fail(j.failureOf(g, proc.Rank, status, did))
 	}
+}
+
+func (j *Job) started(report msg.Started) {
+	g, r := j.find(report.Proc)
+	if r == nil {
+		return
+	}
+	r.pid = report.PID
+	if !j.spec.Node.Placement.ReportBindings {
+		return
+	}
+	binding := "is not bound"
+	if len(report.CPUs) == 1 {
+		binding = "is bound to CPU " + spec.Ranges(report.CPUs)
+	} else if len(report.CPUs) > 1 {
+		binding = "is bound to CPUs " + spec.Ranges(report.CPUs)
+	}
+	j.notify(j.nameOf(g, report.Rank) + " " + binding)
 }
 
 func (j *Job) inited(proc msg.Proc) {

@@ -127,6 +127,13 @@ func (s slate) fork(p Program, own Rank) (pid int, nodeEnds []int, err error) {
 		own.Env = append(own.Env, "PMI_FD="+strconv.Itoa(s.pmi))
 	}
 
+	if len(own.CPUs) > 0 {
+		unbind, err := bindThread(own.CPUs)
+		if err != nil {
+			return 0, nodeEnds, err
+		}
+		defer unbind()
+	}
 	attributes := &syscall.ProcAttr{
 		Dir: p.Dir, Env: slices.Concat(p.Env, own.Env), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL},
 	}
@@ -135,6 +142,19 @@ func (s slate) fork(p Program, own Rank) (pid int, nodeEnds []int, err error) {
 		pid, err = syscall.ForkExec("/bin/sh", slices.Concat([]string{"sh", p.Path}, p.Args[1:]), attributes)
 	}
 	return pid, nodeEnds, err
+}
+
+// bindThread binds the calling thread, and so the child that it forks.
+func bindThread(cpus []int) (unbind func(), err error) {
+	const mostCPUs = 8192 // that Linux can be built for
+	before, wanted := unix.NewCPUSet(mostCPUs), unix.NewCPUSet(mostCPUs)
+	for _, cpu := range cpus {
+		wanted.Set(cpu)
+	}
+	if err := unix.SchedGetaffinityDynamic(0, before); err != nil {
+		return nil, err
+	}
+	return func() { _ = unix.SchedSetaffinityDynamic(0, before) }, unix.SchedSetaffinityDynamic(0, wanted)
 }
 
 func isText(p Program) bool {

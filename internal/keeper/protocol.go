@@ -51,6 +51,7 @@ type Program struct {
 // A Rank is what one start of a program has for itself.
 type Rank struct {
 	Env          []string // more variables
+	CPUs         []int    // to bind it to; none leaves it unbound
 	InheritStdin bool     // or else it reads end of file
 }
 
@@ -84,10 +85,13 @@ func (r record) bool(b bool) record {
 	return r.int(0)
 }
 
-func (r record) strings(list []string) record {
+func (r record) strings(list []string) record { return appendList(r, list, record.string) }
+func (r record) ints(list []int) record       { return appendList(r, list, record.int) }
+
+func appendList[T any](r record, list []T, appendOne func(record, T) record) record {
 	r = r.int(len(list))
-	for _, s := range list {
-		r = r.string(s)
+	for _, item := range list {
+		r = appendOne(r, item)
 	}
 	return r
 }
@@ -96,7 +100,9 @@ func (r record) program(p Program) record {
 	return r.string(p.Path).strings(p.Args).strings(p.Env).string(p.Dir).bool(p.PMISocket)
 }
 
-func (r record) rank(own Rank) record { return r.strings(own.Env).bool(own.InheritStdin) }
+func (r record) rank(own Rank) record {
+	return r.strings(own.Env).ints(own.CPUs).bool(own.InheritStdin)
+}
 
 func (r record) processes(p Processes) record { return r.int(p.Count).string(p.Name).int(p.PID) }
 
@@ -116,10 +122,13 @@ func (r *record) nextString() string {
 	return s
 }
 
-func (r *record) nextStrings() []string {
-	list := make([]string, r.nextInt())
+func (r *record) nextStrings() []string { return nextList(r, r.nextString) }
+func (r *record) nextInts() []int       { return nextList(r, r.nextInt) }
+
+func nextList[T any](r *record, next func() T) []T {
+	list := make([]T, r.nextInt())
 	for i := range list {
-		list[i] = r.nextString()
+		list[i] = next()
 	}
 	return list
 }
@@ -128,7 +137,9 @@ func (r *record) nextProgram() Program {
 	return Program{Path: r.nextString(), Args: r.nextStrings(), Env: r.nextStrings(), Dir: r.nextString(), PMISocket: r.nextBool()}
 }
 
-func (r *record) nextRank() Rank { return Rank{Env: r.nextStrings(), InheritStdin: r.nextBool()} }
+func (r *record) nextRank() Rank {
+	return Rank{Env: r.nextStrings(), CPUs: r.nextInts(), InheritStdin: r.nextBool()}
+}
 
 func (r *record) nextProcesses() Processes {
 	return Processes{Count: r.nextInt(), Name: r.nextString(), PID: r.nextInt()}

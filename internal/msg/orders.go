@@ -22,7 +22,8 @@ type Launch struct {
 	Parent    string     // the space of the group that spawned this one, if one did
 	Facts     []kvs.Pair // keys that the server provides
 	Preput    []kvs.Pair
-	Neighbors int // the job's live ranks on the node's machine, this group's included
+	Turns     []int // for each of Ranks, how many of the job's live ranks on the machine came before it
+	Neighbors int   // the job's live ranks on the node's machine, this group's included
 }
 
 // FenceDone lets a group's ranks out of their barrier.

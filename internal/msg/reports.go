@@ -12,7 +12,8 @@ type Report interface{ isReport() }
 // Started says that a rank's program runs. It comes before any other report of that rank.
 type Started struct {
 	Proc
-	PID int
+	PID  int
+	CPUs []int // that it is bound to, if it is
 }
 
 // Launched says that all of a node's ranks of a group have started.

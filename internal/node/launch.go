@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -50,10 +51,14 @@ func (n *Node) enqueue(g *group) (err error) {
 			return err
 		}
 	}
+	seats, err := n.seats(g)
+	if err != nil {
+		return err
+	}
 	apps, crowded := spec.AppNumbers(g.Apps, g.Ranks), n.isCrowded(g.Neighbors)
-	for _, app := range apps {
+	for local, app := range apps {
 		if _, known := g.programs[app]; !known {
-			if g.programs[app], err = n.prepare(g, g.Apps[app], crowded); err != nil {
+			if g.programs[app], err = n.prepare(g, g.Apps[app], seats[local], crowded); err != nil {
 				return err
 			}
 		}
@@ -62,17 +67,19 @@ func (n *Node) enqueue(g *group) (err error) {
 		return err
 	}
 	for local, number := range g.Ranks {
-		r := &rank{node: n, group: g, proc: msg.Proc{Group: g.Group, Rank: number}, app: apps[local], local: local}
+		r := &rank{node: n, group: g, proc: msg.Proc{Group: g.Group, Rank: number}, app: apps[local], local: local, seat: seats[local]}
 		g.ranks[number], n.queue = r, append(n.queue, r)
 	}
 	return nil
 }
 
-func (n *Node) prepare(g *group, app spec.App, crowded bool) (*keeper.Program, error) {
+func (n *Node) prepare(g *group, app spec.App, seat place.Seat, crowded bool) (*keeper.Program, error) {
+	env := n.groupEnv(g, app, crowded).Without(func(name string) bool {
+		_, isSeats := spec.Env(seat.Env).Lookup(name)
+		return isSeats
+	})
 	path, err := findProgram(app)
-	return &keeper.Program{
-		Path: path, Args: app.Args, Dir: app.Dir, Env: n.groupEnv(g, app, crowded), PMISocket: !n.options.Port,
-	}, err
+	return &keeper.Program{Path: path, Args: app.Args, Dir: app.Dir, Env: env, PMISocket: !n.options.Port}, err
 }
 
 // startSome keeps the keeper's window full.
@@ -88,7 +95,7 @@ func (n *Node) startSome() {
 		n.starting++
 		r.id, n.ranks[n.lastID] = n.lastID, r
 		n.keeper.Start(r.id, r.group.programs[r.app], keeper.Rank{
-			Env: n.rankEnv(r), InheritStdin: r.proc.Index == 0 && r.proc.Rank == 0 && !n.options.StdinIsTerminal,
+			Env: append(n.rankEnv(r), r.seat.Env...), CPUs: r.seat.CPUs, InheritStdin: r.proc.Index == 0 && r.proc.Rank == 0 && !n.options.StdinIsTerminal,
 		})
 	}
 }
@@ -132,7 +139,7 @@ func (n listener) Started(id keeper.ID, pid int, files keeper.Files) {
 	n.starting--
 	r.running = true
 	n.log.Debug("started", "group", g.Index, "rank", r.proc.Rank, "pid", pid)
-	n.report(msg.Started{Proc: r.proc, PID: pid})
+	n.report(msg.Started{Proc: r.proc, PID: pid, CPUs: r.seat.CPUs})
 	if err := r.attach(files); err != nil {
 		n.abandon(g, err)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/server"
 	"github.com/muster/muster/ioloop"
 )
@@ -18,6 +19,7 @@ type rank struct {
 	proc  msg.Proc
 	app   int
 	local int // its place among the group's ranks on this node
+	seat  place.Seat
 
 	id      keeper.ID
 	running bool

@@ -18,9 +18,17 @@ type Job struct {
 
 	Grace       time.Duration // from SIGTERM to SIGKILL after a failure
 	SignalGrace time.Duration // the same after a signal from outside
+	Timeout     time.Duration // 0 for none
 
-	Node Node
-	Log  Log
+	FailFast       bool // any nonzero status stops the other ranks
+	Survive        bool // a rank's death does not stop the others
+	KeepDaemons    bool // after a success, spare what the ranks left running
+	PrintExitCodes bool
+	MemoryKinds    string // served as PMI_mpi_memory_alloc_kinds
+
+	Output Output
+	Node   Node
+	Log    Log
 }
 
 // Node is the part of a Job that every node needs.
@@ -28,6 +36,11 @@ type Node struct {
 	Port      bool  // serve PMI on a loopback port, not on socket pairs
 	Crowded   *bool // overrides the test for a crowded host
 	Singleton *Singleton
+	Placement Placement
+
+	Stdin       Ranks // who reads it
+	Interactive bool  // Ctrl-C goes to the one rank that reads stdin, and ends nothing
+	MergeStderr bool  // a rank's stderr is its stdout
 
 	StdinIsTerminal bool // which a rank would be stopped for reading
 }

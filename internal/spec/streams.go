@@ -1,0 +1,106 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Output says where the ranks' output goes, and how it is marked.
+type Output struct {
+	Prefix  Pattern // of each line
+	OutFile Pattern // in place of stdout
+	ErrFile Pattern // in place of stderr
+	Tee     bool    // what goes to a file goes to mpiexec's own stream too
+	From    *Ranks  // the only ranks whose output is shown; nil for all
+	Color   bool    // for prefixes on a terminal
+}
+
+// Ranks is a choice among the ranks of the first group. The zero value is none.
+type Ranks struct {
+	All  bool
+	List []int // ascending
+}
+
+// Has reports whether rank is chosen.
+func (r Ranks) Has(rank int) bool {
+	_, listed := slices.BinarySearch(r.List, rank)
+	return r.All || listed
+}
+
+// Count returns how many ranks of a group of that size are chosen.
+func (r Ranks) Count(size int) int {
+	if r.All {
+		return size
+	}
+	return len(r.List)
+}
+
+// Ranges writes ascending numbers as 0-2,5.
+func Ranges(numbers []int) string {
+	var parts []string
+	for first := 0; first < len(numbers); {
+		last := first
+		for last+1 < len(numbers) && numbers[last+1] == numbers[last]+1 {
+			last++
+		}
+		part := strconv.Itoa(numbers[first])
+		if last > first {
+			part += "-" + strconv.Itoa(numbers[last])
+		}
+		parts, first = append(parts, part), last+1
+	}
+	return strings.Join(parts, ",")
+}
+
+// A Pattern is a text with codes in it: %r rank, %g group, %p node, %h host, %t whole seconds since the start,
+// %T the time of day, and %% for a percent sign.
+type Pattern string
+
+// An Origin is what the codes of a Pattern stand for.
+type Origin struct {
+	Rank, Group, Node int
+	Host              string
+	Start, Now        time.Time
+}
+
+// Check refuses a pattern with an unknown code.
+func (p Pattern) Check() error {
+	for rest := string(p); ; rest = rest[1:] {
+		var found bool
+		if _, rest, found = strings.Cut(rest, "%"); !found {
+			return nil
+		}
+		if rest == "" || !strings.Contains("rgphtT%", rest[:1]) {
+			return fmt.Errorf("%%%.1s is not one of the codes %%r, %%g, %%p, %%h, %%t, %%T and %%%%", rest)
+		}
+	}
+}
+
+// Append appends a checked pattern with its codes filled in.
+func (p Pattern) Append(to []byte, from Origin) []byte {
+	for rest := string(p); ; rest = rest[1:] {
+		text, after, found := strings.Cut(rest, "%")
+		if to, rest = append(to, text...), after; !found {
+			return to
+		}
+		switch rest[0] {
+		case 'r':
+			to = strconv.AppendInt(to, int64(from.Rank), 10)
+		case 'g':
+			to = strconv.AppendInt(to, int64(from.Group), 10)
+		case 'p':
+			to = strconv.AppendInt(to, int64(from.Node), 10)
+		case 'h':
+			to = append(to, from.Host...)
+		case 't':
+			to = strconv.AppendInt(to, int64(from.Now.Sub(from.Start)/time.Second), 10)
+		case 'T':
+			to = from.Now.AppendFormat(to, "2006-01-02T15:04:05.000")
+		default:
+			to = append(to, '%')
+		}
+	}
+}
