@@ -5,6 +5,7 @@
 package cmdline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,8 +26,10 @@ type Command struct {
 // A parser is the state that options act on.
 type parser struct {
 	Command
-	env spec.Env
-	app spec.App // the one being read
+	env       spec.Env
+	app       spec.App // the one being read
+	slots     int      // this host's, from -ppn or a host list; 0 if neither gives any
+	placement placementState
 }
 
 // Parse reads the arguments that follow the command's name. Any error is a usage error.
@@ -39,7 +42,7 @@ func Parse(args []string, env spec.Env) (Command, error) {
 	}
 	for more := true; more; {
 		var err error
-		p.app = spec.App{Ranks: 1, Env: env.Without(isOuterJobVariable)}
+		p.app = spec.App{Env: env.Without(isOuterJobVariable)}
 		if args, err = p.readOptions(args); err != nil || p.Text != "" {
 			return p.Command, err
 		}
@@ -50,6 +53,12 @@ func Parse(args []string, env spec.Env) (Command, error) {
 			p.app.Args = args
 		}
 		p.Job.Apps = append(p.Job.Apps, p.app)
+	}
+	if err := p.finishPlacement(); err != nil {
+		return Command{}, err
+	}
+	for i := range p.Job.Apps {
+		p.Job.Apps[i].Ranks = cmp.Or(p.Job.Apps[i].Ranks, p.slots, 1)
 	}
 	return p.Command, p.check()
 }
@@ -73,8 +82,13 @@ func (p *parser) readOptions(words []string) (rest []string, err error) {
 		case len(words) < count:
 			return nil, fmt.Errorf("%s needs %s", name, o.values)
 		}
-		if err := o.apply(p, words[:count]); err != nil {
-			return nil, fmt.Errorf("%s %s: %w", name, strings.Join(words[:count], " "), err)
+		if o.refusal != "" {
+			return nil, fmt.Errorf("%s is not supported: %s", name, o.refusal)
+		}
+		if o.apply != nil {
+			if err := o.apply(p, words[:count]); err != nil {
+				return nil, fmt.Errorf("%s %s: %w", name, strings.Join(words[:count], " "), err)
+			}
 		}
 		words = words[count:]
 	}
