@@ -1,6 +1,87 @@
 package spec
 
-// Placement says how a host's CPUs and devices are shared among its ranks.
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// MaxCPUs is the most CPUs that Linux can be built for.
+const MaxCPUs = 8192
+
+// Placement says how a host's CPUs and devices are shared among its ranks. The zero value leaves all to everyone.
 type Placement struct {
+	CPUSet []int // ascending; narrows the inherited affinity mask, unless nil
+
+	// At most one of these three binds the ranks.
+	Bind       Span
+	RoundRobin bool    // one CPU each, in the order of their numbers
+	CPULists   [][]int // the CPUs of each rank in turn
+
+	Map     Span // what the ranks are dealt over, with Bind; the zero value is Bind itself
+	MapFill int  // how many ranks in a row go to each; 0 is 1
+
+	GPUs  *int // for each rank; nil leaves the devices as they are
+	Torch bool // set what PyTorch's env:// start-up reads
+
 	ReportBindings bool
+	ShowMap        bool // print the placement before the job starts
+}
+
+// Binds reports whether ranks get CPUs of their own.
+func (p Placement) Binds() bool { return p.Bind != Span{} || p.RoundRobin || p.CPULists != nil }
+
+// A Span is a number of neighbouring parts of a machine.
+type Span struct {
+	Part  Part
+	Count int
+}
+
+// A Part is a kind of thing that has CPUs: one of the constants, or a cache from l1cache to l5cache or l1icache to l3icache.
+type Part string
+
+// The parts that every machine has.
+const (
+	Thread  Part = "hwthread"
+	Core    Part = "core"
+	NUMA    Part = "numa"
+	Socket  Part = "socket"
+	Machine Part = "machine"
+)
+
+// Cache returns the part for the caches of a level that hold data, or else only instructions.
+func Cache(level int, instructions bool) Part {
+	if instructions {
+		return Part("l" + strconv.Itoa(level) + "icache")
+	}
+	return Part("l" + strconv.Itoa(level) + "cache")
+}
+
+// ParseCPUs reads a list such as 0-2,5, as Linux and [Ranges] write it, into ascending numbers.
+func ParseCPUs(list string) ([]int, error) {
+	var cpus []int
+	for item := range strings.SplitSeq(list, ",") {
+		from, to, isRange := strings.Cut(item, "-")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := strconv.ParseUint(from, 10, 31)
+		last, lastErr := strconv.ParseUint(to, 10, 31)
+		if firstErr != nil || lastErr != nil || first > last || last >= MaxCPUs {
+			return nil, fmt.Errorf("%q is not a CPU or a range of CPUs within 0-%d", item, MaxCPUs-1)
+		}
+		for cpu := first; cpu <= last; cpu++ {
+			cpus = append(cpus, int(cpu))
+		}
+		if len(cpus) > 2*MaxCPUs { // ranges may repeat without end
+			cpus = ascending(cpus)
+		}
+	}
+	return ascending(cpus), nil
+}
+
+func ascending(numbers []int) []int {
+	slices.Sort(numbers)
+	return slices.Compact(numbers)
 }
