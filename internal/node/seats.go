@@ -1,8 +1,17 @@
 package node
 
-import "github.com/muster/muster/internal/place"
+import (
+	"os"
+
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/place"
+)
 
 // seats returns a seat for each of g.Ranks.
 func (n *Node) seats(g *group) ([]place.Seat, error) {
-	return make([]place.Seat, len(g.Ranks)), nil
+	seats, err := place.Seats(n.System, n.options.Placement, g.Launch, os.Environ())
+	if err != nil {
+		return nil, &refusal{msg.StatusUsage, err.Error()}
+	}
+	return seats, nil
 }

@@ -1,7 +1,83 @@
 package place
 
-// A Seat is what one rank gets of its host.
+import (
+	"slices"
+	"strconv"
+
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
+)
+
+// A Seat is what one rank gets of its host. Seats share their slices, which are not to be changed.
 type Seat struct {
 	CPUs []int    // ascending; nil leaves it unbound
 	Env  []string // NAME=value, over what its app has; all ranks of an app on a node get the same names
+}
+
+// A Machine tells of the host that ranks are seated on. It is asked only what the placement needs.
+type Machine interface {
+	// CPUs returns how many CPUs the job can keep busy.
+	CPUs() int
+	// AllowedCPUs returns the affinity mask, ascending.
+	AllowedCPUs() ([]int, error)
+	// Parts labels each of cpus that has such a part. Those in the same one get the same label, and labels give the order.
+	Parts(part spec.Part, cpus []int) map[int]int
+	// GPUs counts the devices of each vendor.
+	GPUs() (nvidia, amd, intel int)
+}
+
+// Seats returns a seat for each rank of a launch. The node's own environment limits the GPUs, even where the ranks
+// do not inherit it. An error means that the machine does not have what was asked for.
+func Seats(machine Machine, how spec.Placement, launch msg.Launch, own spec.Env) ([]Seat, error) {
+	cpusFor, err := newBinding(machine, how)
+	if err != nil {
+		return nil, err
+	}
+	threads := threadShare(machine, how, launch.Neighbors)
+	seats := make([]Seat, len(launch.Ranks))
+	var common []string
+	var gpus []gpuFilter
+	apps := spec.AppNumbers(launch.Apps, launch.Ranks)
+	for local, app := range apps {
+		if local == 0 || app != apps[local-1] {
+			env := launch.Apps[app].Env
+			common = commonEnv(how, env, threads)
+			if gpus, err = gpuFilters(machine, how.GPUs, slices.Concat(env, own)); err != nil {
+				return nil, err
+			}
+		}
+		seat := Seat{CPUs: cpusFor(launch.Turns[local]), Env: slices.Clip(common)}
+		for _, filter := range gpus {
+			seat.Env = append(seat.Env, filter.setting(launch.Turns[local]))
+		}
+		if how.Torch && launch.Parent == "" { // a spawned group would meet at the first one's port
+			seat.Env = append(seat.Env,
+				"RANK="+strconv.Itoa(launch.Ranks[local]), "WORLD_SIZE="+strconv.Itoa(launch.Size),
+				"LOCAL_RANK="+strconv.Itoa(local), "LOCAL_WORLD_SIZE="+strconv.Itoa(len(launch.Ranks)))
+		}
+		seats[local] = seat
+	}
+	return seats, nil
+}
+
+// threadShare returns each rank's share of the CPUs, or 0 where libraries find the right number by themselves.
+func threadShare(machine Machine, how spec.Placement, ranks int) int {
+	if ranks < 2 || how.Binds() {
+		return 0
+	}
+	cpus := machine.CPUs()
+	if how.CPUSet != nil {
+		cpus = min(cpus, len(how.CPUSet))
+	}
+	return max(1, cpus/ranks)
+}
+
+func commonEnv(how spec.Placement, env spec.Env, threads int) []string {
+	if how.Binds() {
+		return []string{"HYDRA_USER_PROVIDED_BINDING=1"} // MPICH reads it
+	}
+	if _, isSet := env.Lookup("OMP_NUM_THREADS"); threads > 0 && !isSet {
+		return []string{"OMP_NUM_THREADS=" + strconv.Itoa(threads)}
+	}
+	return nil
 }

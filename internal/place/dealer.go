@@ -1,0 +1,140 @@
+package place
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/internal/spec"
+)
+
+// A division is the usable CPUs of a machine, grouped by one kind of part.
+type division struct {
+	cpus    [][]int     // of each part
+	indexOf map[int]int // each CPU's part
+}
+
+// divide orders the parts as their first CPUs are ordered. It leaves out CPUs with no label.
+func divide(cpus []int, labels map[int]int) division {
+	d, indexOfLabel := division{indexOf: map[int]int{}}, map[int]int{}
+	for _, cpu := range cpus {
+		label, has := labels[cpu]
+		if !has {
+			continue
+		}
+		index, seen := indexOfLabel[label]
+		if !seen {
+			index, indexOfLabel[label] = len(d.cpus), len(d.cpus)
+			d.cpus = append(d.cpus, nil)
+		}
+		d.cpus[index], d.indexOf[cpu] = append(d.cpus[index], cpu), index
+	}
+	return d
+}
+
+func (d division) checkRoom(span spec.Span) error {
+	switch {
+	case len(d.cpus) == 0:
+		return fmt.Errorf("cannot place ranks by %s: Linux shows none for this job's CPUs", span.Part)
+	case len(d.cpus) < span.Count:
+		return fmt.Errorf("cannot place ranks by %s:%d: this job may use only %d", span.Part, span.Count, len(d.cpus))
+	}
+	return nil
+}
+
+// A dealer sends ranks round the domains that they are mapped by, and within each domain round the parts that they are
+// bound to. On a whole machine with equal parts, the order is Hydra's.
+type dealer struct {
+	how           spec.Placement
+	bound, mapped division
+	choices       map[int][]int    // for the domain that starts at a mapped part, the bound parts that it offers
+	dealt         map[[2]int][]int // by domain and first choice, so that a crowd of ranks shares a few slices
+}
+
+func newDealer(machine Machine, how spec.Placement, cpus []int) (*dealer, error) {
+	how.Map, how.MapFill = cmp.Or(how.Map, how.Bind), max(1, how.MapFill)
+	// Linux often numbers a core's threads far apart, and may alternate between sockets.
+	nesting := []spec.Part{spec.Socket, spec.NUMA, spec.Cache(3, false), spec.Core}
+	labels := map[spec.Part]map[int]int{}
+	for _, part := range slices.Concat(nesting, []spec.Part{how.Bind.Part, how.Map.Part}) {
+		if labels[part] == nil {
+			labels[part] = machine.Parts(part, cpus)
+		}
+	}
+	// Some cores of a hybrid processor have no last-level cache.
+	cpus = slices.DeleteFunc(slices.Clone(cpus), func(cpu int) bool {
+		_, canBind := labels[how.Bind.Part][cpu]
+		return !canBind
+	})
+	slices.SortStableFunc(cpus, func(a, b int) int {
+		for _, part := range nesting {
+			if order := cmp.Compare(labelOr(labels[part], a), labelOr(labels[part], b)); order != 0 {
+				return order
+			}
+		}
+		return 0
+	})
+	d := &dealer{
+		how: how, bound: divide(cpus, labels[how.Bind.Part]), mapped: divide(cpus, labels[how.Map.Part]),
+		choices: map[int][]int{}, dealt: map[[2]int][]int{},
+	}
+	return d, cmp.Or(d.bound.checkRoom(how.Bind), d.mapped.checkRoom(how.Map))
+}
+
+// labelOr puts the CPUs that lack a part after those that have one.
+func labelOr(labels map[int]int, cpu int) int {
+	if label, has := labels[cpu]; has {
+		return label
+	}
+	return spec.MaxCPUs
+}
+
+func (d *dealer) cpusFor(turn int) []int {
+	parts, fill := len(d.mapped.cpus), d.how.MapFill
+	domains := parts / gcd(parts, d.how.Map.Count) // before the first comes round again
+	domain := turn / fill % domains * d.how.Map.Count % parts
+	earlier := turn/(fill*domains)*fill + turn%fill // ranks in this domain
+	choices := d.choicesIn(domain)
+	first := earlier * d.how.Bind.Count % len(choices)
+	key := [2]int{domain, first}
+	if d.dealt[key] == nil {
+		var cpus []int
+		for i := range d.how.Bind.Count {
+			cpus = append(cpus, d.bound.cpus[choices[(first+i)%len(choices)]]...)
+		}
+		slices.Sort(cpus)
+		d.dealt[key] = slices.Clip(cpus)
+	}
+	return d.dealt[key]
+}
+
+// choicesIn returns the bound parts that a domain touches. If they are too few for one rank, it adds those that follow.
+func (d *dealer) choicesIn(domain int) []int {
+	if choices := d.choices[domain]; choices != nil {
+		return choices
+	}
+	var choices []int
+	chosen := map[int]bool{}
+	choose := func(part int) {
+		if !chosen[part] {
+			choices, chosen[part] = append(choices, part), true
+		}
+	}
+	for i := range d.how.Map.Count {
+		for _, cpu := range d.mapped.cpus[(domain+i)%len(d.mapped.cpus)] {
+			choose(d.bound.indexOf[cpu])
+		}
+	}
+	for next := choices[0]; len(choices) < d.how.Bind.Count; next++ {
+		choose(next % len(d.bound.cpus))
+	}
+	d.choices[domain] = choices
+	return choices
+}
+
+func gcd(a, b int) int {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
