@@ -1,0 +1,40 @@
+// Package textfile reads the files that people write for Muster, whichever editor saved them.
+package textfile
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// ErrTooLong says that a file holds more text than its reader allows. It may have no end at all.
+var ErrTooLong = errors.New("the file is too long")
+
+// Read returns a file's text, of at most limit bytes. A byte-order mark selects UTF-8 or UTF-16, and is dropped; without one
+// the bytes are returned as they are. Errors leave it to the caller to name the file.
+func Read(name string, limit int) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", withoutName(err)
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
+	if err != nil {
+		return "", withoutName(err)
+	}
+	if len(text) > limit {
+		return "", ErrTooLong
+	}
+	return string(text), nil
+}
+
+func withoutName(err error) error {
+	if path, ok := errors.AsType[*fs.PathError](err); ok {
+		return path.Err
+	}
+	return err
+}
