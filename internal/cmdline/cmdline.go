@@ -1,7 +1,8 @@
-// Package cmdline turns mpiexec's arguments and environment into a job.
+// Package cmdline turns mpiexec's arguments, environment and config files into a job.
 //
 // The grammar is that of MPICH's Hydra: options, a program and its arguments, and more of the same after each lone colon.
-// One table drives the parsing and the help.
+// One table drives the parsing, the help and docs/options.md. All sources are read first, and their options then applied
+// from the weakest to the strongest, so that the last one wins.
 package cmdline
 
 import (
@@ -9,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/muster/muster/internal/spec"
@@ -26,88 +26,109 @@ type Command struct {
 // A parser is the state that options act on.
 type parser struct {
 	Command
-	env       spec.Env
-	app       spec.App // the one being read
-	slots     int      // this host's, from -ppn or a host list; 0 if neither gives any
+	env     spec.Env // the caller's
+	current setting  // the one being applied
+	app     spec.App // the one that it belongs to
+	scope   *scope   // everyone, or the app's own
+	slots   int      // this host's, from -ppn or a host list; 0 if neither gives any
+
+	everyone  scope
+	hosts     hostState
+	streams   streamState
 	placement placementState
+}
+
+// A scope holds what can be said both of the whole job and of one program.
+type scope struct {
+	inherit         func(name string) bool // which of the caller's variables pass; nil if nothing was said
+	variables       spec.Env
+	perHost, listed int // slots, from -ppn and from a host list
 }
 
 // Parse reads the arguments that follow the command's name. Any error is a usage error.
 func Parse(args []string, env spec.Env) (Command, error) {
+	r := newReader(env)
+	err := r.readAll(args)
+	if err != nil || r.text != "" {
+		return Command{Text: r.text}, err
+	}
 	p := &parser{env: env}
 	p.Job = spec.Job{Cliques: 1, Grace: 3 * time.Second, SignalGrace: 30 * time.Second}
 	p.Job.Node.Stdin = spec.Ranks{List: []int{0}}
 	if err := p.readEnvironment(); err != nil {
 		return Command{}, err
 	}
-	for more := true; more; {
-		var err error
-		p.app = spec.App{Env: env.Without(isOuterJobVariable)}
-		if args, err = p.readOptions(args); err != nil || p.Text != "" {
-			return p.Command, err
+	if err := p.applyAll(r.defaults, r.programs); err != nil {
+		return Command{}, err
+	}
+	for _, finish := range []func() error{p.finishHosts, p.finishPlacement, p.finishRanks, p.finishStreams} {
+		if err := finish(); err != nil {
+			return Command{}, err
 		}
-		end := slices.Index(args, ":")
-		if more = end >= 0; more {
-			p.app.Args, args = args[:end], args[end+1:]
-		} else {
-			p.app.Args = args
+	}
+	return p.Command, nil
+}
+
+// applyAll applies the options of the whole job, and then those of each program.
+func (p *parser) applyAll(defaults []setting, programs []segment) error {
+	var shared []setting // by every program
+	p.scope = &p.everyone
+	for _, s := range defaults {
+		if s.perProgram {
+			shared = append(shared, s)
+		} else if err := p.apply(s); err != nil {
+			return err
+		}
+	}
+	inherited := p.everyone.environment(p.env)
+	for _, program := range programs {
+		p.app, p.scope = spec.App{Args: program.args, Env: inherited}, &scope{}
+		for _, s := range slices.Concat(shared, program.settings) {
+			if err := p.apply(s); err != nil {
+				return err
+			}
+		}
+		if p.scope.inherit != nil || p.scope.variables != nil {
+			p.app.Env = p.scope.within(p.everyone).environment(p.env)
+		}
+		if p.scope.perHost > 0 || p.scope.listed > 0 {
+			p.app.Ranks = cmp.Or(p.app.Ranks, p.scope.perHost, p.everyone.perHost, p.scope.listed)
 		}
 		p.Job.Apps = append(p.Job.Apps, p.app)
 	}
-	if err := p.finishPlacement(); err != nil {
-		return Command{}, err
-	}
-	for i := range p.Job.Apps {
-		p.Job.Apps[i].Ranks = cmp.Or(p.Job.Apps[i].Ranks, p.slots, 1)
-	}
-	return p.Command, p.check()
+	return nil
 }
 
-// readOptions returns the words after the options.
-func (p *parser) readOptions(words []string) (rest []string, err error) {
-	for len(words) > 0 && strings.HasPrefix(words[0], "-") && p.Text == "" {
-		word := words[0]
-		name, value, hasValue := strings.Cut(word, "=")
-		o := find(name)
-		if o == nil {
-			return nil, fmt.Errorf("unknown option %s; see mpiexec -help", name)
-		}
-		if words = words[1:]; hasValue {
-			words = append([]string{value}, words...)
-		}
-		count := len(strings.Fields(o.values))
-		switch {
-		case hasValue && count == 0:
-			return nil, fmt.Errorf("%s takes no value", name)
-		case len(words) < count:
-			return nil, fmt.Errorf("%s needs %s", name, o.values)
-		}
-		if o.refusal != "" {
-			return nil, fmt.Errorf("%s is not supported: %s", name, o.refusal)
-		}
-		if o.apply != nil {
-			if err := o.apply(p, words[:count]); err != nil {
-				return nil, fmt.Errorf("%s %s: %w", name, strings.Join(words[:count], " "), err)
-			}
-		}
-		words = words[count:]
-	}
-	return words, nil
-}
-
-func (p *parser) check() error {
-	if p.Job.Node.Singleton != nil {
-		if len(p.Job.Apps) > 1 || len(p.app.Args) > 0 || p.app.Ranks > 1 {
-			return errors.New("-pmi_args takes no program and no number of ranks")
-		}
+func (p *parser) apply(s setting) error {
+	if s.apply == nil {
 		return nil
 	}
-	for _, app := range p.Job.Apps {
-		if len(app.Args) == 0 {
-			return errors.New("no program was given; see mpiexec -help")
-		}
+	p.current = s
+	if err := s.apply(p, s.given); err != nil {
+		return fmt.Errorf("%s: %w", s, err)
 	}
-	if size := spec.Size(p.Job.Apps); size > spec.MaxRanks {
+	return nil
+}
+
+func (p *parser) finishRanks() error {
+	apps := p.Job.Apps
+	if p.hosts.universeIsSlots {
+		p.Job.Universe = max(p.slots, 1)
+	}
+	if p.Job.Node.Singleton != nil {
+		if len(apps) > 1 || len(apps[0].Args) > 0 {
+			return errors.New("-pmi_args takes no program")
+		}
+		apps[0].Ranks = 1 // whatever the defaults say: the one rank is running already
+		return nil
+	}
+	if len(apps[0].Args) == 0 {
+		return errNoProgram
+	}
+	for i := range apps {
+		apps[i].Ranks = cmp.Or(apps[i].Ranks, p.slots, 1)
+	}
+	if size := spec.Size(apps); size > spec.MaxRanks {
 		return fmt.Errorf("%d ranks are more than the limit of %d", size, spec.MaxRanks)
 	}
 	return nil

@@ -1,42 +1,103 @@
 package cmdline
 
 import (
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/spec"
 )
 
-func (p *parser) readEnvironment() error {
-	crowded, err := p.choice("MUSTER_CROWDED", "0", "1")
-	if err != nil {
-		return err
-	} else if crowded != "" {
-		p.Job.Node.Crowded = new(crowded == "1")
+// nameAndValue are the values of an option that also takes them as one word, NAME=VALUE.
+const nameAndValue = "NAME VALUE"
+
+func environmentOptions() []option {
+	all := on(func(p *parser) { p.scope.inherit = func(string) bool { return true } })
+	none := on(func(p *parser) { p.scope.inherit = inheritNone })
+	return []option{
+		{names: "genv", values: nameAndValue, help: "set a variable for all programs; NAME=VALUE works too", apply: setVariable},
+		{names: "env", values: nameAndValue, perProgram: true, help: "the same for this program, over -genv", apply: setVariable},
+		{names: "x", values: "NAME[=VALUE]", firstForAll: true, help: "set a variable, or pass on the caller's", apply: exportVariable},
+		{names: "genvall", help: "pass on all of the caller's variables (the default)", apply: all,
+			detail: "Those that describe an outer job, such as PMI_RANK, PMIX_RANK and SLURM_PROCID, are left out."},
+		{names: "genvnone", help: "pass on none of them", apply: none,
+			detail: "Ranks get only what options set, and what Muster adds."},
+		{names: "genvlist", values: "A,B", help: "pass on only these", apply: inheritListed,
+			detail: "Names that are not set are skipped."},
+		{names: "envall", perProgram: true, help: "-genvall for this program", apply: all},
+		{names: "envnone", perProgram: true, help: "-genvnone for this program", apply: none},
+		{names: "envlist", values: "A,B", perProgram: true, help: "-genvlist for this program", apply: inheritListed},
 	}
-	if p.Job.Log.Level, err = p.choice("MUSTER_LOG", "debug", "trace"); err != nil {
-		return err
-	}
-	format, err := p.choice("MUSTER_LOG_FORMAT", "text", "json")
-	p.Job.Log.JSON = format == "json"
-	return err
 }
 
-// choice returns "" for a variable that is unset or empty.
-func (p *parser) choice(name string, choices ...string) (string, error) {
-	value, _ := p.env.Lookup(name)
-	if value != "" && !slices.Contains(choices, value) {
-		return "", fmt.Errorf("%s=%s: not one of %s", name, value, strings.Join(choices, ", "))
+func setVariable(p *parser, v []string) error {
+	name, value, joined := strings.Cut(v[0], "=")
+	if !joined {
+		value = v[1]
 	}
-	return value, nil
+	if name == "" {
+		return errors.New("the variable has no name")
+	}
+	p.scope.variables = append(p.scope.variables, name+"="+value)
+	return nil
 }
 
-// isOuterJobVariable reports whether a variable describes a job that mpiexec is itself a rank of.
+func exportVariable(p *parser, v []string) error {
+	value, found := p.env.Lookup(v[0])
+	if !found && v[0] != "" && !strings.Contains(v[0], "=") {
+		return nil
+	}
+	return setVariable(p, []string{v[0], value})
+}
+
+func inheritNone(string) bool { return false }
+
+func inheritListed(p *parser, v []string) error {
+	if strings.Contains(v[0], "=") {
+		return errors.New("the list takes names only; -genv sets a value")
+	}
+	names := strings.Split(strings.ReplaceAll(v[0], " ", ""), ",")
+	p.scope.inherit = func(name string) bool { return slices.Contains(names, name) }
+	return nil
+}
+
+// within returns a program's scope, completed by that of the job.
+func (s scope) within(job scope) scope {
+	if s.inherit == nil {
+		s.inherit = job.inherit
+	}
+	s.variables = slices.Concat(job.variables, s.variables)
+	return s
+}
+
+// environment returns what ranks get. It has no spare capacity, since programs share it.
+func (s scope) environment(caller spec.Env) spec.Env {
+	last := make(map[string]int, len(s.variables))
+	for i, entry := range s.variables {
+		name, _, _ := strings.Cut(entry, "=")
+		last[name] = i
+	}
+	env := caller.Without(func(name string) bool {
+		_, replaced := last[name]
+		return replaced || isOuterJobVariable(name) || s.inherit != nil && !s.inherit(name)
+	})
+	for i, entry := range s.variables {
+		if name, _, _ := strings.Cut(entry, "="); last[name] == i {
+			env = append(env, entry)
+		}
+	}
+	return slices.Clip(env)
+}
+
+// isOuterJobVariable reports whether a variable describes a job that mpiexec is itself a rank of. Programs that look for
+// their rank under several names would believe it.
 func isOuterJobVariable(name string) bool {
-	switch {
-	case name == "PMI_DEBUG", strings.HasPrefix(name, "PMIX_MCA_"):
+	switch name {
+	case "PMI_DEBUG", "PMIX_DEBUG", "PMIX_INSTALL_PREFIX":
 		return false
-	case name == "PRTE_LAUNCHED", name == "HYDI_CONTROL_FD":
+	case "PRTE_LAUNCHED", "HYDI_CONTROL_FD", "SLURM_PROCID", "SLURM_LOCALID":
 		return true
 	}
-	return strings.HasPrefix(name, "PMI_") || strings.HasPrefix(name, "PMIX_") || strings.HasPrefix(name, "OMPI_COMM_WORLD_")
+	has := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+	return has("PMI_") || has("PMIX_") && !has("PMIX_MCA_") || has("OMPI_COMM_WORLD_") || has("MV2_COMM_WORLD_")
 }

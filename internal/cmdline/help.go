@@ -1,24 +1,112 @@
 package cmdline
 
 import (
+	"cmp"
 	"fmt"
 	"runtime/debug"
 	"strings"
+
+	"github.com/mitchellh/go-wordwrap"
 )
 
-func help() string {
+const (
+	helpWidth  = 100
+	helpIndent = 34 // where the second column starts
+)
+
+// help returns the text for -help, given the words that follow it.
+func (t table) help(rest []string) string {
+	topic := ""
+	if len(rest) > 0 {
+		topic = rest[0]
+	}
+	if o := t.find(topic); o != nil {
+		return o.describe()
+	}
 	var text strings.Builder
-	text.WriteString("Usage: mpiexec [OPTION]... PROGRAM [ARG]... [: [OPTION]... PROGRAM [ARG]...]...\n\n")
-	for _, o := range options() {
-		fmt.Fprintf(&text, "  %-30s %s\n", "-"+strings.ReplaceAll(o.names, " ", ", -")+" "+o.values, o.help)
+	text.WriteString("Usage: mpiexec [OPTION]... PROGRAM [ARG]... [: [OPTION]... PROGRAM [ARG]...]...\n\n" +
+		"Options take one dash or two, and their value as the next word or after =. They end at --.\n")
+	for _, s := range t {
+		if s.onRequest && topic != "all" {
+			continue
+		}
+		fmt.Fprintf(&text, "\n%s:\n", s.title)
+		for _, o := range s.options {
+			writeColumns(&text, o.synopsis(), o.summary())
+		}
+	}
+	if topic != "all" {
+		return text.String() + "\nmpiexec -OPTION -help says more of one option. mpiexec -help all lists the rest, and variables.\n"
+	}
+	text.WriteString("\nVariables:\n")
+	for _, v := range t.variables() {
+		writeColumns(&text, strings.ReplaceAll(v.names, " ", ", "), v.help)
 	}
 	return text.String()
 }
 
+func writeColumns(text *strings.Builder, left, right string) {
+	margin := "\n" + strings.Repeat(" ", helpIndent)
+	if left = "  " + wrap(left, 2); len(left) > helpIndent-2 {
+		left += margin
+	}
+	fmt.Fprintf(text, "%-*s%s\n", helpIndent, left, wrap(right, helpIndent))
+}
+
+// wrap breaks a text that starts at the column indent.
+func wrap(text string, indent int) string {
+	return strings.ReplaceAll(wordwrap.WrapString(text, uint(helpWidth-indent)), "\n", "\n"+strings.Repeat(" ", indent))
+}
+
+// variables returns all that configure mpiexec.
+func (t table) variables() []variable {
+	var defaults []variable
+	for o := range t.rows {
+		if o.variables != "" {
+			defaults = append(defaults, variable{o.variables, "the default of -" + strings.Fields(o.names)[0]})
+		}
+	}
+	return append(defaults, otherVariables()...)
+}
+
+func (o *option) synopsis() string {
+	return strings.TrimSpace("-" + strings.ReplaceAll(o.names, " ", ", -") + " " + o.values)
+}
+
+func (o *option) summary() string {
+	return cmp.Or(o.help, "refused: "+o.refusal)
+}
+
+// explanation returns all that there is to say of an option, in sentences.
+func (o *option) explanation() string {
+	summary := o.summary()
+	if first, _, _ := strings.Cut(summary, " "); strings.Trim(first, "abcdefghijklmnopqrstuvwxyz:") == "" { // not a literal
+		summary = strings.ToUpper(summary[:1]) + summary[1:]
+	}
+	sentences := []string{summary + "."}
+	if o.detail != "" {
+		sentences = append(sentences, o.detail)
+	}
+	if o.firstForAll {
+		sentences = append(sentences, "Ahead of the first program it is for all programs, and after a colon for that one.")
+	}
+	if o.variables != "" {
+		sentences = append(sentences, "The default comes from "+strings.ReplaceAll(o.variables, " ", " or ")+".")
+	}
+	return strings.Join(sentences, " ")
+}
+
+func (o *option) describe() string {
+	return wrap(o.synopsis(), 0) + "\n    " + wrap(o.explanation(), 4) + "\n"
+}
+
+// version has the words by which tools know a launcher with Hydra's options. Naming Open MPI would make them use its own.
 func version() string {
 	number := "(devel)"
 	if build, ok := debug.ReadBuildInfo(); ok {
-		number = build.Main.Version
+		number = cmp.Or(build.Main.Version, number)
 	}
-	return "mpiexec (Muster) " + number + "\n"
+	return "mpiexec (Muster) " + number + "\n" +
+		"Muster takes the options of MPICH's HYDRA. For scripts that read HYDRA build details:\n" +
+		"    Version: " + number + "\n"
 }

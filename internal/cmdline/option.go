@@ -4,19 +4,102 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/agnivade/levenshtein"
 )
 
 // An option is a row of the table. A row with neither apply nor refusal is accepted, and has no effect.
 type option struct {
-	names      string // separated by spaces, the main one first
-	values     string // a word for each that it takes
-	help       string // a phrase of at most 66 characters, for the list
-	detail     string // whole sentences, for the option's own help and the reference
-	variables  string // separated by spaces; the first that is set stands for the option, unless that is given
-	perProgram bool   // it belongs to one program, and not to the whole job
-	refusal    string // why it is not supported, or what to use instead
-	apply      func(p *parser, values []string) error
+	names       string // separated by spaces, the main one first
+	values      string // a word for each that it takes
+	help        string // a phrase of at most 66 characters, for the list
+	detail      string // whole sentences, for the option's own help and the reference
+	variables   string // separated by spaces; the first that is set stands for the option, unless that is given
+	perProgram  bool   // it belongs to one program, and not to the whole job
+	firstForAll bool   // it belongs to the whole job ahead of the first program, and to one program later
+	refusal     string // why it is not supported, or what to use instead
+	apply       func(p *parser, values []string) error
+	read        func(r *reader, rest []string) // in place of apply, for an option that prints a text and ends the reading
+}
+
+// A section is a group of rows under a heading.
+type section struct {
+	title     string
+	options   []option
+	onRequest bool // only -help all lists it
+}
+
+// A table is all options. It is made once for each run.
+type table []section
+
+func newTable() table {
+	return table{
+		{title: "Programs", options: programOptions()},
+		{title: "Environment", options: environmentOptions()},
+		{title: "Input and output", options: streamOptions()},
+		{title: "The end of a job", options: endOptions()},
+		{title: "Placement", options: placementOptions()},
+		{title: "Hosts", options: hostOptions()},
+		{title: "MPI and PMI", options: mpiOptions()},
+		{title: "Information", options: informationOptions()},
+		{title: "Accepted, with no effect", options: ignoredOptions(), onRequest: true},
+		{title: "Not supported", options: refusedOptions(), onRequest: true},
+	}
+}
+
+func (t table) rows(yield func(*option) bool) {
+	for _, s := range t {
+		for i := range s.options {
+			if !yield(&s.options[i]) {
+				return
+			}
+		}
+	}
+}
+
+// find takes any number of dashes and any case, as Hydra does, except that -H and -N are not -h and -n.
+// It returns nil for an unknown option.
+func (t table) find(word string) *option {
+	name := strings.TrimLeft(word, "-")
+	if name != "H" && name != "N" {
+		name = strings.ToLower(name)
+	}
+	for o := range t.rows {
+		for known := range strings.FieldsSeq(o.names) {
+			if known == name {
+				return o
+			}
+		}
+	}
+	return nil
+}
+
+// nearest returns the name that a word is most likely a slip for, or "".
+func (t table) nearest(word string) string {
+	name := strings.ToLower(strings.TrimLeft(word, "-"))
+	best, least := "", min(len(name)/3, 4)+2
+	for o := range t.rows {
+		for known := range strings.FieldsSeq(o.names) {
+			distance := levenshtein.ComputeDistance(name, known)
+			if len(name) >= 4 && strings.HasPrefix(known, name) {
+				distance = 1 // an abbreviation
+			}
+			if distance < least && distance < len(name) {
+				best, least = known, distance
+			}
+		}
+	}
+	return best
+}
+
+// on returns the action of an option that takes no value and cannot fail.
+func on(set func(p *parser)) func(*parser, []string) error {
+	return func(p *parser, _ []string) error {
+		set(p)
+		return nil
+	}
 }
 
 func number(text string, most int) (int, error) {

@@ -1,67 +1,175 @@
 package cmdline
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"math"
-	"slices"
+	"path/filepath"
 	"strings"
 
 	"github.com/muster/muster/internal/spec"
 )
 
-const maxCliques = 1024
+const (
+	maxCliques = 1024
+	// configFileOption is acted on by the reader, since it brings more options.
+	configFileOption = "configfile"
+)
 
-func options() []option {
-	return append(placementOptions(), []option{
-		{names: "n np", values: "N", help: "run N ranks of this program (default 1)", apply: func(p *parser, v []string) (err error) {
-			p.app.Ranks, err = number(v[0], spec.MaxRanks)
-			return err
-		}},
-		{names: "usize", values: "N", help: "set MPI_UNIVERSE_SIZE", apply: func(p *parser, v []string) (err error) {
-			p.Job.Universe, err = number(v[0], math.MaxInt32)
-			return err
-		}},
-		{names: "cliques", values: "N", help: "deal the ranks in turn over N nodes that pose as hosts", apply: func(p *parser, v []string) (err error) {
-			p.Job.Cliques, err = number(v[0], maxCliques)
-			return err
-		}},
-		{names: "grace", values: "TIME", help: "time from SIGTERM to SIGKILL (default 3s, or 30s after a signal)", apply: func(p *parser, v []string) (err error) {
-			p.Job.Grace, err = duration(v[0])
-			p.Job.SignalGrace = p.Job.Grace
-			return err
-		}},
-		{names: "pmi-port", values: "", help: "serve PMI on a loopback port, for wrappers that close descriptors", apply: func(p *parser, _ []string) error {
-			p.Job.Node.Port = true
-			return nil
-		}},
-		{names: "pmi_args", values: "PORT IFACE KEY PID", help: "serve a program that was started alone; MPI libraries use it", apply: func(p *parser, v []string) error {
-			port, portErr := number(v[0], math.MaxUint16)
-			pid, pidErr := number(v[3], math.MaxInt32)
-			p.Job.Node.Singleton = &spec.Singleton{Port: port, PID: pid}
-			return errors.Join(portErr, pidErr)
-		}},
-		{names: "verbose v debug", values: "", help: "log each start, exit and PMI message on stderr", apply: func(p *parser, _ []string) error {
-			p.Job.Log.Level = "trace"
-			return nil
-		}},
-		{names: "version info", values: "", help: "print the version", apply: func(p *parser, _ []string) error {
-			p.Text = version()
-			return nil
-		}},
-		{names: "help h", values: "", help: "print this help", apply: func(p *parser, _ []string) error {
-			p.Text = help()
-			return nil
-		}},
-	}...)
+var errEmpty = errors.New("the name is empty")
+
+func programOptions() []option {
+	return []option{
+		{names: "n np", values: "N", perProgram: true, help: "run N ranks of this program",
+			detail: "The default is the number of slots that -ppn or -hosts gives, or else 1.",
+			apply: func(p *parser, v []string) (err error) {
+				p.app.Ranks, err = number(v[0], spec.MaxRanks)
+				return err
+			}},
+		{names: "wdir wd", values: "DIR", perProgram: true, help: "run this program in DIR",
+			detail: "PWD is set to match. A program such as ./a.out is looked for there.",
+			apply: func(p *parser, v []string) error {
+				if p.app.Dir = v[0]; v[0] == "" {
+					return errEmpty
+				}
+				return nil
+			}},
+		{names: "path", values: "DIR:DIR", perProgram: true, help: "look for this program there, ahead of PATH",
+			detail: "A relative name starts from the program's working directory.",
+			apply: func(p *parser, v []string) error {
+				p.app.Path = filepath.SplitList(v[0])
+				return nil
+			}},
+		{names: configFileOption, values: "FILE", help: "read options and programs from FILE, one program a line",
+			detail: "Words are quoted as in a shell, and nothing is expanded. A line with no program gives defaults."},
+		{names: "dry-run", help: "print the placement, bindings and commands, and start nothing",
+			apply: on(func(p *parser) { p.DryRun = true })},
+	}
 }
 
-// find takes any number of dashes and any case, as Hydra does. It returns nil for an unknown option.
-func find(word string) *option {
-	name := strings.ToLower(strings.TrimLeft(word, "-"))
-	for _, o := range options() {
-		if slices.Contains(strings.Fields(o.names), name) {
-			return &o
-		}
+func endOptions() []option {
+	return []option{
+		{names: "timeout maxtime", values: "TIME", variables: "MPIEXEC_TIMEOUT", help: "stop the job after TIME, such as 90 or 1m30s",
+			detail: "The exit status is then 124. 0 and -1 mean no limit.",
+			apply: func(p *parser, v []string) (err error) {
+				if p.Job.Timeout = 0; v[0] != "-1" {
+					p.Job.Timeout, err = duration(v[0])
+				}
+				return err
+			}},
+		{names: "grace", values: "TIME", help: "time from SIGTERM to SIGKILL (default 3s, or 30s after a signal)",
+			apply: func(p *parser, v []string) (err error) {
+				p.Job.Grace, err = duration(v[0])
+				p.Job.SignalGrace = p.Job.Grace
+				return err
+			}},
+		{names: "fail-fast", help: "stop the job when any rank exits with a nonzero status",
+			detail: "It undoes an earlier -disable-auto-cleanup.",
+			apply:  on(func(p *parser) { p.Job.FailFast, p.Job.Survive = true, false })},
+		{names: "disable-auto-cleanup", help: "let the other ranks run on when one dies",
+			detail: "It undoes an earlier -fail-fast.",
+			apply:  on(func(p *parser) { p.Job.FailFast, p.Job.Survive = false, true })},
+		{names: "enable-auto-cleanup", help: "stop them (the default)", apply: on(func(p *parser) { p.Job.Survive = false })},
+		{names: "keep-daemons", help: "after a success, spare what the ranks left running",
+			apply: on(func(p *parser) { p.Job.KeepDaemons = true })},
+		{names: "print-all-exitcodes", help: "print how each rank ended, on stderr",
+			apply: on(func(p *parser) { p.Job.PrintExitCodes = true })},
+	}
+}
+
+func mpiOptions() []option {
+	return []option{
+		{names: "usize", values: "N", variables: "MPIEXEC_UNIVERSE_SIZE", help: "set MPI_UNIVERSE_SIZE", apply: setUniverse,
+			detail: "SYSTEM is the number of slots that -ppn or -hosts gives, or else 1. INFINITE, the default, leaves it unset."},
+		{names: "memory-alloc-kinds mpi-memory-alloc-kinds", values: "LIST", help: "ask the MPI library for these kinds of memory",
+			apply: func(p *parser, v []string) error {
+				p.Job.MemoryKinds = v[0]
+				return nil
+			}},
+		{names: "initial-errhandler", values: "NAME", help: "only mpi_errors_are_fatal, the default, is supported",
+			apply: func(_ *parser, v []string) error {
+				if !strings.EqualFold(v[0], "mpi_errors_are_fatal") {
+					return errors.New("not supported: PMI cannot pass on a handler, so call MPI_Comm_set_errhandler")
+				}
+				return nil
+			}},
+		{names: "pmi-port", help: "serve PMI on a loopback port, for wrappers that close descriptors",
+			apply: on(func(p *parser) { p.Job.Node.Port = true })},
+		{names: "cliques", values: "N", help: "deal the ranks in turn over N nodes that pose as hosts",
+			apply: func(p *parser, v []string) (err error) {
+				p.Job.Cliques, err = number(v[0], maxCliques)
+				return err
+			}},
+		{names: "pmi_args", values: "PORT IFACE KEY PID", help: "serve a program that was started alone; MPI libraries use it",
+			apply: func(p *parser, v []string) error {
+				port, portErr := number(v[0], math.MaxUint16)
+				pid, pidErr := number(v[3], math.MaxInt32)
+				p.Job.Node.Singleton = &spec.Singleton{Port: port, PID: pid}
+				return cmp.Or(portErr, pidErr)
+			}},
+	}
+}
+
+func setUniverse(p *parser, v []string) (err error) {
+	p.Job.Universe, p.hosts.universeIsSlots = 0, strings.EqualFold(v[0], "SYSTEM")
+	if p.hosts.universeIsSlots || strings.EqualFold(v[0], "INFINITE") {
+		return nil
+	}
+	if p.Job.Universe, err = number(v[0], math.MaxInt32); err != nil {
+		return fmt.Errorf("%w, SYSTEM or INFINITE", err)
 	}
 	return nil
+}
+
+func informationOptions() []option {
+	return []option{
+		{names: "verbose v debug", variables: "HYDRA_DEBUG", help: "log each start, exit and PMI message on stderr",
+			apply: on(func(p *parser) { p.Job.Log.Level = "trace" })},
+		{names: "version info", help: "print the version", detail: "So does -V when it is the only word; otherwise that is -v.",
+			read: func(r *reader, _ []string) { r.text = version() }},
+		{names: "help h", values: "[all|OPTION]", help: "print the main options, all of them, or the help of one",
+			read: func(r *reader, rest []string) { r.text = r.table.help(rest) }},
+	}
+}
+
+func ignoredOptions() []option {
+	const oneHost = "no effect on one host"
+	return []option{
+		{names: "oversubscribe", help: "--oversubscribe is not needed: ranks may outnumber CPUs"},
+		{names: "allow-run-as-root", help: "root needs no permission"},
+		{names: "mca gmca prtemca", values: "KEY VALUE", help: "tuning for Open MPI",
+			detail: "The key orte_default_hostfile is -hostfile, and is refused likewise.",
+			apply: func(p *parser, v []string) error {
+				if v[0] == "orte_default_hostfile" {
+					return setHostFile(p, v[1:])
+				}
+				return nil
+			}},
+		{names: "prefix", values: "DIR", help: "where Open MPI is installed"},
+		{names: "launcher-exec bootstrap-exec", values: "PATH", variables: "HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC",
+			help: "the program to use as ssh; " + oneHost},
+		{names: "bootstrap-exec-args", values: "WORDS", help: "options for ssh; " + oneHost},
+		{names: "enable-x disable-x", help: "X forwarding by ssh; " + oneHost},
+		{names: "localhost", values: "NAME", help: "the name by which other hosts reach this one"},
+		{names: "hybrid-hosts", help: "hosts differ in their files; " + oneHost},
+		{names: "enable-hostname-propagation disable-hostname-propagation", help: "ranks always get PMI_HOSTNAME"},
+		{names: "demux", values: "NAME", help: "Hydra's way to wait for events"},
+		{names: "topolib", values: "NAME", help: "Hydra's source of the topology"},
+		{names: "profile", help: "Hydra's count of PMI calls"},
+		{names: "exitinfo", help: "a failure is always explained"},
+	}
+}
+
+func refusedOptions() []option {
+	return []option{
+		{names: "skip-launch-node nolocal", refusal: onlyThisHost},
+		{names: "rankmap", values: "MAP", refusal: onlyThisHost},
+		{names: "order-nodes", values: "ORDER", refusal: "hosts are not sorted by their slots"},
+		{names: "nameserver", values: "HOST:PORT", refusal: "published names are known only within their job"},
+		{names: "soft", values: "RANGES", refusal: "give the number of ranks with -n"},
+		{names: "arch", values: "NAME", refusal: "hosts are not chosen by architecture"},
+		{names: "file", values: "FILE", refusal: "use -configfile"},
+		{names: "gdb gtool aps trace tune", refusal: "it belongs to Intel MPI; run the tool as the program"},
+	}
 }

@@ -1,0 +1,158 @@
+package cmdline
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/textfile"
+)
+
+// Both limits are on all config files of a command together, since one may name others.
+const (
+	maxConfigFiles = 64
+	maxConfigBytes = 16 << 20
+)
+
+// A reader gathers the settings and programs of all sources. It checks their grammar, but not their values.
+type reader struct {
+	table        table
+	env          spec.Env
+	seen         map[*option]bool
+	files, bytes int // read so far
+
+	text     string    // to print, in place of all else
+	defaults []setting // for the job or for every program, the weakest first
+	programs []segment // each with only the settings that are its own
+}
+
+func newReader(env spec.Env) *reader {
+	return &reader{table: newTable(), env: env, seen: map[*option]bool{}}
+}
+
+// readAll begins with the command line, so that -help works whatever is wrong with the other sources.
+func (r *reader) readAll(args []string) error {
+	if slices.Equal(args, []string{"-V"}) { // with a program it is Hydra's -verbose
+		args = []string{"-version"}
+	}
+	words := make([]word, len(args))
+	for i, arg := range args {
+		words[i].text = arg
+	}
+	command, err := r.readSegments(words)
+	if err != nil || r.text != "" {
+		return err
+	}
+	options, err := r.readDefaultOptions()
+	if err != nil || r.text != "" {
+		return err
+	}
+	if err := r.readDefaultFile(); err != nil {
+		return err
+	}
+	for _, segments := range [][]segment{options, command} {
+		if err := r.add(segments); err != nil {
+			return err
+		}
+	}
+	if len(command[0].args) > 0 && len(r.programs) > len(command) {
+		i := slices.IndexFunc(r.programs, func(s segment) bool { return s.at != position{} })
+		return fmt.Errorf("%sthe file runs %s, and the command line %s; name programs in one place",
+			r.programs[i].at, brief(r.programs[i].args[0]), brief(command[0].args[0]))
+	}
+	if len(r.programs) == 0 {
+		r.programs = []segment{{}} // a singleton's
+	}
+	variables, err := r.readVariables()
+	r.defaults = append(variables, r.defaults...)
+	return err
+}
+
+func (r *reader) readDefaultOptions() ([]segment, error) {
+	const name = "MUSTER_OPTIONS"
+	text, _ := r.env.Lookup(name)
+	lines, err := splitLines(text, position{source: name})
+	if err != nil {
+		return nil, err
+	}
+	segments, err := r.readSegments(slices.Concat(lines...))
+	if len(segments) > 0 && len(segments[0].args) > 0 {
+		return nil, fmt.Errorf("%s: %s is not an option", name, brief(segments[0].args[0]))
+	}
+	return segments, err
+}
+
+func (r *reader) readDefaultFile() error {
+	if r.seen[r.table.find(configFileOption)] {
+		return nil
+	}
+	if name, _ := r.env.Lookup("HYDRA_CONFIG_FILE"); name != "" {
+		return r.readFile(name, "HYDRA_CONFIG_FILE="+brief(name))
+	}
+	if home, _ := r.env.Lookup("HOME"); home != "" {
+		name := filepath.Join(home, ".mpiexec.hydra.conf")
+		if _, err := os.Stat(name); err == nil { // after su, HOME may be a folder that we cannot even search
+			return r.readFile(name, name)
+		}
+	}
+	return nil
+}
+
+// add files the settings of a command under the job or under their program. The config files that it names go first,
+// so that it overrides them.
+func (r *reader) add(segments []segment) error {
+	for _, seg := range segments {
+		for _, s := range seg.settings {
+			if s.names == configFileOption {
+				if err := r.readFile(s.given[0], s.String()); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	for _, seg := range segments {
+		program := segment{args: seg.args, at: seg.at}
+		for _, s := range seg.settings {
+			if len(seg.args) > 0 && (s.perProgram || s.firstForAll && len(r.programs) > 0) {
+				program.settings = append(program.settings, s)
+			} else {
+				r.defaults = append(r.defaults, s)
+			}
+		}
+		if len(program.args) > 0 {
+			r.programs = append(r.programs, program)
+		}
+	}
+	return nil
+}
+
+// readFile adds each line of a config file. The cause is what named the file.
+func (r *reader) readFile(name, cause string) error {
+	if r.files++; r.files > maxConfigFiles {
+		return fmt.Errorf("%s: more than the limit of %d config files; does one include itself?", cause, maxConfigFiles)
+	}
+	text, err := textfile.Read(name, maxConfigBytes-r.bytes)
+	if errors.Is(err, textfile.ErrTooLong) {
+		return fmt.Errorf("%s: more than the limit of %d MiB of config files", cause, maxConfigBytes>>20)
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", cause, err)
+	}
+	r.bytes += len(text)
+	lines, err := splitLines(text, position{name, 1})
+	if err != nil {
+		return err
+	}
+	for _, line := range lines {
+		segments, err := r.readSegments(line)
+		if err != nil {
+			return err
+		}
+		if err := r.add(segments); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package cmdline
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/internal/spec"
+)
+
+const rankLabel = "[%r] "
+
+// streamState is what cannot be settled until all options are read.
+type streamState struct {
+	timestamps                    bool
+	stdin, from, interactive, tee setting // to name in a message
+}
+
+func streamOptions() []option {
+	return []option{
+		{names: "l prepend-rank tag-output", help: "label each line with its rank, as [0]",
+			apply: on(func(p *parser) { p.Job.Output.Prefix = rankLabel })},
+		{names: "prepend-pattern", values: "PATTERN", help: "label each line with PATTERN",
+			detail: "In a pattern, %r is the rank, %g its group (0, then one more for each spawn), %p its node's number, %h its host, " +
+				"%t the whole seconds since the start, %T the time of day, and %% a percent sign.",
+			apply: func(p *parser, v []string) error {
+				p.Job.Output.Prefix = spec.Pattern(v[0])
+				return p.Job.Output.Prefix.Check()
+			}},
+		{names: "timestamp-output prepend-timestamp", help: "put the time of day before each line and its label",
+			apply: on(func(p *parser) { p.streams.timestamps = true })},
+		{names: "outfile-pattern outfile", values: "PATTERN", help: "write stdout to the files that PATTERN names, such as log/%r.out",
+			detail: "The codes are those of -prepend-pattern. Folders are made, and files start empty.",
+			apply:  func(p *parser, v []string) error { return setFile(&p.Job.Output.OutFile, v[0]) }},
+		{names: "errfile-pattern errfile", values: "PATTERN", help: "the same for stderr",
+			apply: func(p *parser, v []string) error { return setFile(&p.Job.Output.ErrFile, v[0]) }},
+		{names: "tee", help: "show what goes to those files as well",
+			apply: on(func(p *parser) { p.Job.Output.Tee, p.streams.tee = true, p.current })},
+		{names: "output-filename", values: "DIR", help: "copy output to DIR/1/rank.R/stdout and stderr",
+			detail: "With DIR:nocopy it goes to the files only.", apply: setOutputFolder},
+		{names: "output-from", values: "RANKS", help: "show only the output of these ranks, such as 0 or 0,4-7",
+			apply: func(p *parser, v []string) error {
+				ranks, err := chooseRanks(v[0])
+				p.Job.Output.From, p.streams.from = &ranks, p.current
+				return err
+			}},
+		{names: "merge-stderr-to-stdout", help: "make each rank's stderr its stdout",
+			apply: on(func(p *parser) { p.Job.Node.MergeStderr = true })},
+		{names: "output", values: "LIST", help: "any of tag, timestamp and merge-stderr-to-stdout, with commas", apply: setOutputModes},
+		{names: "stdin s", values: "RANKS", help: "who reads stdin: all, none, or ranks such as 0,4-7 (default 0)",
+			detail: "The others read end of file.",
+			apply: func(p *parser, v []string) (err error) {
+				p.streams.stdin = p.current
+				p.Job.Node.Stdin, err = chooseRanks(v[0])
+				return err
+			}},
+		{names: "interactive", help: "send Ctrl-C to the rank that reads stdin, and end nothing",
+			detail: "It suits gdb or a Python prompt. Exactly one rank must read stdin.",
+			apply:  on(func(p *parser) { p.Job.Node.Interactive, p.streams.interactive = true, p.current })},
+	}
+}
+
+func setFile(file *spec.Pattern, pattern string) error {
+	if pattern == "" {
+		return errEmpty
+	}
+	*file = spec.Pattern(pattern)
+	return file.Check()
+}
+
+func setOutputFolder(p *parser, v []string) error {
+	dir, filesOnly := strings.CutSuffix(v[0], ":nocopy")
+	if dir == "" {
+		return errEmpty
+	}
+	folder := spec.Pattern(strings.ReplaceAll(dir, "%", "%%") + "/1/rank.%r/")
+	p.Job.Output.OutFile, p.Job.Output.ErrFile, p.Job.Output.Tee = folder+"stdout", folder+"stderr", !filesOnly
+	return nil
+}
+
+func setOutputModes(p *parser, v []string) error {
+	for mode := range strings.SplitSeq(strings.ToLower(v[0]), ",") {
+		switch mode {
+		case "tag":
+			p.Job.Output.Prefix = rankLabel
+		case "timestamp":
+			p.streams.timestamps = true
+		case "merge-stderr-to-stdout", "merge":
+			p.Job.Node.MergeStderr = true
+		default:
+			return fmt.Errorf("%s is not tag, timestamp or merge-stderr-to-stdout", brief(mode))
+		}
+	}
+	return nil
+}
+
+func chooseRanks(text string) (spec.Ranks, error) {
+	if all := strings.EqualFold(text, "all"); all || strings.EqualFold(text, "none") {
+		return spec.Ranks{All: all}, nil
+	}
+	var ranges [][2]int
+	for part := range strings.SplitSeq(text, ",") {
+		low, high, isRange := strings.Cut(part, "-")
+		if !isRange {
+			high = low
+		}
+		first, firstErr := strconv.Atoi(low)
+		last, lastErr := strconv.Atoi(high)
+		if firstErr != nil || lastErr != nil || first > last {
+			return spec.Ranks{}, errors.New("not all, none, or ranks such as 0,4-7")
+		} else if last >= spec.MaxRanks {
+			return spec.Ranks{}, fmt.Errorf("there is no rank %d", last)
+		}
+		ranges = append(ranges, [2]int{first, last})
+	}
+	slices.SortFunc(ranges, func(a, b [2]int) int { return cmp.Compare(a[0], b[0]) })
+	var ranks spec.Ranks
+	next := 0 // ranges may overlap
+	for _, r := range ranges {
+		for next = max(next, r[0]); next <= r[1]; next++ {
+			ranks.List = append(ranks.List, next)
+		}
+	}
+	return ranks, nil
+}
+
+func (p *parser) finishStreams() error {
+	output, stdin, size := &p.Job.Output, &p.Job.Node.Stdin, spec.Size(p.Job.Apps)
+	if p.streams.timestamps {
+		output.Prefix = "%T " + output.Prefix
+	}
+	if err := cmp.Or(checkRanks(stdin, size, p.streams.stdin), checkRanks(output.From, size, p.streams.from)); err != nil {
+		return err
+	}
+	if readers := stdin.Count(size); p.Job.Node.Interactive && readers != 1 {
+		return fmt.Errorf("%s needs exactly one rank to read stdin, and %s gives it to %d", p.streams.interactive, p.streams.stdin, readers)
+	}
+	if output.Tee && output.OutFile == "" && output.ErrFile == "" {
+		return fmt.Errorf("%s needs -outfile-pattern or -errfile-pattern", p.streams.tee)
+	}
+	return nil
+}
+
+func checkRanks(ranks *spec.Ranks, size int, cause setting) error {
+	if ranks == nil || len(ranks.List) == 0 {
+		return nil
+	}
+	if last := slices.Max(ranks.List); last >= size {
+		return fmt.Errorf("%s: there is no rank %d; the job's last is %d", cause, last, size-1)
+	}
+	return nil
+}

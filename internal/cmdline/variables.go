@@ -1,0 +1,99 @@
+package cmdline
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A variable configures mpiexec, and is not simply the default of one option.
+type variable struct{ names, help string }
+
+func otherVariables() []variable {
+	return []variable{
+		{"MUSTER_OPTIONS", "default options, quoted as in a config file"},
+		{"HYDRA_CONFIG_FILE", "the default -configfile; without it, ~/.mpiexec.hydra.conf"},
+		{"HYDRA_ENV", "all for -genvall, anything else for -genvnone"},
+		{"NO_COLOR", "if not empty, labels have no colour"},
+		{"MUSTER_CROWDED", "1 or 0 says whether ranks outnumber CPUs, so that MPI libraries are told not to spin"},
+		{"MUSTER_LOG", "debug or trace logs Muster's own work on stderr"},
+		{"MUSTER_LOG_FORMAT", "text or json"},
+		{"HYDRA_LAUNCHER_AUTOFORK", "0, which asks for ssh to this host, is refused unless the launcher is fork"},
+		{"SLURM_JOB_NUM_NODES PBS_NUM_NODES NHOSTS LSB_MCPU_HOSTS",
+			"an allocation of several hosts is refused, unless -hosts, -rmk user or -launcher fork keeps the job here"},
+		{"MPIEXEC_PORT_RANGE MPIEXEC_PORTRANGE", "no effect: no port is opened to other hosts"},
+		{"HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_LAUNCH_EXTRA_ARGS I_MPI_HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS " +
+			"OMPI_MCA_plm_rsh_args OMPI_MCA_orte_set_default_slots", "no effect on one host"},
+	}
+}
+
+// readVariables returns a setting for each option that has a variable, unless the option itself is given.
+func (r *reader) readVariables() ([]setting, error) {
+	var settings []setting
+	for o := range r.table.rows {
+		for name := range strings.FieldsSeq(o.variables) {
+			value, _ := r.env.Lookup(name)
+			if value == "" || r.seen[o] {
+				continue
+			}
+			s := setting{option: o, spelling: name + "=" + brief(value), fromVariable: true}
+			wanted, err := true, error(nil)
+			if o.values != "" {
+				s.given = []string{value}
+			} else if wanted, err = truth(value); err != nil {
+				return nil, fmt.Errorf("%s: %w", s, err)
+			}
+			if wanted && o.refusal != "" {
+				return nil, s.refused()
+			} else if wanted {
+				settings = append(settings, s)
+			}
+			break
+		}
+	}
+	return settings, nil
+}
+
+func truth(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "1", "yes", "on", "true", "enable":
+		return true, nil
+	case "0", "no", "off", "false", "disable":
+		return false, nil
+	}
+	return false, errors.New("not 1 or 0")
+}
+
+func (p *parser) readEnvironment() error {
+	if value, _ := p.env.Lookup("HYDRA_ENV"); value != "" && value != "all" {
+		p.everyone.inherit = inheritNone
+	}
+	p.Job.Output.Color = !p.isSet("NO_COLOR")
+	crowded, err := p.choice("MUSTER_CROWDED", "0", "1")
+	if err != nil {
+		return err
+	} else if crowded != "" {
+		p.Job.Node.Crowded = new(crowded == "1")
+	}
+	if p.Job.Log.Level, err = p.choice("MUSTER_LOG", "debug", "trace"); err != nil {
+		return err
+	}
+	format, err := p.choice("MUSTER_LOG_FORMAT", "text", "json")
+	p.Job.Log.JSON = format == "json"
+	return err
+}
+
+// choice returns "" for a variable that is unset or empty.
+func (p *parser) choice(name string, choices ...string) (string, error) {
+	value, _ := p.env.Lookup(name)
+	if value != "" && !slices.Contains(choices, value) {
+		return "", fmt.Errorf("%s=%s: not one of %s", name, value, strings.Join(choices, ", "))
+	}
+	return value, nil
+}
+
+func (p *parser) isSet(name string) bool {
+	value, _ := p.env.Lookup(name)
+	return value != ""
+}

@@ -1,0 +1,107 @@
+package cmdline
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A splitter cuts a text into words by a shell's rules for quotes, backslashes and comments. It expands nothing.
+type splitter struct {
+	rest string
+	at   position
+}
+
+// splitLines returns the words of each line that has any. A backslash at the end joins a line to the next.
+func splitLines(text string, start position) ([][]word, error) {
+	if text == "" {
+		return nil, nil
+	}
+	s := splitter{strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), start}
+	if i := strings.IndexByte(s.rest, 0); i >= 0 {
+		s.take(i)
+		return nil, fmt.Errorf("%sa NUL byte; this is not text in UTF-8, or in UTF-16 with a byte-order mark", s.at)
+	}
+	var lines [][]word
+	var line []word
+	for s.rest != "" {
+		switch c := s.rest[0]; {
+		case c == ' ' || c == '\t':
+			s.take(1)
+		case c == '#':
+			comment, _, _ := strings.Cut(s.rest, "\n")
+			s.take(len(comment))
+		case c == '\n':
+			if s.take(1); line != nil {
+				lines, line = append(lines, line), nil
+			}
+		case !s.skipContinuation():
+			w, err := s.word()
+			if err != nil {
+				return nil, err
+			}
+			line = append(line, w)
+		}
+	}
+	if line != nil {
+		lines = append(lines, line)
+	}
+	return lines, nil
+}
+
+func (s *splitter) take(n int) string {
+	taken := s.rest[:n]
+	if s.rest = s.rest[n:]; s.at.line > 0 {
+		s.at.line += strings.Count(taken, "\n")
+	}
+	return taken
+}
+
+// skipContinuation allows blanks after the backslash. They cannot be seen, and would make the next line a program.
+func (s *splitter) skipContinuation() bool {
+	if s.rest[0] != '\\' {
+		return false
+	}
+	after, endsLine := strings.CutPrefix(strings.TrimLeft(s.rest[1:], " \t"), "\n")
+	if !endsLine && after != "" {
+		return false
+	}
+	s.take(len(s.rest) - len(after))
+	return true
+}
+
+func (s *splitter) word() (word, error) {
+	start := s.at
+	var text strings.Builder
+	for s.rest != "" && !strings.Contains(" \t\n", s.rest[:1]) {
+		if s.skipContinuation() {
+			continue
+		}
+		switch c := s.take(1); c {
+		case `\`:
+			text.WriteString(s.take(1))
+		case `'`, `"`:
+			if err := s.quoted(&text, c); err != nil {
+				return word{}, err
+			}
+		default:
+			text.WriteString(c)
+		}
+	}
+	return word{text.String(), start}, nil
+}
+
+// quoted stops at the end of the line, or two stray apostrophes would swallow all the programs between them.
+func (s *splitter) quoted(text *strings.Builder, quote string) error {
+	start := s.at
+	for s.rest != "" && s.rest[0] != '\n' {
+		c := s.take(1)
+		if c == quote {
+			return nil
+		}
+		if c == `\` && quote == `"` && s.rest != "" && strings.Contains("\"\\$`\n", s.rest[:1]) {
+			c = strings.TrimSuffix(s.take(1), "\n")
+		}
+		text.WriteString(c)
+	}
+	return fmt.Errorf("%sthe quote %s is not closed", start, quote)
+}
