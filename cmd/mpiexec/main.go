@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 
-	"golang.org/x/term"
-
 	"github.com/muster/muster/internal/cmdline"
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/keeper"
@@ -33,7 +31,6 @@ func mpiexec(args []string) (status int, err error) {
 	if command.Text != "" {
 		_, err = os.Stdout.WriteString(command.Text)
 	} else {
-		command.Job.Node.StdinIsTerminal = term.IsTerminal(0)
 		status, err = run.Job(command.Job)
 	}
 	if err != nil {

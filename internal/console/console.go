@@ -1,7 +1,7 @@
-// Package console writes the ranks' output, and Muster's own messages, to mpiexec's stdout and stderr.
+// Package console is mpiexec's standard streams. It writes the ranks' output and Muster's own messages, and reads stdin.
 //
 // Lines of different ranks never mix. A reader that is slow holds up only its own stream, by withholding credit from
-// the nodes. Everything here belongs to the event loop; the writes, which may block, are made by goroutines.
+// the nodes. Everything here belongs to the event loop; reads and writes, which may block, are made by goroutines.
 package console
 
 import (
@@ -11,9 +11,11 @@ import (
 	"time"
 	"unicode"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/term"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -31,26 +33,44 @@ type Listener interface {
 type Console struct {
 	loop     *ioloop.Loop
 	listener Listener
+	options  spec.Output
+	hosts    []string // by node
+	start    time.Time
+
 	standard [msg.Streams]*outlet // the same twice if both streams go to one file
-	sources  map[sourceID]*source
+	files    map[string]*outlet   // by name
+	slots    *semaphore.Weighted  // for writing to files
+	routes   map[sourceID][]route
+
 	owed     [msg.Streams]map[int]int // credit, by node
-	busy     int                      // outlets that are writing
-	patience time.Duration            // for a reader that takes nothing; negative for no limit
+	backlog  [msg.Streams]int         // bytes that wait behind the batches that are being written
+	writing  map[*outlet]bool
+	patience time.Duration // for a reader that takes nothing; negative for no limit
 }
 
-// New returns a console for a job that starts with that many ranks.
-func New(loop *ioloop.Loop, ranks int, listener Listener) *Console {
+// A route leads one stream of one rank into one outlet.
+type route struct {
+	*outlet
+	source *source
+}
+
+// New returns a console for a job that starts with that many ranks, and whose nodes are on those hosts.
+func New(loop *ioloop.Loop, options spec.Output, hosts []string, ranks int, listener Listener) *Console {
 	c := &Console{
-		loop: loop, listener: listener, sources: map[sourceID]*source{}, patience: -1,
-		owed: [...]map[int]int{{}, {}},
+		loop: loop, listener: listener, options: options, hosts: hosts, start: time.Now(),
+		files: map[string]*outlet{}, slots: semaphore.NewWeighted(maxOpenFiles), routes: map[sourceID][]route{},
+		owed: [...]map[int]int{{}, {}}, writing: map[*outlet]bool{}, patience: -1,
 	}
 	open := func(fd int, name string) *outlet {
-		return c.newOutlet(fd, name, merger{terminal: term.IsTerminal(fd), shared: ranks > 1})
+		return c.newOutlet(name, &descriptor{fd: fd}, merger{terminal: term.IsTerminal(fd), shared: ranks > 1 && options.From == nil})
 	}
 	c.standard[msg.Stdout] = open(1, "stdout")
 	c.standard[msg.Stderr] = c.standard[msg.Stdout]
 	if !sameFile(os.Stdout, os.Stderr) {
 		c.standard[msg.Stderr] = open(2, "stderr")
+	}
+	for stream, out := range c.standard {
+		out.carries[stream] = true
 	}
 	return c
 }
@@ -63,29 +83,58 @@ func sameFile(a, b *os.File) bool {
 
 // Write takes a piece of a rank's output from a node.
 func (c *Console) Write(node int, output msg.Output) {
-	id, out := sourceID{output.Proc, output.Stream}, c.standard[output.Stream]
-	s := c.sources[id]
+	id, now := sourceID{output.Proc, output.Stream}, time.Now()
+	routes, known := c.routes[id]
+	if !known {
+		routes = c.newRoutes(node, id)
+		c.routes[id] = routes
+	}
 	if len(output.Data) == 0 {
-		if s != nil {
-			delete(c.sources, id)
-			out.merger.end(time.Now(), s)
-			out.flush()
+		delete(c.routes, id)
+	}
+	for _, r := range routes {
+		if len(output.Data) == 0 {
+			r.merger.end(now, r.source)
+		} else {
+			r.merger.add(now, r.source, output.Data)
 		}
-		return
+		r.flush()
 	}
-	if s == nil {
-		s = &source{sourceID: id}
-		c.sources[id] = s
-	}
-	out.merger.add(time.Now(), s, output.Data)
-	out.flush()
 	c.owed[output.Stream][node] += len(output.Data)
 	c.repay(output.Stream, node)
 }
 
+func (c *Console) newRoutes(node int, id sourceID) []route {
+	if !c.shows(id.proc) {
+		return nil
+	}
+	origin := c.origin(node, id.proc)
+	var outlets []*outlet
+	file := c.fileFor(origin, id.stream)
+	if file != nil {
+		outlets = append(outlets, file)
+	}
+	if file == nil || c.options.Tee {
+		outlets = append(outlets, c.standard[id.stream])
+	}
+	routes := make([]route, len(outlets))
+	for i, out := range outlets {
+		routes[i] = route{out, &source{sourceID: id, label: newLabel(c.options, origin, out.merger.terminal)}}
+	}
+	return routes
+}
+
+func (c *Console) shows(proc msg.Proc) bool {
+	return c.options.From == nil || (proc.Index == 0 && c.options.From.Has(proc.Rank))
+}
+
+func (c *Console) origin(node int, proc msg.Proc) spec.Origin {
+	return spec.Origin{Rank: proc.Rank, Group: proc.Index, Node: node, Host: c.hosts[node], Start: c.start, Now: c.start}
+}
+
 // repay returns credit in lumps, and only while there is room for what it will bring.
 func (c *Console) repay(stream msg.Stream, node int) {
-	if owed := c.owed[stream][node]; owed >= msg.OutputWindow/4 && !c.standard[stream].isFull() {
+	if owed := c.owed[stream][node]; owed >= msg.OutputWindow/4 && c.backlog[stream] < fullBacklog {
 		delete(c.owed[stream], node)
 		c.listener.Credit(node, stream, owed)
 	}
@@ -95,6 +144,16 @@ func (c *Console) repayAll() {
 	for stream := range msg.Streams {
 		for node := range c.owed[stream] {
 			c.repay(stream, node)
+		}
+	}
+}
+
+// lineTyped says that the terminal has echoed a line feed, and so has ended any prompt.
+func (c *Console) lineTyped() {
+	for _, out := range c.standard {
+		if out.merger.terminal {
+			out.merger.vacate(time.Now())
+			out.flush()
 		}
 	}
 }
@@ -129,13 +188,13 @@ func Printable(text string) string {
 }
 
 // IsIdle reports whether nothing is being written.
-func (c *Console) IsIdle() bool { return c.busy == 0 }
+func (c *Console) IsIdle() bool { return len(c.writing) == 0 }
 
 // LimitPatience has output dropped from now on once its reader has taken nothing for that long.
 func (c *Console) LimitPatience(patience time.Duration) {
 	if patience != c.patience {
 		c.patience = patience
-		for _, out := range c.standard {
+		for out := range c.writing {
 			out.watchReader()
 		}
 	}

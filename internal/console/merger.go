@@ -27,6 +27,7 @@ type sourceID struct {
 // A source is one stream of one rank, on its way into one merger.
 type source struct {
 	sourceID
+	label    *label // nil for none
 	held     []byte
 	complete int       // how much of held may go out as soon as the floor is free
 	since    time.Time // when that part came, or else the unfinished line
@@ -46,6 +47,7 @@ type merger struct {
 	wake  time.Time // when to call advance; zero for never
 
 	floor   *source
+	last    byte      // of the floor's line
 	redraws bool      // the floor's line has a carriage return, so breaking it off loses nothing
 	holding []*source // in the order in which they began to
 	held    int
@@ -153,6 +155,12 @@ func (m *merger) releaseDue(now time.Time, s *source) {
 	s.since = now
 }
 
+// vacate says that something else has ended the floor's line.
+func (m *merger) vacate(now time.Time) {
+	m.floor, m.redraws = nil, false
+	m.advance(now)
+}
+
 // postpone starts every wait anew.
 func (m *merger) postpone(now time.Time) {
 	for _, s := range m.holding {
@@ -212,13 +220,19 @@ func (m *merger) release(s *source, length int) {
 }
 
 func (m *merger) emit(s *source, data []byte) {
-	if m.floor != s {
-		m.redraws = false
-		if m.floor != nil && (!m.terminal || m.floor.proc != s.proc) {
-			m.ready = append(m.ready, '\n')
-		}
+	last := m.last
+	switch {
+	case m.floor == nil:
+		last = '\n'
+	case m.floor != s && (!m.terminal || m.floor.proc != s.proc):
+		m.ready, last, m.redraws = append(m.ready, '\n'), '\n', false
 	}
-	m.ready = append(m.ready, data...)
+	if s.label == nil {
+		m.ready = append(m.ready, data...)
+	} else {
+		m.ready = s.label.appendLabelled(m.ready, last, data)
+	}
+	m.last = data[len(data)-1]
 	end := bytes.LastIndexByte(data, '\n') + 1
 	m.floor, m.redraws = s, (m.redraws && end == 0) || bytes.IndexByte(data[end:], '\r') >= 0
 	if end == len(data) {

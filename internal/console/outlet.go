@@ -1,39 +1,42 @@
 package console
 
 import (
-	"bytes"
 	"errors"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/ioloop"
 )
 
-// An outlet is full, and its sources get no more credit, when this much waits behind the batch that is being written.
+// A stream gets no more credit while this much of it waits behind the batches that are being written.
 const fullBacklog = 512 << 10
+
+// A writer runs off the loop, one batch at a time. It counts its system calls in progress.
+type writer interface {
+	write(batch []byte, progress *atomic.Int64) error
+}
 
 // An outlet is one file that output goes to.
 type outlet struct {
 	console *Console
 	name    string
-	fd      int
-	merger  merger
-	wake    time.Time
-	timer   *ioloop.Timer // for the merger
+	writer  writer
+	carries [msg.Streams]bool
+	counted [msg.Streams]int // its share of the console's backlog
 
-	writing  bool
+	merger merger
+	wake   time.Time
+	timer  *ioloop.Timer // for the merger
+
 	dropping bool
 	spare    []byte // the last batch, for use as the next but one
-
-	progress atomic.Int64 // counts writes
+	progress atomic.Int64
 	watchdog *ioloop.Timer
-	piece    int // bytes a write; the writer's own
 }
 
-func (c *Console) newOutlet(fd int, name string, m merger) *outlet {
-	return &outlet{console: c, name: name, fd: fd, merger: m, piece: smallestPiece}
+func (c *Console) newOutlet(name string, w writer, m merger) *outlet {
+	return &outlet{console: c, name: name, writer: w, merger: m}
 }
 
 func (o *outlet) isFull() bool { return len(o.merger.ready) >= fullBacklog }
@@ -43,14 +46,14 @@ func (o *outlet) flush() {
 	if o.dropping {
 		o.merger.ready = o.merger.ready[:0]
 	}
-	if !o.writing && len(o.merger.ready) > 0 {
-		batch := o.merger.ready
-		o.merger.ready, o.spare = o.spare[:0], batch
-		o.setWriting(true)
-		go func() {
-			err := o.write(batch)
-			o.console.loop.Post(func() { o.wrote(err) })
-		}()
+	if !o.console.writing[o] && len(o.merger.ready) > 0 {
+		o.beginBatch()
+	}
+	for stream, carried := range o.carries {
+		if carried {
+			o.console.backlog[stream] += len(o.merger.ready) - o.counted[stream]
+			o.counted[stream] = len(o.merger.ready)
+		}
 	}
 	// While the outlet is full its sources are not read, so their silence says nothing.
 	if wake := o.merger.wake; !wake.IsZero() && !o.isFull() && (o.timer == nil || wake.Before(o.wake)) {
@@ -59,21 +62,23 @@ func (o *outlet) flush() {
 	}
 }
 
+func (o *outlet) beginBatch() {
+	batch := o.merger.ready
+	o.merger.ready, o.spare = o.spare[:0], batch
+	o.console.writing[o] = true
+	o.watchReader()
+	go func() {
+		err := o.writer.write(batch, &o.progress)
+		o.console.loop.Post(func() { o.wrote(err) })
+	}()
+}
+
 func (o *outlet) woken() {
 	o.timer = nil
 	if !o.isFull() {
 		o.merger.advance(time.Now())
 	}
 	o.flush()
-}
-
-func (o *outlet) setWriting(writing bool) {
-	if o.writing = writing; writing {
-		o.console.busy++
-	} else {
-		o.console.busy--
-	}
-	o.watchReader()
 }
 
 func (o *outlet) wrote(err error) {
@@ -86,7 +91,11 @@ func (o *outlet) wrote(err error) {
 	if o.isFull() {
 		o.merger.postpone(time.Now())
 	}
-	o.setWriting(false)
+	delete(o.console.writing, o)
+	o.watchdog.Stop()
+	if _, isFile := o.writer.(*file); isFile { // there may be thousands
+		o.spare = nil
+	}
 	o.flush()
 	o.console.repayAll()
 	if o.console.IsIdle() {
@@ -97,7 +106,7 @@ func (o *outlet) wrote(err error) {
 // watchReader gives up on a batch whose reader takes nothing for longer than the console's patience.
 func (o *outlet) watchReader() {
 	o.watchdog.Stop()
-	if !o.writing || o.console.patience < 0 {
+	if o.console.patience < 0 {
 		return
 	}
 	before := o.progress.Load()
@@ -111,35 +120,3 @@ func (o *outlet) watchReader() {
 }
 
 var errGivenUp = errors.New("the reader takes nothing")
-
-// A pipe takes this much whole, and makes room in steps of this size.
-const smallestPiece = 4 << 10
-
-// write runs off the loop. It writes to a slow reader in small pieces, so that its progress shows.
-func (o *outlet) write(batch []byte) error {
-	const largestPiece, slow = 256 << 10, 100 * time.Millisecond
-	for len(batch) > 0 {
-		piece := batch[:min(o.piece, len(batch))]
-		if end := bytes.LastIndexByte(piece, '\n') + 1; end > 0 && len(piece) < len(batch) {
-			piece = piece[:end] // other programs may be writing to the same file
-		}
-		began := time.Now()
-		n, err := unix.Write(o.fd, piece)
-		switch {
-		case errors.Is(err, unix.EAGAIN): // the caller left it non-blocking, and the flag is not ours to change
-			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(o.fd), Events: unix.POLLOUT}}, -1)
-		case errors.Is(err, unix.EINTR):
-		case err != nil:
-			return err
-		default:
-			batch = batch[n:]
-			o.progress.Add(1)
-			if time.Since(began) > slow {
-				o.piece = smallestPiece
-			} else if n > o.piece/2 {
-				o.piece = min(2*o.piece, largestPiece)
-			}
-		}
-	}
-	return nil
-}

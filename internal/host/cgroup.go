@@ -73,3 +73,27 @@ func (s System) CPUQuota() int {
 	}
 	return least
 }
+
+// OutOfMemoryKills returns a function that gives how many processes of this cgroup the kernel has killed to free memory.
+// It gives 0 where no cgroup keeps that count.
+func (s System) OutOfMemoryKills() func() int {
+	for _, folder := range s.cgroups("memory") {
+		for _, file := range []string{folder + "/memory.events", folder + "/memory.oom_control"} { // versions 2 and 1
+			if _, err := fs.Stat(s.FS, file); err == nil {
+				return func() int { return s.field(file, "oom_kill") }
+			}
+		}
+	}
+	return func() int { return 0 }
+}
+
+// field returns the number on the line that starts with name, or 0.
+func (s System) field(file, name string) int {
+	for line := range strings.Lines(s.text(file)) {
+		if value, found := strings.CutPrefix(line, name+" "); found {
+			n, _ := strconv.Atoi(strings.TrimSpace(value))
+			return n
+		}
+	}
+	return 0
+}

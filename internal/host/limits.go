@@ -49,3 +49,9 @@ func rlimit(resource int) unix.Rlimit {
 
 // FileLimit returns how many files may be open on the whole system.
 func (s System) FileLimit() int { return s.number("proc/sys/fs/file-max") }
+
+// FreeTerminals returns how many more pseudo-terminals the system allows, less those that it reserves.
+func (s System) FreeTerminals() int {
+	const folder = "proc/sys/kernel/pty/"
+	return s.number(folder+"max") - s.number(folder+"reserve") - s.number(folder+"nr")
+}

@@ -25,14 +25,16 @@ func (j *Job) fence(node int, report msg.Fence) {
 	}
 	s := g.shareOn[node]
 	s.fenced, s.seen = true, report.Version
-	if g.fence.arrived++; g.fence.arrived == len(g.shares) {
-		j.endFence(g)
-	} else {
+	g.fence.arrived++
+	if !j.endFenceIfFull(g) {
 		j.markWaiting(g)
 	}
 }
 
-func (j *Job) endFence(g *group) {
+func (j *Job) endFenceIfFull(g *group) bool {
+	if g.fence.arrived == 0 || g.fence.arrived < len(g.shares)-g.deadShares {
+		return false
+	}
 	changesSince := map[kvs.Version][]kvs.Pair{} // most nodes need the same
 	for _, s := range g.shares {
 		changes, known := changesSince[s.sent]
@@ -44,6 +46,7 @@ func (j *Job) endFence(g *group) {
 		s.sent, s.fenced = g.space.Version(), false
 	}
 	g.fence = fence{watched: g.fence.watched}
+	return true
 }
 
 func (j *Job) waiting(report msg.Waiting) {
@@ -65,9 +68,7 @@ func (j *Job) markWaiting(g *group) {
 // leaveBarriers notes that a rank will enter no more barriers.
 func (j *Job) leaveBarriers(g *group, number int) {
 	s := g.shareOn[g.ranks[number].node]
-	if s.ended < 0 {
-		s.ended = number
-	}
+	s.ended = append(s.ended, number)
 	j.failIfAwaited(g, s)
 	if !g.fence.watched && g.live > 0 {
 		g.fence.watched = true
@@ -78,8 +79,30 @@ func (j *Job) leaveBarriers(g *group, number int) {
 }
 
 func (j *Job) failIfAwaited(g *group, s *share) {
-	if g.fence.waiting && !s.fenced && s.ended >= 0 && g.live > 0 {
-		exit := g.ranks[s.ended].exit
-		j.fail(j.failureOf(g, s.ended, exit.failureStatus(), exit.String()+", and a barrier waits for it"))
+	for len(s.ended) > 0 && g.ranks[s.ended[0]].mourned {
+		s.ended = s.ended[1:]
 	}
+	if g.fence.waiting && !s.fenced && len(s.ended) > 0 && g.live > 0 {
+		j.fail(j.deathOf(g, s.ended[0], ", and a barrier waits for it"))
+	}
+}
+
+// bereave lets a group go on without a rank.
+func (j *Job) bereave(g *group, number int) {
+	r := &g.ranks[number]
+	if r.mourned {
+		return
+	}
+	r.mourned = true
+	for _, s := range g.shares {
+		j.order(s.node, msg.Bereave{Proc: msg.Proc{Group: g.Group, Rank: number}})
+	}
+	s := g.shareOn[r.node]
+	if s.mourned++; s.mourned == len(s.ranks) {
+		if g.deadShares++; s.fenced {
+			g.fence.arrived--
+		}
+		j.endFenceIfFull(g)
+	}
+	j.failIfAwaited(g, s)
 }

@@ -18,13 +18,14 @@ const (
 
 type group struct {
 	msg.Group
-	apps      []spec.App
-	spaceName string
-	space     *kvs.Space
-	ranks     []rank
-	shares    []*share
-	shareOn   map[int]*share // by node
-	live      int
+	apps       []spec.App
+	spaceName  string
+	space      *kvs.Space
+	ranks      []rank
+	shares     []*share
+	shareOn    map[int]*share // by node
+	deadShares int            // whose ranks are all mourned
+	live       int
 
 	launching int      // shares that have yet to report it
 	spawner   *spawner // who waits for that
@@ -38,13 +39,14 @@ type group struct {
 
 // A share is the ranks of a group on one node.
 type share struct {
-	node   int
-	ranks  []int
-	turns  []int       // see msg.Launch
-	ended  int         // the first of them to have ended, or -1
-	fenced bool        // in the present round
-	sent   kvs.Version // of the job's copy of the space, that the node has
-	seen   kvs.Version // of the node's copy, that the job has
+	node    int
+	ranks   []int
+	turns   []int // see msg.Launch
+	ended   []int // those that have, in that order
+	mourned int
+	fenced  bool        // in the present round
+	sent    kvs.Version // of the job's copy of the space, that the node has
+	seen    kvs.Version // of the node's copy, that the job has
 }
 
 type rankState uint8
@@ -56,11 +58,12 @@ const (
 )
 
 type rank struct {
-	node  int
-	pid   int
-	state rankState
-	ended bool
-	exit  exit
+	node    int
+	pid     int
+	state   rankState
+	ended   bool
+	mourned bool // the others know that it is dead, and go on without it
+	exit    exit
 }
 
 // launch makes a group, and orders its start. The first group has no spawner.
@@ -79,6 +82,9 @@ func (j *Job) launch(apps []spec.App, by *spawner) error {
 	nodes := j.plan.Deal(j.dealt, launch.Size)
 	j.enrol(g, nodes)
 	launch.Facts = mappingFacts(nodemap.New(nodes))
+	if j.spec.MemoryKinds != "" {
+		launch.Facts = append(launch.Facts, kvs.Pair{Key: "PMI_mpi_memory_alloc_kinds", Value: j.spec.MemoryKinds})
+	}
 	for _, s := range g.shares {
 		s.sent = g.space.Version()
 		launch.Ranks, launch.Turns, launch.Neighbors = s.ranks, s.turns, j.liveOn[j.plan.Hosts[s.node]]
@@ -106,7 +112,7 @@ func (j *Job) enrol(g *group, nodes []int) {
 	for number, node := range nodes {
 		s := g.shareOn[node]
 		if s == nil {
-			s = &share{node: node, ended: -1}
+			s = &share{node: node}
 			g.shares, g.shareOn[node] = append(g.shares, s), s
 		}
 		s.ranks, s.turns = append(s.ranks, number), append(s.turns, j.liveOn[j.plan.Hosts[node]])

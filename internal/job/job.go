@@ -26,6 +26,10 @@ type (
 	}
 	// Signalled is a signal sent to mpiexec.
 	Signalled struct{ Signal syscall.Signal }
+	// Resized gives the new size of mpiexec's terminal.
+	Resized struct{ Rows, Columns int }
+	// Read brings the piece of stdin that [Effects.ReadStdin] asked for. An empty one is end of file.
+	Read struct{ Data []byte }
 	// Fault is a failure outside the nodes, such as output that cannot be written. An empty Cause is not reported.
 	Fault struct {
 		Status int
@@ -38,17 +42,20 @@ type (
 func (Begin) isEvent()     {}
 func (Reported) isEvent()  {}
 func (Signalled) isEvent() {}
+func (Resized) isEvent()   {}
+func (Read) isEvent()      {}
 func (Fault) isEvent()     {}
 func (Woken) isEvent()     {}
 
 // Effects is what an event makes necessary. It is valid until the next Step.
 type Effects struct {
-	Orders  []Order
-	Notices []string  // lines for the user
-	Wake    time.Time // when to send Woken, in place of any earlier wish; zero for never
-	Urgency Urgency
-	Done    bool // every node is done; only a fault or a signal can still change Status
-	Status  int
+	Orders    []Order
+	Notices   []string  // lines for the user
+	Wake      time.Time // when to send Woken, in place of any earlier wish; zero for never
+	ReadStdin bool      // read one more piece
+	Urgency   Urgency
+	Done      bool // every node is done; only a fault or a signal can still change Status
+	Status    int
 }
 
 // An Order is addressed to the node with that index in the plan.
@@ -84,7 +91,10 @@ type Job struct {
 
 	phase     phase
 	now       time.Time
+	deadline  time.Time // zero for none, and once it has passed
 	effects   Effects
+	stdin     stdin
+	exits     exitTable
 	nodesDone int
 	leftovers msg.Processes
 
@@ -117,9 +127,12 @@ func New(id msg.JobID, name string, what spec.Job, plan place.Plan) *Job {
 func (j *Job) Step(now time.Time, event Event) Effects {
 	j.now = now
 	clear(j.effects.Orders)
-	j.effects.Orders, j.effects.Notices = j.effects.Orders[:0], nil
+	j.effects.Orders, j.effects.Notices, j.effects.ReadStdin = j.effects.Orders[:0], nil, false
 	switch event := event.(type) {
 	case Begin:
+		if j.spec.Timeout > 0 {
+			j.deadline = now.Add(j.spec.Timeout)
+		}
 		if err := j.launch(j.spec.Apps, nil); err != nil {
 			j.fail(failure{status: msg.StatusInternal, cause: err.Error()})
 		}
@@ -127,13 +140,18 @@ func (j *Job) Step(now time.Time, event Event) Effects {
 		j.receive(event.Node, event.Report)
 	case Signalled:
 		j.signalled(event.Signal)
+	case Resized:
+		j.orderAll(msg.Resize{Job: j.id, Rows: event.Rows, Columns: event.Columns})
+	case Read:
+		j.passStdin(event.Data)
 	case Fault:
 		j.fail(failure{status: event.Status, cause: event.Cause, isFault: true})
 	}
 	j.judge()
+	j.mindDeadline()
 	if j.phase == running && j.live == 0 {
 		j.phase = finishing
-		j.orderAll(msg.Finish{Job: j.id, Grace: j.spec.Grace})
+		j.orderAll(msg.Finish{Job: j.id, Grace: j.spec.Grace, KeepDaemons: j.spec.KeepDaemons && !j.judged})
 	}
 	j.effects.Done = j.nodesDone == len(j.plan.Hosts)
 	return j.effects
@@ -159,6 +177,11 @@ func (j *Job) receive(node int, report msg.Report) {
 		j.aborted(report)
 	case msg.Violated:
 		j.rankFails(report.Proc, msg.StatusFailed, "broke the protocol: "+report.Cause)
+	case msg.Stuck:
+		j.rankFails(report.Proc, msg.StatusSignalBase+int(report.Signal),
+			"was stopped by "+signalName(report.Signal)+" for using /dev/tty, which only a rank under -interactive may")
+	case msg.InputTaken:
+		j.stdinTaken(report)
 	case msg.Exited:
 		j.exited(report)
 	case msg.Fence:

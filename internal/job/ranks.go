@@ -18,9 +18,10 @@ const statusWait = 3 * time.Second
 
 // An exit is how a process ended.
 type exit struct {
-	code   int
-	signal syscall.Signal
-	unseen bool
+	code        int
+	signal      syscall.Signal
+	unseen      bool
+	outOfMemory bool
 }
 
 func (e exit) status() int {
@@ -33,13 +34,16 @@ func (e exit) status() int {
 func (e exit) failureStatus() int { return cmp.Or(e.status(), msg.StatusFailed) }
 
 func (e exit) String() string {
+	how := "exited with status " + strconv.Itoa(e.code)
 	if e.unseen {
-		return "ended"
+		how = "ended"
+	} else if e.signal != 0 {
+		how = "was killed by " + signalName(e.signal)
 	}
-	if e.signal != 0 {
-		return "was killed by " + signalName(e.signal)
+	if e.outOfMemory {
+		how += " (out of memory)"
 	}
-	return "exited with status " + strconv.Itoa(e.code)
+	return how
 }
 
 func signalName(signal syscall.Signal) string {
@@ -54,6 +58,14 @@ func (j *Job) nameOf(g *group, number int) string {
 // failureOf describes a failure of a rank: what it did follows its name.
 func (j *Job) failureOf(g *group, number, status int, did string) failure {
 	return failure{group: g, rank: number, status: status, cause: j.nameOf(g, number) + " " + did}
+}
+
+// deathOf is failureOf for a rank that has ended: the circumstances follow how it did.
+func (j *Job) deathOf(g *group, number int, circumstances string) failure {
+	how := g.ranks[number].exit
+	f := j.failureOf(g, number, how.failureStatus(), how.String()+circumstances)
+	f.isDeath = true
+	return f
 }
 
 func (j *Job) rankFails(proc msg.Proc, status int, did string) {
@@ -117,7 +129,10 @@ func (j *Job) exited(report msg.Exited) {
 	if r == nil || r.ended {
 		return
 	}
-	r.exit = exit{report.Code, report.Signal, report.Unseen}
+	r.exit = exit{report.Code, report.Signal, report.Unseen, report.OutOfMemory}
+	if j.spec.PrintExitCodes {
+		j.exits.add(report.Proc, r.exit)
+	}
 	j.markEnded(g, r)
 	if j.phase != running {
 		return
@@ -132,9 +147,7 @@ func (j *Job) exited(report msg.Exited) {
 
 func (j *Job) weighExit(g *group, number int) {
 	r := &g.ranks[number]
-	failed := func(how string) failure {
-		return j.failureOf(g, number, r.exit.failureStatus(), r.exit.String()+how)
-	}
+	failed := func(how string) failure { return j.deathOf(g, number, how) }
 	g.exitedNonzero = g.exitedNonzero || r.exit.status() != 0
 	switch {
 	case r.exit.signal != 0:
@@ -154,7 +167,7 @@ func (j *Job) weighExit(g *group, number int) {
 		}
 		if r.exit.code != 0 {
 			f := failed("")
-			f.othersRunOn = true
+			f.othersRunOn, f.isDeath = true, false
 			j.fail(f)
 		}
 	}

@@ -63,7 +63,9 @@ func (j *Job) groupLaunched(report msg.Launched) {
 	if g == nil {
 		return
 	}
-	if g.launching--; g.launching == 0 && g.spawner != nil {
+	if g.launching--; g.launching == 0 && g.Index == 0 {
+		j.beginStdin(g)
+	} else if g.launching == 0 {
 		j.order(g.spawner.node, msg.Answer{Proc: g.spawner.Proc, ID: g.spawner.ID, Pair: kvs.Pair{Value: g.spaceName}})
 		g.spawner = nil
 		j.retireIfEnded(g)

@@ -23,6 +23,7 @@ type failure struct {
 	cause  string
 
 	othersRunOn bool
+	isDeath     bool // the rank is gone, and the others could run on without it
 	isFault     bool // not the program's doing, so it counts even when the ranks are gone
 
 	doubt doubt

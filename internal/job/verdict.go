@@ -39,9 +39,12 @@ func (j *Job) judge() {
 
 func (j *Job) condemn(f failure) {
 	isFirst := j.decide(f.status)
-	if f.othersRunOn {
+	if survives := j.spec.Survive && f.isDeath; survives || (f.othersRunOn && !j.spec.FailFast) {
 		if isFirst {
 			j.notify(f.cause)
+		}
+		if survives {
+			j.bereave(f.group, f.rank)
 		}
 		return
 	}
@@ -79,23 +82,6 @@ func (j *Job) stop(signal syscall.Signal, grace time.Duration) {
 	j.orderAll(msg.Stop{Job: j.id, Signal: signal, Grace: grace})
 }
 
-func (j *Job) signalled(signal syscall.Signal) {
-	if j.effects.Urgency != Patient {
-		j.effects.Urgency = Immediate
-		j.stop(syscall.SIGKILL, 0)
-		return
-	}
-	j.effects.Urgency = Impatient
-	if j.phase == stopping {
-		return
-	}
-	j.decide(msg.StatusSignalBase + int(signal))
-	if j.live > 0 {
-		j.notify(fmt.Sprintf("got %s; stopping %s", signalName(signal), count(j.live, "rank", "ranks")))
-	}
-	j.stop(signal, j.spec.SignalGrace)
-}
-
 func (j *Job) nodeDone(node int, report msg.Done) {
 	j.nodesDone++
 	if s := report.Survivors; s.Count > 0 {
@@ -106,9 +92,13 @@ func (j *Job) nodeDone(node int, report msg.Done) {
 		report.Leftovers.Count += j.leftovers.Count
 		j.leftovers = report.Leftovers
 	}
-	if j.nodesDone == len(j.plan.Hosts) && j.leftovers.Count > 0 {
+	if j.nodesDone < len(j.plan.Hosts) {
+		return
+	}
+	if j.leftovers.Count > 0 {
 		j.notify("stopped " + describe(j.leftovers) + " that the ranks left running")
 	}
+	j.effects.Notices = append(j.effects.Notices, j.exits.lines()...)
 }
 
 func describe(p msg.Processes) string {

@@ -14,18 +14,14 @@ import (
 // Window is how many starts a node may have ordered and not yet heard of. It bounds the descriptors in flight.
 const Window = 16
 
-// Files are the node's ends of a rank's descriptors. The pipes are in non-blocking mode.
-type Files struct {
-	Stdout, Stderr int
-	PMI            int // -1 unless it was asked for
-}
-
 // A Listener hears from a keeper.
 type Listener interface {
 	// Started hands over the files.
 	Started(id ID, pid int, files Files)
 	StartFailed(id ID, errno syscall.Errno)
 	Exited(id ID, status unix.WaitStatus)
+	// Stopped says that a rank has been stopped for using the terminal.
+	Stopped(id ID, signal syscall.Signal)
 	// Died says that the keeper has ended unbidden. Its ranks die with it, and Gone follows when the rest are killed.
 	Died(err error)
 	// Gone is the last call.
@@ -49,6 +45,7 @@ type Keeper struct {
 	notices  *ioloop.Watch
 
 	program  *Program // the last that was sent
+	litter   litter
 	outcome  Outcome
 	saidBye  bool
 	closed   bool
@@ -69,6 +66,17 @@ func (k *Keeper) Start(id ID, program *Program, own Rank) {
 // Signal signals the process group of a rank that has started.
 func (k *Keeper) Signal(id ID, signal syscall.Signal) {
 	k.orders.Write(newRecord(orderSignal).int(int(id)).int(int(signal)).sealed())
+}
+
+// SignalAll signals every process below the keeper.
+func (k *Keeper) SignalAll(signal syscall.Signal) {
+	k.orders.Write(newRecord(orderSignalAll).int(int(signal)).sealed())
+}
+
+// Remove has the files that match a [filepath.Glob] pattern removed: now, or else when all ranks are gone.
+func (k *Keeper) Remove(pattern string, now bool) {
+	k.litter.set(pattern, !now)
+	k.orders.Write(newRecord(orderLitter).string(pattern).bool(now).sealed())
 }
 
 // End signals every process below the keeper that is still there after settle. The keeper leaves when they all have.
@@ -117,12 +125,20 @@ func (k *Keeper) dispatch(notice record, fds []int, truncated bool) {
 			k.listener.StartFailed(id, unix.EMFILE)
 			return
 		}
-		fds = append(fds, -1)
-		k.listener.Started(id, pid, Files{Stdout: fds[0], Stderr: fds[1], PMI: fds[2]})
+		files := noFiles()
+		files.Terminal = notice.nextBool()
+		for i, file := range notice.nextInts() {
+			files.FDs[file] = fds[i]
+		}
+		k.listener.Started(id, pid, files)
 	case noticeFailed:
 		k.listener.StartFailed(ID(notice.nextInt()), syscall.Errno(notice.nextInt()))
-	case noticeExited:
-		k.listener.Exited(ID(notice.nextInt()), unix.WaitStatus(notice.nextInt()))
+	case noticeChanged:
+		if id, status := ID(notice.nextInt()), unix.WaitStatus(notice.nextInt()); status.Stopped() {
+			k.listener.Stopped(id, status.StopSignal())
+		} else {
+			k.listener.Exited(id, status)
+		}
 	case noticeLeftovers:
 		k.outcome.Leftovers = notice.nextProcesses()
 	case noticeBye:
@@ -147,6 +163,7 @@ func (k *Keeper) close() {
 	k.listener.Died(err)
 	go func() {
 		survivors := k.parent.sweep()
+		k.litter.removeAll()
 		k.loop.Post(func() { k.listener.Gone(Outcome{Survivors: survivors}) })
 	}()
 }

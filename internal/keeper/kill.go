@@ -12,6 +12,11 @@ import (
 const killPatience = 10 * time.Second
 
 func (k *keeper) signalRank(id ID, signal syscall.Signal) {
+	if id == EveryRank {
+		k.pending.Wait()
+		k.signalGroups(signal)
+		return
+	}
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	for k.forking[id] { // the node can answer the notice of a start before the forker has noted the pid
@@ -41,13 +46,16 @@ func (k *keeper) end(signal syscall.Signal, settle time.Duration) {
 	time.Sleep(settle)
 	found := descendants(os.Getpid(), nil)
 	_ = k.notify(newRecord(noticeLeftovers).processes(summarize(found))) // the node may be gone
-	// A stopped process acts on a signal only when it runs again.
-	for _, s := range []syscall.Signal{signal, unix.SIGCONT} {
-		reached := k.signalGroups(s)
-		for _, p := range found {
-			if !reached[p.group] {
-				_ = unix.Kill(p.pid, s) // it may be gone
-			}
+	k.signalAll(found, signal)
+	k.signalAll(found, unix.SIGCONT) // a stopped process acts on a signal only when it runs again
+}
+
+// signalAll signals each of the keeper's descendants once.
+func (k *keeper) signalAll(found []process, signal syscall.Signal) {
+	reached := k.signalGroups(signal)
+	for _, p := range found {
+		if !reached[p.group] {
+			_ = unix.Kill(p.pid, signal) // it may be gone
 		}
 	}
 }

@@ -25,6 +25,7 @@ func Invoked() bool { return len(os.Args) == 3 && os.Args[0] == processName }
 type keeper struct {
 	notices int
 	slate   slate
+	litter  litter
 	starts  chan start
 	forkers int
 	pending sync.WaitGroup // starts that have been ordered and not yet noticed
@@ -59,7 +60,9 @@ func Main() int {
 	}
 	go k.reap()
 	go k.obey(orders)
-	_ = k.notify(newRecord(noticeBye).processes(<-k.exit)) // the node may be gone
+	survivors := <-k.exit
+	k.litter.removeAll()
+	_ = k.notify(newRecord(noticeBye).processes(survivors)) // the node may be gone
 	return 0
 }
 
@@ -106,6 +109,11 @@ func (k *keeper) obey(socket int) {
 			k.enqueue(start{ID(order.nextInt()), program, order.nextRank()})
 		case orderSignal:
 			k.signalRank(ID(order.nextInt()), order.nextSignal())
+		case orderSignalAll:
+			k.pending.Wait()
+			k.signalAll(descendants(os.Getpid(), nil), order.nextSignal())
+		case orderLitter:
+			k.litter.note(order.nextString(), order.nextBool())
 		case orderEnd:
 			k.end(order.nextSignal(), time.Duration(order.nextInt())*time.Millisecond)
 		case orderRelease:

@@ -16,8 +16,9 @@ import (
 
 // A Parent is the process that starts keepers. It adopts and kills what a dead keeper leaves. A process has one.
 type Parent struct {
-	mutex        sync.Mutex   // a sweep runs off the loop
-	spared       map[int]bool // the live keepers, and the children that the process had at its start
+	mutex        sync.Mutex // a sweep runs off the loop
+	keepers      map[int]bool
+	spared       map[int]bool // the children that the process had at its start
 	sparedGroups map[int]bool // of those children, whose own orphans land here too
 }
 
@@ -26,7 +27,7 @@ func NewParent() (*Parent, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, os.NewSyscallError("prctl", err)
 	}
-	p := &Parent{spared: map[int]bool{}, sparedGroups: map[int]bool{}}
+	p := &Parent{keepers: map[int]bool{}, spared: map[int]bool{}, sparedGroups: map[int]bool{}}
 	if hasChildren() { // as after `x & exec mpiexec`
 		for _, earlier := range descendants(os.Getpid(), nil) {
 			p.spared[earlier.pid], p.sparedGroups[earlier.group] = true, true
@@ -83,7 +84,7 @@ func (p *Parent) fork(orders, notices int) (pid int, err error) {
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	})
 	if err == nil {
-		p.spared[pid] = true
+		p.keepers[pid] = true
 	}
 	return pid, err
 }
@@ -97,7 +98,7 @@ func (p *Parent) bury(pid int) (status unix.WaitStatus) {
 	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	delete(p.spared, pid)
+	delete(p.keepers, pid)
 	return status
 }
 
@@ -107,13 +108,27 @@ func (p *Parent) sweep() (survivors Processes) {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
 		found := descendants(os.Getpid(), func(candidate process) bool {
-			return p.spared[candidate.pid] || p.sparedGroups[candidate.group]
+			return p.keepers[candidate.pid] || p.spared[candidate.pid] || p.sparedGroups[candidate.group]
 		})
 		for _, orphan := range found {
 			_, _ = unix.Wait4(orphan.pid, nil, unix.WNOHANG|unix.WALL, nil) // if it is a child, and dead
 		}
 		return found, len(found) > 0
 	})
+}
+
+// HasStrangers reports whether orphans that are none of a keeper's may land here, and so need ReapStrangers.
+func (p *Parent) HasStrangers() bool { return os.Getpid() == 1 || len(p.sparedGroups) > 0 }
+
+// ReapStrangers collects the dead children that are no keepers.
+func (p *Parent) ReapStrangers() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	for _, child := range descendants(os.Getpid(), func(candidate process) bool { return p.keepers[candidate.pid] }) {
+		if pid, _ := unix.Wait4(child.pid, nil, unix.WNOHANG|unix.WALL, nil); pid > 0 {
+			delete(p.spared, pid)
+		}
+	}
 }
 
 // silence is the handler of the socket for orders, on which nothing comes back.

@@ -7,11 +7,6 @@
 // [Main] is the keeper's side. [Parent] and [Keeper] are the node's, and belong to its event loop.
 package keeper
 
-import (
-	"encoding/binary"
-	"syscall"
-)
-
 // Orders go down a stream socket, since an environment may not fit in a packet. Notices come up a packet socket, each
 // with its descriptors. Both ends are the same build, so there is no version, and a malformed record is a bug.
 
@@ -19,24 +14,29 @@ type kind int
 
 // The orders.
 const (
-	orderProgram kind = iota // Program: for the starts that follow
-	orderStart               // ID, Rank
-	orderSignal              // ID, signal: to a rank's process group
-	orderEnd                 // signal, milliseconds to wait first: to everything, then exit once it is all gone
-	orderRelease             // exit, and leave everything running
+	orderProgram   kind = iota // Program: for the starts that follow
+	orderStart                 // ID, Rank
+	orderSignal                // ID, signal: to a rank's process group
+	orderSignalAll             // signal: to everything
+	orderLitter                // pattern, whether to remove its files now or at the end
+	orderEnd                   // signal, milliseconds to wait first: to everything, then exit once it is all gone
+	orderRelease               // exit, and leave everything running
 )
 
 // The notices.
 const (
-	noticeStarted   kind = iota // ID, pid; descriptors for stdout, stderr and perhaps PMI
+	noticeStarted   kind = iota // ID, pid, whether it has a terminal, the File of each descriptor that comes with it
 	noticeFailed                // ID, errno
-	noticeExited                // ID, wait status
+	noticeChanged               // ID, wait status
 	noticeLeftovers             // Processes: what orderEnd found
 	noticeBye                   // Processes: what SIGKILL did not end
 )
 
 // An ID is a node's name for a process that it has ordered. It is never 0.
 type ID int
+
+// EveryRank stands for all IDs in [Keeper.Signal].
+const EveryRank ID = 0
 
 // A Program is what many ranks have in common.
 type Program struct {
@@ -45,102 +45,57 @@ type Program struct {
 	Env  []string
 	Dir  string
 
-	PMISocket bool // give each a socket, and PMI_FD
+	PMISocket   bool // give each a socket, and PMI_FD
+	Terminal    bool // stdout is a pseudo-terminal, or a pipe if none can be had
+	MergeStderr bool // stderr is stdout
 }
 
 // A Rank is what one start of a program has for itself.
 type Rank struct {
-	Env          []string // more variables
-	CPUs         []int    // to bind it to; none leaves it unbound
-	InheritStdin bool     // or else it reads end of file
+	Env           []string // more variables
+	CPUs          []int    // to bind it to; none leaves it unbound
+	Stdin         Input
+	Rows, Columns int // of its terminal, if it gets one
 }
+
+// An Input is what a rank's stdin is.
+type Input int
+
+// The inputs. The terminals fall back on a pipe.
+const (
+	NoInput Input = iota
+	InheritedInput
+	PipedInput
+	// TypedInput is a terminal that does not echo, since its lines have been echoed where they were typed.
+	TypedInput
+	// ControllingInput is a terminal that is all the rank's own: it echoes, and controls a session that the rank leads.
+	ControllingInput
+)
+
+// A File names the node's end of one of a rank's descriptors. All but PMI are in non-blocking mode.
+type File int
+
+// The files.
+const (
+	Stdin File = iota
+	Stdout
+	Stderr
+	Screen // what the rank writes to the terminal on its stdin, if that is not its stdout
+	PMI
+	fileCount
+)
+
+// Files are the node's ends of a rank's descriptors.
+type Files struct {
+	FDs      [fileCount]int // -1 for one that the rank does not have
+	Terminal bool           // Stdin, and Stdout if the Program asks for it, are the master of a pseudo-terminal
+}
+
+func noFiles() Files { return Files{FDs: [...]int{-1, -1, -1, -1, -1}} }
 
 // Processes counts some processes, and names one of them.
 type Processes struct {
 	Count int
 	Name  string
 	PID   int
-}
-
-// A record is an order or a notice: a sequence of values, written by appending and read from the front.
-type record []byte
-
-// headerSize is the room for the length that starts a record.
-const headerSize = 4
-
-func newRecord(k kind) record { return make(record, headerSize, 64).int(int(k)) }
-
-func (r record) sealed() []byte {
-	binary.NativeEndian.PutUint32(r, uint32(len(r)-headerSize))
-	return r
-}
-
-func (r record) int(n int) record       { return binary.AppendVarint(r, int64(n)) }
-func (r record) string(s string) record { return append(r.int(len(s)), s...) }
-
-func (r record) bool(b bool) record {
-	if b {
-		return r.int(1)
-	}
-	return r.int(0)
-}
-
-func (r record) strings(list []string) record { return appendList(r, list, record.string) }
-func (r record) ints(list []int) record       { return appendList(r, list, record.int) }
-
-func appendList[T any](r record, list []T, appendOne func(record, T) record) record {
-	r = r.int(len(list))
-	for _, item := range list {
-		r = appendOne(r, item)
-	}
-	return r
-}
-
-func (r record) program(p Program) record {
-	return r.string(p.Path).strings(p.Args).strings(p.Env).string(p.Dir).bool(p.PMISocket)
-}
-
-func (r record) rank(own Rank) record {
-	return r.strings(own.Env).ints(own.CPUs).bool(own.InheritStdin)
-}
-
-func (r record) processes(p Processes) record { return r.int(p.Count).string(p.Name).int(p.PID) }
-
-func (r *record) nextInt() int {
-	n, size := binary.Varint(*r)
-	*r = (*r)[size:]
-	return int(n)
-}
-
-func (r *record) nextBool() bool             { return r.nextInt() != 0 }
-func (r *record) nextSignal() syscall.Signal { return syscall.Signal(r.nextInt()) }
-
-func (r *record) nextString() string {
-	length := r.nextInt()
-	s := string((*r)[:length])
-	*r = (*r)[length:]
-	return s
-}
-
-func (r *record) nextStrings() []string { return nextList(r, r.nextString) }
-func (r *record) nextInts() []int       { return nextList(r, r.nextInt) }
-
-func nextList[T any](r *record, next func() T) []T {
-	list := make([]T, r.nextInt())
-	for i := range list {
-		list[i] = next()
-	}
-	return list
-}
-
-func (r *record) nextProgram() Program {
-	return Program{Path: r.nextString(), Args: r.nextStrings(), Env: r.nextStrings(), Dir: r.nextString(), PMISocket: r.nextBool()}
-}
-
-func (r *record) nextRank() Rank {
-	return Rank{Env: r.nextStrings(), CPUs: r.nextInts(), InheritStdin: r.nextBool()}
-}
-
-func (r *record) nextProcesses() Processes {
-	return Processes{Count: r.nextInt(), Name: r.nextString(), PID: r.nextInt()}
 }

@@ -14,7 +14,9 @@ func (k *keeper) reap() {
 		k.mutex.Unlock()
 
 		var status unix.WaitStatus
-		switch pid, err := unix.Wait4(-1, &status, unix.WALL, nil); {
+		switch pid, err := unix.Wait4(-1, &status, unix.WALL|unix.WUNTRACED, nil); {
+		case err == nil && status.Stopped():
+			k.stopped(pid, status)
 		case err == nil:
 			k.reaped(pid, status)
 		case errors.Is(err, unix.EINTR):
@@ -42,12 +44,28 @@ func (k *keeper) reaped(pid int, status unix.WaitStatus) {
 	}
 	k.mutex.Unlock()
 	if isRank {
-		k.notifyExit(id, status)
+		k.notifyChange(id, status)
 	}
 }
 
-func (k *keeper) notifyExit(id ID, status unix.WaitStatus) {
-	_ = k.notify(newRecord(noticeExited).int(int(id)).int(int(status))) // the node may be gone
+// stopped tells of a rank that has touched the terminal from its own process group, and that nothing will ever resume.
+func (k *keeper) stopped(pid int, status unix.WaitStatus) {
+	if status.StopSignal() != unix.SIGTTIN && status.StopSignal() != unix.SIGTTOU {
+		return
+	}
+	k.mutex.Lock()
+	for k.ids[pid] == 0 && len(k.forking) > 0 {
+		k.changed.Wait()
+	}
+	id := k.ids[pid]
+	k.mutex.Unlock()
+	if id != 0 {
+		k.notifyChange(id, status)
+	}
+}
+
+func (k *keeper) notifyChange(id ID, status unix.WaitStatus) {
+	_ = k.notify(newRecord(noticeChanged).int(int(id)).int(int(status))) // the node may be gone
 }
 
 // beginFork reports whether ranks are still wanted. If so, endFork must follow.
@@ -75,6 +93,6 @@ func (k *keeper) endFork(id ID, pid int) {
 	k.changed.Broadcast()
 	k.mutex.Unlock()
 	if exited {
-		k.notifyExit(id, status)
+		k.notifyChange(id, status)
 	}
 }

@@ -48,6 +48,7 @@ const OutputWindow = 512 << 10
 const (
 	StatusFailed     = 1
 	StatusUsage      = 2
+	StatusTimeout    = 124
 	StatusInternal   = 125
 	StatusCannotRun  = 126
 	StatusNotFound   = 127

@@ -60,6 +60,34 @@ type Credit struct {
 	Bytes  int
 }
 
+// Input is a piece of stdin for the ranks that read it. The next comes only after [InputTaken].
+type Input struct {
+	Job  JobID
+	Data []byte // empty for end of file, after which a terminal may have more
+}
+
+// Forward passes a signal on to every rank. SIGSTOP and SIGCONT reach all that they have started, too.
+type Forward struct {
+	Job    JobID
+	Signal syscall.Signal
+}
+
+// Interrupt is Ctrl-C for one rank.
+type Interrupt struct {
+	Proc
+}
+
+// Resize gives the ranks' terminals a new size.
+type Resize struct {
+	Job           JobID
+	Rows, Columns int
+}
+
+// Bereave tells the nodes of a group whose ranks run on that one has died. Barriers no longer wait for it.
+type Bereave struct {
+	Proc
+}
+
 // Stop ends a job whose ranks may still run: Signal to every process, and SIGKILL after Grace.
 // The node answers with [Done]. It may follow a Finish or another Stop.
 type Stop struct {
@@ -71,8 +99,9 @@ type Stop struct {
 // Finish ends a job whose ranks have all exited. The node waits a moment for their output to end, stops what they
 // left running, and answers with [Done].
 type Finish struct {
-	Job   JobID
-	Grace time.Duration
+	Job         JobID
+	Grace       time.Duration
+	KeepDaemons bool
 }
 
 func (Launch) isOrder()        {}
@@ -83,3 +112,8 @@ func (Retire) isOrder()        {}
 func (Credit) isOrder()        {}
 func (Stop) isOrder()          {}
 func (Finish) isOrder()        {}
+func (Input) isOrder()         {}
+func (Forward) isOrder()       {}
+func (Interrupt) isOrder()     {}
+func (Resize) isOrder()        {}
+func (Bereave) isOrder()       {}

@@ -59,9 +59,22 @@ type Violated struct {
 // Exited is the last report of a rank, but for its [Output].
 type Exited struct {
 	Proc
-	Code   int
-	Signal syscall.Signal // 0 unless one killed it
-	Unseen bool           // it is no child of the node, which knows only that its connection has closed
+	Code        int
+	Signal      syscall.Signal // 0 unless one killed it
+	OutOfMemory bool           // the kernel has killed it, or a child of it, to free memory
+	Unseen      bool           // it is no child of the node, which knows only that its connection has closed
+}
+
+// Stuck says that a rank has been stopped for using the terminal.
+type Stuck struct {
+	Proc
+	Signal syscall.Signal
+}
+
+// InputTaken says that a node has room for the next [Input].
+type InputTaken struct {
+	Job     JobID
+	Readers int // that are left on it
 }
 
 // Fence says that all of a node's ranks of a group are in its barrier. The next comes only after [FenceDone].
@@ -159,3 +172,5 @@ func (Spawn) isReport()        {}
 func (Output) isReport()       {}
 func (Broken) isReport()       {}
 func (Done) isReport()         {}
+func (Stuck) isReport()        {}
+func (InputTaken) isReport()   {}

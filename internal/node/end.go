@@ -34,16 +34,15 @@ const (
 type ending struct {
 	stage     stage
 	timer     *ioloop.Timer
-	grace     time.Duration
-	unforced  bool // the ranks ended by themselves, so what the keeper finds was left behind
+	finish    *msg.Finish // set if the ranks ended by themselves, so that what the keeper finds was left behind
 	keeperEnd keeper.Outcome
 }
 
-func (n *Node) finish(grace time.Duration) {
+func (n *Node) finish(order msg.Finish) {
 	if n.ending.stage != active {
 		return
 	}
-	n.ending.stage, n.ending.grace, n.ending.unforced = lingering, grace, true
+	n.ending.stage, n.ending.finish = lingering, &order
 	if len(n.output.open) == 0 {
 		n.stopLeftovers()
 		return
@@ -72,7 +71,13 @@ func (n *Node) outputEnded() {
 }
 
 func (n *Node) stopLeftovers() {
-	n.terminate(unix.SIGTERM, settle, n.ending.grace)
+	if !n.ending.finish.KeepDaemons || n.keeper == nil {
+		n.terminate(unix.SIGTERM, settle, n.ending.finish.Grace)
+		return
+	}
+	n.ending.stage = stopping
+	n.ending.timer.Stop()
+	n.keeper.Release()
 }
 
 func (n *Node) stop(signal syscall.Signal, grace time.Duration) {
@@ -128,7 +133,7 @@ func (n *Node) reportIfDone() {
 	}
 	n.ending.stage = done
 	report := msg.Done{Job: n.job, Survivors: msg.Processes(n.ending.keeperEnd.Survivors)}
-	if n.ending.unforced {
+	if n.ending.finish != nil {
 		report.Leftovers = msg.Processes(n.ending.keeperEnd.Leftovers)
 	}
 	n.report(report)

@@ -2,7 +2,6 @@ package node
 
 import (
 	"errors"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +17,8 @@ type group struct {
 	programs  map[int]*keeper.Program // by app; what its ranks have in common
 	ranks     map[int]*rank           // by number
 	unstarted int
+	terminals bool // its ranks' stdout is one
+	littered  bool // a rank has sent init, and so may leave files
 	abandoned bool // no more of its ranks are to start
 }
 
@@ -41,11 +42,12 @@ func (n *Node) launch(order msg.Launch) {
 
 // enqueue finds all that can be wrong with a launch before any rank of it starts.
 func (n *Node) enqueue(g *group) (err error) {
-	if n.keeper == nil { // first, so that it starts up meanwhile
-		if n.keeper, err = n.Parent.Start(n.Loop, listener{n}); err != nil {
-			return err
-		}
+	if err := n.needKeeper(); err != nil {
+		return err
 	}
+	n.memory.begin(n.System)
+	// Half of the terminals are left for people to log in on.
+	g.terminals = n.options.Terminal.Stdout && g.Neighbors <= n.System.FreeTerminals()/2
 	if n.options.Port && n.port == nil {
 		if n.port, err = n.listen(); err != nil {
 			return err
@@ -63,14 +65,22 @@ func (n *Node) enqueue(g *group) (err error) {
 			}
 		}
 	}
-	if err := n.descriptors.reserve(len(g.Ranks)); err != nil {
-		return err
-	}
+	ranks, descriptors := make([]*rank, len(g.Ranks)), 0
 	for local, number := range g.Ranks {
 		r := &rank{node: n, group: g, proc: msg.Proc{Group: g.Group, Rank: number}, app: apps[local], local: local, seat: seats[local]}
-		g.ranks[number], n.queue = r, append(n.queue, r)
+		g.ranks[number], ranks[local] = r, r
+		descriptors += r.streamCount() + 1
 	}
+	if err := n.descriptors.reserve(len(ranks), descriptors); err != nil {
+		return err
+	}
+	n.queue = append(n.queue, ranks...)
 	return nil
+}
+
+// mergesStderr is true on a terminal, too, where it keeps the order of a rank's two streams.
+func (n *Node) mergesStderr(g *group) bool {
+	return n.options.MergeStderr || (g.terminals && n.options.Terminal.Stderr)
 }
 
 func (n *Node) prepare(g *group, app spec.App, seat place.Seat, crowded bool) (*keeper.Program, error) {
@@ -79,7 +89,10 @@ func (n *Node) prepare(g *group, app spec.App, seat place.Seat, crowded bool) (*
 		return isSeats
 	})
 	path, err := findProgram(app)
-	return &keeper.Program{Path: path, Args: app.Args, Dir: app.Dir, Env: env, PMISocket: !n.options.Port}, err
+	return &keeper.Program{
+		Path: path, Args: app.Args, Dir: app.Dir, Env: env,
+		PMISocket: !n.options.Port, Terminal: g.terminals, MergeStderr: n.mergesStderr(g),
+	}, err
 }
 
 // startSome keeps the keeper's window full.
@@ -88,14 +101,15 @@ func (n *Node) startSome() {
 		r := n.queue[0]
 		n.queue[0], n.queue = nil, n.queue[1:]
 		if r.group.abandoned {
-			n.descriptors.release(descriptorsPerRank)
+			n.descriptors.release(r.streamCount() + 1)
 			continue
 		}
 		n.lastID++
 		n.starting++
 		r.id, n.ranks[n.lastID] = n.lastID, r
 		n.keeper.Start(r.id, r.group.programs[r.app], keeper.Rank{
-			Env: append(n.rankEnv(r), r.seat.Env...), CPUs: r.seat.CPUs, InheritStdin: r.proc.Index == 0 && r.proc.Rank == 0 && !n.options.StdinIsTerminal,
+			Env: append(n.rankEnv(r), r.seat.Env...), CPUs: r.seat.CPUs, Stdin: n.stdinOf(r),
+			Rows: n.options.Terminal.Rows, Columns: n.options.Terminal.Columns,
 		})
 	}
 }
@@ -122,62 +136,11 @@ func (n *Node) retire(id msg.Group) {
 	g.abandoned = true
 	for _, r := range g.ranks {
 		r.hangUp()
-		if r.running && n.keeper != nil {
-			n.keeper.Signal(r.id, unix.SIGKILL)
-		}
+		n.signal(r, unix.SIGKILL)
+	}
+	if g.littered && n.keeper != nil {
+		n.keeper.Remove(sharedMemoryOf(g.Space), true)
 	}
 	n.server.Remove(id)
 	delete(n.groups, id)
-}
-
-// listener is how a node hears from its keeper.
-type listener struct{ *Node }
-
-func (n listener) Started(id keeper.ID, pid int, files keeper.Files) {
-	r := n.ranks[id]
-	g := r.group
-	n.starting--
-	r.running = true
-	n.log.Debug("started", "group", g.Index, "rank", r.proc.Rank, "pid", pid)
-	n.report(msg.Started{Proc: r.proc, PID: pid, CPUs: r.seat.CPUs})
-	if err := r.attach(files); err != nil {
-		n.abandon(g, err)
-	}
-	if n.groups[g.Group] == nil { // retired while the order was on its way
-		n.keeper.Signal(id, unix.SIGKILL)
-	} else if g.unstarted--; g.unstarted == 0 && !g.abandoned {
-		n.report(msg.Launched{Group: g.Group})
-	}
-	n.startSome()
-}
-
-func (n listener) StartFailed(id keeper.ID, errno syscall.Errno) {
-	r := n.ranks[id]
-	n.starting--
-	delete(n.ranks, id)
-	r.hangUp()
-	n.descriptors.release(descriptorsPerRank)
-	n.abandon(r.group, explainExec(r.group.programs[r.app], errno))
-	n.startSome()
-}
-
-func (n listener) Exited(id keeper.ID, status unix.WaitStatus) {
-	r := n.ranks[id]
-	if r == nil { // its descriptors never arrived
-		return
-	}
-	delete(n.ranks, id)
-	r.running = false
-	r.flushOutput()
-	if r.conn != nil { // its finalize or abort may still be unread
-		r.conn.Drain()
-	}
-	r.hangUp()
-	n.descriptors.release(1)
-	report := msg.Exited{Proc: r.proc, Code: status.ExitStatus()}
-	if status.Signaled() {
-		report.Code, report.Signal = 0, status.Signal()
-	}
-	n.log.Debug("exited", "group", r.proc.Index, "rank", r.proc.Rank, "code", report.Code, "signal", int(report.Signal))
-	n.report(report)
 }

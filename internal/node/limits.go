@@ -8,12 +8,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/keeper"
 )
 
 const (
-	descriptorsPerRank = 3 // stdout, stderr and PMI
-	// spareDescriptors are for reading files, and for callers at the port.
-	spareDescriptors = 8 + spareCallers
+	// spareDescriptors are for reading and writing files, and for callers at the port.
+	spareDescriptors = 12 + spareCallers
 	// firstTableSize is how many descriptors a process has room for at its start.
 	firstTableSize = 64
 )
@@ -25,16 +25,16 @@ type budget struct {
 	room     int // in the kernel's table
 }
 
-func (b *budget) reserve(ranks int) error {
+func (b *budget) reserve(ranks, descriptors int) error {
 	if b.fixed == 0 {
 		open, _ := os.ReadDir("/proc/self/fd") // without it the estimate is a little low
 		b.fixed, b.room = len(open)+spareDescriptors, firstTableSize
 	}
-	need := b.fixed + b.reserved + ranks*descriptorsPerRank
+	need := b.fixed + b.reserved + descriptors
 	if usable, hard := host.DescriptorLimit(); need > usable {
 		return fmt.Errorf("cannot start %d ranks: the job needs %d open files, and the limit is %d (ulimit -Hn)", ranks, need+1, hard)
 	}
-	b.reserved += ranks * descriptorsPerRank
+	b.reserved += descriptors
 	if need-spareDescriptors > b.room {
 		b.room = need
 		go growTable(need)
@@ -42,7 +42,23 @@ func (b *budget) reserve(ranks int) error {
 	return nil
 }
 
+func (b *budget) take(descriptors int)    { b.reserved += descriptors }
 func (b *budget) release(descriptors int) { b.reserved -= descriptors }
+
+// streamCount returns how many descriptors a rank may come with, besides the one for PMI.
+func (r *rank) streamCount() int {
+	count := 2
+	if r.node.mergesStderr(r.group) {
+		count--
+	}
+	switch r.node.stdinOf(r) {
+	case keeper.PipedInput:
+		count++
+	case keeper.TypedInput, keeper.ControllingInput:
+		count += 2
+	}
+	return count
+}
 
 // growTable makes room for size descriptors in one step. Left alone, Linux doubles the table again and again, and in a
 // process with threads each time waits some milliseconds for an RCU grace period.

@@ -23,6 +23,7 @@ type Process struct {
 	Hostname string
 
 	descriptors budget
+	memory      memoryWatch
 	readBuffer  [64 << 10]byte // as much as a pipe usually holds
 }
 
@@ -39,6 +40,7 @@ type Node struct {
 	port      *port          // nil until it is needed
 	singleton *singleton
 	output    output
+	input     input
 
 	groups   map[msg.Group]*group
 	ranks    map[keeper.ID]*rank // from the order to start until the exit
@@ -55,9 +57,20 @@ func (p *Process) NewNode(job msg.JobID, options spec.Node, log hclog.Logger, re
 		Process: p, job: job, options: options, log: log, report: report,
 		groups: map[msg.Group]*group{}, ranks: map[keeper.ID]*rank{},
 	}
-	n.output = newOutput(n)
+	n.output, n.input = newOutput(n), input{node: n}
 	n.server = server.New(log.Named("pmi"), n.relay)
 	return n
+}
+
+// Warm starts the keeper ahead of the first launch, so that it starts up while the caller does other things.
+// If that fails, so will the launch.
+func (n *Node) Warm() { _ = n.needKeeper() }
+
+func (n *Node) needKeeper() (err error) {
+	if n.keeper == nil {
+		n.keeper, err = n.Parent.Start(n.Loop, listener{n})
+	}
+	return err
 }
 
 // Obey carries out an order. It must not be called from a connection's handler.
@@ -75,17 +88,33 @@ func (n *Node) Obey(order msg.Order) {
 		n.retire(order.Group)
 	case msg.Credit:
 		n.output.credit(order.Stream, order.Bytes)
+	case msg.Input:
+		n.input.add(order.Data)
+	case msg.Forward:
+		n.forward(order.Signal)
+	case msg.Interrupt:
+		n.interrupt(order.Proc)
+	case msg.Resize:
+		n.resize(order.Rows, order.Columns)
+	case msg.Bereave:
+		n.bereave(order)
 	case msg.Stop:
 		n.stop(order.Signal, order.Grace)
 	case msg.Finish:
-		n.finish(order.Grace)
+		n.finish(order)
 	}
 }
 
 // relay passes on a report of the server.
 func (n *Node) relay(report msg.Report) {
-	if abort, isAbort := report.(msg.Aborted); isAbort { // its last words come before the verdict
-		n.groups[abort.Group].ranks[abort.Rank].flushOutput()
+	switch report := report.(type) {
+	case msg.Aborted: // its last words come before the verdict
+		n.groups[report.Group].ranks[report.Rank].flushOutput()
+	case msg.Inited:
+		if g := n.groups[report.Group]; !g.littered && n.keeper != nil {
+			g.littered = true
+			n.keeper.Remove(sharedMemoryOf(g.Space), false)
+		}
 	}
 	n.report(report)
 }

@@ -45,9 +45,9 @@ func (o *output) add(proc msg.Proc, kind msg.Stream, fd int) (*stream, error) {
 	s := &stream{output: o, proc: proc, kind: kind, fd: fd}
 	var err error
 	if s.watch, err = o.node.Loop.Watch(fd, ioloop.Readable, func(ioloop.Events) { s.read() }); err != nil {
-		o.node.descriptors.release(1)
 		return nil, errors.Join(err, unix.Close(fd))
 	}
+	o.node.descriptors.take(1)
 	o.open[s] = true
 	return s, nil
 }

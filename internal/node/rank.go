@@ -27,18 +27,52 @@ type rank struct {
 
 	conn    *ioloop.Conn // nil while it is not connected
 	session *server.Session
-	streams [msg.Streams]*stream
+	streams []*stream
+	reader  *reader // nil unless stdin is relayed to it
+	screen  *stream // nil unless it has a terminal
 }
 
 // attach takes over the files, even if it fails.
 func (r *rank) attach(files keeper.Files) error {
-	var errs [msg.Streams + 1]error
-	r.streams[msg.Stdout], errs[0] = r.node.output.add(r.proc, msg.Stdout, files.Stdout)
-	r.streams[msg.Stderr], errs[1] = r.node.output.add(r.proc, msg.Stderr, files.Stderr)
-	if files.PMI >= 0 {
-		errs[2] = r.serve(files.PMI)
+	var errs []error
+	for file, fd := range files.FDs {
+		var err error
+		switch file := keeper.File(file); {
+		case fd < 0:
+		case file == keeper.PMI:
+			err = r.serve(fd)
+		case file == keeper.Stdin:
+			r.reader, err = r.node.input.open(fd, files.Terminal)
+		default:
+			isScreen := file == keeper.Screen || (file == keeper.Stdout && files.Terminal && files.FDs[keeper.Screen] < 0)
+			err = r.addOutput(file, fd, isScreen)
+		}
+		errs = append(errs, err)
 	}
-	return errors.Join(errs[:]...)
+	return errors.Join(errs...)
+}
+
+func (r *rank) addOutput(file keeper.File, fd int, isScreen bool) error {
+	kind := msg.Stderr
+	if file == keeper.Stdout {
+		kind = msg.Stdout
+	}
+	s, err := r.node.output.add(r.proc, kind, fd)
+	if err != nil {
+		return err
+	}
+	if r.streams = append(r.streams, s); isScreen {
+		r.screen = s
+	}
+	return nil
+}
+
+// terminal returns the master of the rank's terminal, or -1.
+func (r *rank) terminal() int {
+	if r.screen == nil || !r.screen.open[r.screen] {
+		return -1
+	}
+	return r.screen.fd
 }
 
 func (r *rank) serve(socket int) error {
@@ -79,13 +113,15 @@ func (r *rank) hangUp() {
 	if r.ticket != 0 {
 		r.node.port.revoke(r)
 	}
+	if r.reader != nil {
+		r.reader.close()
+		r.node.input.askIfRoom()
+	}
 }
 
 // flushOutput passes on what the rank has written so far, as far as there is credit.
 func (r *rank) flushOutput() {
 	for _, s := range r.streams {
-		if s != nil {
-			s.flush()
-		}
+		s.flush()
 	}
 }

@@ -33,43 +33,57 @@ type run struct {
 	id      msg.JobID
 	loop    *ioloop.Loop
 	log     hclog.Logger
+	what    spec.Job
+	parent  *keeper.Parent
 	console *console.Console
+	stdin   *console.Stdin
 	job     *job.Job
 	nodes   []*node.Node
 
-	latest job.Effects
-	alarm  *ioloop.Timer
+	latest      job.Effects
+	alarm       *ioloop.Timer
+	holdsSignal bool // see echoTime
 }
 
 // Job runs a job on this host and returns its exit status. An error means that Muster itself has failed.
 func Job(what spec.Job) (status int, err error) {
-	r := &run{id: msg.JobID(os.Getpid())}
+	what.Node.Terminal = console.Terminal(what)
+	r := &run{id: msg.JobID(os.Getpid()), what: what}
 	if r.loop, err = ioloop.New(); err != nil {
 		return 0, err
 	}
 	defer r.loop.Close()
-	closeOuterConnection()
-	process := &node.Process{Loop: r.loop, System: host.This()}
-	if process.Parent, err = keeper.NewParent(); err != nil {
+	if err := r.assemble(); err != nil {
 		return 0, err
 	}
-	if process.Hostname, err = os.Hostname(); err != nil {
-		return 0, err
-	}
-
-	r.console = console.New(r.loop, spec.Size(what.Apps), r)
-	r.log = newLogger(what.Log, r.console)
-	plan := place.Cliques(process.Hostname, what.Cliques)
-	r.job = job.New(r.id, fmt.Sprintf("muster_%d_%s", r.id, trust.NewName()), what, plan)
-	for index := range plan.Hosts {
-		log := r.log.Named(fmt.Sprintf("node%d", index))
-		r.nodes = append(r.nodes, process.NewNode(r.id, what.Node, log, func(report msg.Report) { r.reported(index, report) }))
-	}
-
-	r.loop.Defer(func() { r.step(job.Begin{}) })
+	r.nodes[0].Warm()
 	defer r.catchSignals()()
+	defer r.stdin.Suspend()
+	r.step(job.Begin{})
 	err = r.loop.Run()
 	return r.latest.Status, err
+}
+
+func (r *run) assemble() (err error) {
+	closeOuterConnection()
+	if r.parent, err = keeper.NewParent(); err != nil {
+		return err
+	}
+	process := &node.Process{Loop: r.loop, Parent: r.parent, System: host.This()}
+	if process.Hostname, err = os.Hostname(); err != nil {
+		return err
+	}
+	plan, size := place.Cliques(process.Hostname, r.what.Cliques), spec.Size(r.what.Apps)
+
+	r.console = console.New(r.loop, r.what.Output, plan.Hosts, size, r)
+	r.stdin = r.console.NewStdin(r.what.Node, func(piece []byte) { r.step(job.Read{Data: piece}) })
+	r.log = newLogger(r.what.Log, r.console)
+	r.job = job.New(r.id, fmt.Sprintf("muster_%d_%s", r.id, trust.NewName()), r.what, plan)
+	for index := range plan.Hosts {
+		log := r.log.Named(fmt.Sprintf("node%d", index))
+		r.nodes = append(r.nodes, process.NewNode(r.id, r.what.Node, log, func(report msg.Report) { r.reported(index, report) }))
+	}
+	return r.console.CreateFiles(plan.Deal(0, size))
 }
 
 func (r *run) reported(node int, report msg.Report) {
@@ -87,6 +101,9 @@ func (r *run) step(event job.Event) {
 	}
 	for _, order := range effects.Orders {
 		r.nodes[order.Node].Obey(order.Order)
+	}
+	if effects.ReadStdin {
+		r.stdin.Ask()
 	}
 	if effects.Wake != r.latest.Wake {
 		r.alarm.Stop()

@@ -1,6 +1,14 @@
 package server
 
-import "github.com/muster/muster/internal/msg"
+import (
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/internal/msg"
+)
+
+// deadKey lists the ranks that have died, in that order. It is missing until one has, since MPICH takes no empty value.
+const deadKey = "PMI_dead_processes"
 
 // A barrier gathers a node's ranks, so that the job hears once from the node and not once from each.
 type barrier struct {
@@ -26,11 +34,13 @@ func (s *Session) enterBarrier() {
 
 func (s *Server) fenceIfFull(g *group) bool {
 	b := &g.barrier
-	if len(b.arrived) < b.members || len(b.reported) > 0 {
+	if len(b.arrived) == 0 || len(b.arrived) < b.members || len(b.reported) > 0 {
 		return false
 	}
 	for _, rank := range g.Ranks {
-		b.reported = append(b.reported, b.arrived[rank])
+		if session := b.arrived[rank]; session != nil {
+			b.reported = append(b.reported, session)
+		}
 	}
 	clear(b.arrived)
 	s.report(msg.Fence{Group: g.Group, Puts: g.space.Since(g.fenced), Version: g.space.Version()})
@@ -66,5 +76,18 @@ func (s *Server) WatchBarriers(order msg.WatchBarriers) {
 	if g := s.groups[order.Group]; g != nil {
 		g.watched = true
 		s.reportWaiting(g)
+	}
+}
+
+// Bereave carries out the order of that name.
+func (s *Server) Bereave(order msg.Bereave) {
+	g := s.groups[order.Group]
+	if g == nil {
+		return
+	}
+	g.facts[deadKey] = strings.TrimPrefix(g.facts[deadKey]+","+strconv.Itoa(order.Rank), ",")
+	if _, isLocal := g.appnums[order.Rank]; isLocal {
+		g.barrier.members--
+		s.fenceIfFull(g)
 	}
 }

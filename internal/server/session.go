@@ -59,6 +59,9 @@ func (s *Session) Received(data []byte) (used int) {
 	return length
 }
 
+// IsInited reports whether the rank is between init and finalize.
+func (s *Session) IsInited() bool { return s.inited }
+
 // Close ends the session, because its connection or its rank is gone.
 func (s *Session) Close() {
 	if s.inited && !s.closed {

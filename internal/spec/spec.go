@@ -42,7 +42,7 @@ type Node struct {
 	Interactive bool  // Ctrl-C goes to the one rank that reads stdin, and ends nothing
 	MergeStderr bool  // a rank's stderr is its stdout
 
-	StdinIsTerminal bool // which a rank would be stopped for reading
+	Terminal Terminal
 }
 
 // A Singleton is a process that was started alone, and has started mpiexec in order to spawn. It is the job's only first rank.

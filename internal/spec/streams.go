@@ -104,3 +104,17 @@ func (p Pattern) Append(to []byte, from Origin) []byte {
 		}
 	}
 }
+
+// Terminal says which of mpiexec's streams are a terminal that the ranks should see too.
+type Terminal struct {
+	Stdin, Stdout bool
+	Stderr        bool // and it is the same one as stdout
+	Rows, Columns int
+}
+
+// RelaysStdin reports whether stdin is read and passed on for a first group of that size, and not simply inherited.
+// A rank would be stopped for reading a terminal, and several ranks would each get only a part of anything else.
+func (n Node) RelaysStdin(size int) bool {
+	readers := n.Stdin.Count(size)
+	return n.Singleton == nil && (readers > 1 || (readers == 1 && n.Terminal.Stdin))
+}

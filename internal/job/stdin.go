@@ -1,0 +1,40 @@
+package job
+
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/msg"
+)
+
+// stdin is the state of the relay of stdin, which moves a piece at a time.
+type stdin struct {
+	nodes   []int // that have readers
+	owing   int   // of them, that have yet to take the present piece
+	readers int   // that those who have taken it still have
+}
+
+// beginStdin is for when the first group has started, so that no reader misses the beginning.
+func (j *Job) beginStdin(g *group) {
+	if !j.spec.Node.RelaysStdin(len(g.ranks)) {
+		return
+	}
+	for _, s := range g.shares {
+		if slices.ContainsFunc(s.ranks, j.spec.Node.Stdin.Has) {
+			j.stdin.nodes = append(j.stdin.nodes, s.node)
+		}
+	}
+	j.effects.ReadStdin = j.phase == running
+}
+
+func (j *Job) passStdin(data []byte) {
+	j.stdin.owing, j.stdin.readers = len(j.stdin.nodes), 0
+	for _, node := range j.stdin.nodes {
+		j.order(node, msg.Input{Job: j.id, Data: data})
+	}
+}
+
+func (j *Job) stdinTaken(report msg.InputTaken) {
+	j.stdin.owing--
+	j.stdin.readers += report.Readers
+	j.effects.ReadStdin = j.stdin.owing == 0 && j.stdin.readers > 0
+}

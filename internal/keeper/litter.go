@@ -1,0 +1,46 @@
+package keeper
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+// litter is the patterns of the files that ranks leave when they are killed. The keeper and its node each have a copy,
+// so that whichever outlives the other removes them.
+type litter struct {
+	mutex    sync.Mutex
+	patterns map[string]bool
+}
+
+func (l *litter) note(pattern string, removeNow bool) {
+	if l.set(pattern, !removeNow); removeNow {
+		removeMatching(pattern)
+	}
+}
+
+func (l *litter) set(pattern string, wanted bool) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.patterns == nil {
+		l.patterns = map[string]bool{}
+	}
+	if l.patterns[pattern] = true; !wanted {
+		delete(l.patterns, pattern)
+	}
+}
+
+func (l *litter) removeAll() {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for pattern := range l.patterns {
+		removeMatching(pattern)
+	}
+}
+
+func removeMatching(pattern string) {
+	files, _ := filepath.Glob(pattern) // fails only for a malformed pattern
+	for _, file := range files {
+		_ = os.Remove(file) // another node on this machine may have been quicker
+	}
+}

@@ -1,0 +1,125 @@
+package node
+
+import (
+	"errors"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/keeper"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/ioloop"
+)
+
+// maxLead is how much of stdin is kept for the slowest reader, so that it does not hold up the others.
+const maxLead = 16 << 20
+
+// pieceOverhead is about what keeping a piece costs beyond its bytes.
+const pieceOverhead = 64
+
+// endOfFile is Ctrl-D, which is what a terminal has in place of a close.
+var endOfFile = []byte{4}
+
+// input passes stdin to the ranks that read it, where they cannot simply inherit it.
+type input struct {
+	node    *Node
+	readers []*reader
+	owed    bool // the job waits for InputTaken
+}
+
+// A reader is the node's end of one rank's stdin.
+type reader struct {
+	*input
+	fd       int // -1 once it is closed
+	watch    *ioloop.Watch
+	terminal bool
+	pieces   [][]byte // shared with the other readers; an empty one closes a pipe
+	behind   int      // their bytes
+}
+
+// stdinOf says what a rank's stdin is.
+func (n *Node) stdinOf(r *rank) keeper.Input {
+	switch options := n.options; {
+	case r.proc.Index > 0 || !options.Stdin.Has(r.proc.Rank):
+		return keeper.NoInput
+	case !options.RelaysStdin(r.group.Size):
+		return keeper.InheritedInput
+	case options.Terminal.Stdin && options.Interactive:
+		return keeper.ControllingInput
+	case options.Terminal.Stdin && (r.group.terminals || options.Stdin.Count(r.group.Size) == 1):
+		return keeper.TypedInput
+	default:
+		return keeper.PipedInput
+	}
+}
+
+// open takes over fd, even if it fails.
+func (in *input) open(fd int, terminal bool) (*reader, error) {
+	r := &reader{input: in, fd: fd, terminal: terminal}
+	var err error
+	if r.watch, err = in.node.Loop.Watch(fd, 0, func(ioloop.Events) { r.write(); in.askIfRoom() }); err != nil {
+		return nil, errors.Join(err, unix.Close(fd))
+	}
+	in.node.descriptors.take(1)
+	in.readers = append(in.readers, r)
+	return r, nil
+}
+
+func (in *input) add(data []byte) {
+	for _, r := range in.readers {
+		piece := data
+		if len(data) == 0 && r.terminal {
+			piece = endOfFile
+		}
+		if r.fd >= 0 {
+			r.pieces, r.behind = append(r.pieces, piece), r.behind+len(piece)+pieceOverhead
+			r.write()
+		}
+	}
+	in.owed = true
+	in.askIfRoom()
+}
+
+func (in *input) askIfRoom() {
+	if !in.owed || slices.ContainsFunc(in.readers, func(r *reader) bool { return r.behind >= maxLead }) {
+		return
+	}
+	in.owed, in.readers = false, slices.DeleteFunc(in.readers, func(r *reader) bool { return r.fd < 0 })
+	in.node.report(msg.InputTaken{Job: in.node.job, Readers: len(in.readers)})
+}
+
+func (r *reader) write() {
+	var events ioloop.Events
+	for len(r.pieces) > 0 && r.fd >= 0 {
+		n, err := unix.Write(r.fd, r.pieces[0])
+		if errors.Is(err, unix.EAGAIN) && (!r.terminal || !r.hungUp()) {
+			events = ioloop.Writable
+			break
+		} else if n <= 0 { // the end of the input, or the rank has closed its stdin
+			r.close()
+			return
+		}
+		r.behind -= n
+		if r.pieces[0] = r.pieces[0][n:]; len(r.pieces[0]) == 0 {
+			r.pieces[0], r.pieces, r.behind = nil, r.pieces[1:], r.behind-pieceOverhead
+		}
+	}
+	if r.fd >= 0 && r.watch.Set(events) != nil {
+		r.close()
+	}
+}
+
+// hungUp is for a terminal that no process has open: it is always ready, and yet full.
+func (r *reader) hungUp() bool {
+	polled := []unix.PollFd{{Fd: int32(r.fd)}}
+	n, _ := unix.Poll(polled, 0)
+	return n > 0 && polled[0].Revents&unix.POLLHUP != 0
+}
+
+func (r *reader) close() {
+	if r.fd >= 0 {
+		r.watch.Close()
+		r.fd, r.pieces, r.behind = -1, nil, 0
+		r.node.descriptors.release(1)
+	}
+}

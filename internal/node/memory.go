@@ -1,0 +1,42 @@
+package node
+
+import (
+	"fmt"
+	"hash/fnv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/msg"
+)
+
+// sharedMemoryOf returns the pattern of the files in which MPICH 5 shares memory among the ranks of a group. It removes
+// them only in MPI_Finalize, and names them after the FNV-1a hash of the group's space.
+func sharedMemoryOf(space string) string {
+	hash := fnv.New32a()
+	hash.Write([]byte(space))
+	return fmt.Sprintf("/dev/shm/mpich_???_%x_*", hash.Sum32()) // shm or vci; then the node's number
+}
+
+// A memoryWatch tells a SIGKILL for lack of memory from any other.
+type memoryWatch struct {
+	kills     func() int
+	accounted int
+}
+
+func (m *memoryWatch) begin(system host.System) {
+	if m.kills == nil {
+		m.kills = system.OutOfMemoryKills()
+		m.accounted = m.kills()
+	}
+}
+
+// explains reports whether a kill that no other exit has accounted for can be the cause of this one.
+func (m *memoryWatch) explains(exit msg.Exited) bool {
+	killed := exit.Signal == unix.SIGKILL || exit.Code == msg.StatusSignalBase+int(unix.SIGKILL) // as a wrapper script has it
+	if !killed || m.kills() <= m.accounted {
+		return false
+	}
+	m.accounted++
+	return true
+}
