@@ -18,10 +18,12 @@ func main() {
 	}
 	status, err := mpiexec(os.Args[1:])
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "mpiexec:", console.Printable(err.Error()))
+		say(err.Error())
 	}
 	os.Exit(status)
 }
+
+func say(line string) { fmt.Fprintln(os.Stderr, "mpiexec:", console.Printable(line)) }
 
 func mpiexec(args []string) (status int, err error) {
 	command, err := cmdline.Parse(args, os.Environ())
@@ -29,12 +31,33 @@ func mpiexec(args []string) (status int, err error) {
 		return msg.StatusUsage, err
 	}
 	if command.Text != "" {
-		_, err = os.Stdout.WriteString(command.Text)
-	} else {
-		status, err = run.Job(command.Job)
+		return show(command.Text)
 	}
-	if err != nil {
+	for _, warning := range command.Warnings {
+		say(warning)
+	}
+	if command.Job, err = run.WithRendezvous(command.Job); err != nil {
+		return msg.StatusInternal, err
+	}
+	if command.DryRun || command.Job.Node.Placement.ShowMap {
+		text, status, err := run.Describe(command.Job)
+		if err != nil {
+			return status, err
+		}
+		if command.DryRun {
+			return show(text)
+		}
+		fmt.Fprint(os.Stderr, text)
+	}
+	if status, err = run.Job(command.Job); err != nil {
 		return msg.StatusInternal, err
 	}
 	return status, nil
+}
+
+func show(text string) (status int, err error) {
+	if _, err := os.Stdout.WriteString(text); err != nil {
+		return msg.StatusInternal, err
+	}
+	return 0, nil
 }

@@ -1,0 +1,65 @@
+package run
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	nameCharacters  = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
+	plainCharacters = nameCharacters + "%+,-./:=@"
+	reservedWords   = "case coproc do done elif else esac fi for function if in select then time until while"
+)
+
+// shellCommand returns a line that a shell would read as this command, and that holds nothing a terminal would obey.
+func shellCommand(dir string, env, args []string) string {
+	var words []string
+	if dir != "" {
+		words = append(words, "cd", shellWord(dir), "&&")
+	}
+	if slices.ContainsFunc(env, isBeyondShell) {
+		words = append(words, "env")
+	}
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		words = append(words, shellWord(name)+"="+shellWord(value))
+	}
+	for i, arg := range args {
+		word := shellWord(arg)
+		if i == 0 && word == arg && (strings.Contains(arg, "=") || slices.Contains(strings.Fields(reservedWords), arg)) {
+			word = "'" + arg + "'"
+		}
+		words = append(words, word)
+	}
+	return strings.Join(words, " ")
+}
+
+// isBeyondShell reports whether a variable has a name that a shell cannot assign to.
+func isBeyondShell(entry string) bool {
+	name, _, _ := strings.Cut(entry, "=")
+	return name == "" || strings.Trim(name, nameCharacters) != "" || unicode.IsDigit(rune(name[0]))
+}
+
+func shellWord(word string) string {
+	switch {
+	case word != "" && strings.Trim(word, plainCharacters) == "":
+		return word
+	case utf8.ValidString(word) && !strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsGraphic(r) }):
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	var escaped strings.Builder
+	for _, b := range []byte(word) {
+		switch {
+		case b == '\n':
+			escaped.WriteString(`\n`)
+		case b < ' ' || b > '~' || b == '\'' || b == '\\':
+			fmt.Fprintf(&escaped, `\%03o`, b)
+		default:
+			escaped.WriteByte(b)
+		}
+	}
+	return "$'" + escaped.String() + "'"
+}
