@@ -70,3 +70,9 @@ func TestBadPlacementIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestTorchImpliesFailFast(t *testing.T) {
+	if command, err := cmdline.Parse([]string{"-torch", "true"}, nil); err != nil || !command.Job.FailFast {
+		t.Errorf("FailFast is %v, error %v", command.Job.FailFast, err)
+	}
+}
