@@ -20,6 +20,7 @@ type Loop struct {
 	serial   int32
 	timers   timerHeap
 	deferred []func()
+	spare []func() // for the next of those
 	stopped  bool
 	buffer   []byte // what any Conn reads into
 	scratch  []byte // what it discards into
@@ -80,10 +81,10 @@ func (l *Loop) Run() error {
 	}
 }
 
-// Stop makes Run return before it next waits.
+// Stop makes Run return before it next looks at the descriptors.
 func (l *Loop) Stop() { l.stopped = true }
 
-// Defer has fn called after the present handler has returned, and before the loop next waits. Calls keep their order.
+// Defer has fn called after the present handler has returned, and before the loop next sleeps. Calls keep their order.
 func (l *Loop) Defer(fn func()) { l.deferred = append(l.deferred, fn) }
 
 // Post has the loop call fn. Any goroutine may call it, and it never blocks. After Close it does nothing.
@@ -112,16 +113,19 @@ func (l *Loop) runPosted(Events) {
 	}
 }
 
+// runDeferred leaves what these calls defer in turn until the descriptors have had theirs.
 func (l *Loop) runDeferred() {
-	for i := 0; i < len(l.deferred); i++ { // the list may grow meanwhile
-		l.deferred[i]()
+	due := l.deferred
+	l.deferred = l.spare[:0]
+	for _, fn := range due {
+		fn()
 	}
-	clear(l.deferred)
-	l.deferred = l.deferred[:0]
+	clear(due)
+	l.spare = due
 }
 
 func (l *Loop) wait(events []unix.EpollEvent) (int, error) {
-	if ready, err := poll(l.epoll, events); ready > 0 || err != nil {
+	if ready, err := poll(l.epoll, events); ready > 0 || err != nil || len(l.deferred) > 0 {
 		return ready, err
 	}
 	return unix.EpollWait(l.epoll, events, l.timers.millisecondsToNext())

@@ -60,7 +60,7 @@ func TestTimersRunInOrderUnlessStopped(t *testing.T) {
 		loop.After(time.Millisecond, func() { ran = append(ran, "second") })
 		stopped := loop.After(2*time.Millisecond, func() { ran = append(ran, "stopped") })
 		loop.After(3*time.Millisecond, loop.Stop)
-		loop.Defer(func() { loop.Defer(func() { ran = append(ran, "deferred") }) })
+		loop.Defer(func() { ran = append(ran, "deferred") })
 		stopped.Stop()
 		stopped.Stop()
 	})
@@ -210,5 +210,21 @@ func TestAPeerWithATinySendBufferIsNotHeldUp(t *testing.T) {
 		}
 		loop.Post(func() { must(t, errors.Join(errs...)); loop.Stop() })
 	}()
+	must(t, loop.Run())
+}
+
+func TestAnEndlessChainOfDeferredCallsStarvesNoDescriptor(t *testing.T) {
+	loop := newLoop(t)
+	_, peer := connect(t, loop, handler{received: func(data []byte) int { loop.Stop(); return len(data) }})
+	send(t, peer, "x")
+	calls := 0
+	var again func()
+	again = func() {
+		if calls++; calls > 100 {
+			t.Fatal("the descriptor never had its turn")
+		}
+		loop.Defer(again)
+	}
+	again()
 	must(t, loop.Run())
 }

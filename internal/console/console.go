@@ -75,6 +75,18 @@ func New(loop *ioloop.Loop, options spec.Output, hosts []string, ranks int, list
 	return c
 }
 
+// Threads returns how many reads and writes a job's console can have blocked at once, but for those to named pipes.
+func Threads(what spec.Job) int {
+	threads := int(msg.Streams)
+	if what.Node.RelaysStdin(spec.Size(what.Apps)) {
+		threads++
+	}
+	if what.Output.OutFile != "" || what.Output.ErrFile != "" {
+		threads += maxOpenFiles
+	}
+	return threads
+}
+
 func sameFile(a, b *os.File) bool {
 	infoA, errA := a.Stat()
 	infoB, errB := b.Stat()

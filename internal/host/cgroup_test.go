@@ -41,7 +41,7 @@ func TestTheTightestLimitOnProcessesIsNamed(t *testing.T) {
 	got := system(map[string]string{
 		"proc/sys/kernel/pid_max": "32768", "proc/sys/kernel/threads-max": "99999",
 		"proc/self/cgroup": "0::/a/b", "sys/fs/cgroup/a/b/pids.max": "max", "sys/fs/cgroup/a/pids.max": "5",
-	}).ProcessLimit()
+	}).ProcessLimit().String()
 	if want := "the limit of 5 processes (the cgroup's pids.max)"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

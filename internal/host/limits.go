@@ -24,21 +24,33 @@ func DescriptorLimit() (usable, hard int) {
 	return int(min(limit.Cur, math.MaxInt32)), int(min(limit.Max, math.MaxInt32))
 }
 
-// ProcessLimit names the limit that has most likely made a fork fail with EAGAIN, and gives its value.
-func (s System) ProcessLimit() string {
-	least, name := min(s.number("proc/sys/kernel/pid_max"), s.number("proc/sys/kernel/threads-max")), "kernel.pid_max or threads-max"
-	consider := func(value int, source string) {
-		if value > 0 && (least == 0 || value <= least) {
-			least, name = value, source
+// A ProcessLimit is a limit on processes and threads.
+type ProcessLimit struct {
+	Value int
+	Name  string
+}
+
+func (l ProcessLimit) String() string {
+	return fmt.Sprintf("the limit of %d processes (%s)", l.Value, l.Name)
+}
+
+// ProcessLimit returns the lowest limit, which is the likeliest cause of a fork's EAGAIN.
+func (s System) ProcessLimit() ProcessLimit {
+	lowest := ProcessLimit{Value: math.MaxInt32, Name: "unknown"}
+	consider := func(value int, name string) {
+		if value > 0 && value <= lowest.Value {
+			lowest = ProcessLimit{value, name}
 		}
 	}
+	consider(s.number("proc/sys/kernel/pid_max"), "kernel.pid_max")
+	consider(s.number("proc/sys/kernel/threads-max"), "kernel.threads-max")
 	for _, folder := range s.cgroups("pids") {
 		consider(s.number(folder+"/pids.max"), "the cgroup's pids.max")
 	}
 	if os.Getuid() != 0 { // it does not bind root
 		consider(int(min(rlimit(unix.RLIMIT_NPROC).Cur, math.MaxInt32)), "ulimit -u")
 	}
-	return fmt.Sprintf("the limit of %d processes (%s)", least, name)
+	return lowest
 }
 
 func rlimit(resource int) unix.Rlimit {

@@ -86,6 +86,7 @@ func TestASpawnThatFailsHalfwayIsOnlyAnErrorToItsCaller(t *testing.T) {
 	w.manual = true
 	w.spawn(rank(0), msg.Command{Ranks: 2, Args: []string{"x"}})
 	w.from(0, msg.Launched{Group: child(0).Group})
+	w.exit(child(0), 3)
 	w.from(1, msg.LaunchFailed{Group: child(0).Group, Status: 127, Cause: "no x"})
 	w.kill(child(1), syscall.SIGKILL)
 	w.exit(rank(0), 0)

@@ -168,9 +168,7 @@ func (j *Job) receive(node int, report msg.Report) {
 	case msg.Inited:
 		j.inited(report.Proc)
 	case msg.Finalized:
-		if _, r := j.find(report.Proc); r != nil && r.state == inited {
-			r.state = finalized
-		}
+		j.finalized(report.Proc)
 	case msg.Disconnected:
 		j.disconnected(report.Proc)
 	case msg.Aborted:
@@ -193,6 +191,7 @@ func (j *Job) receive(node int, report msg.Report) {
 	case msg.Spawn:
 		j.spawn(node, report)
 	case msg.Broken:
+		j.suspects.clearNode(node) // its ranks' connections may have closed first, and their statuses will never come
 		j.fail(failure{status: msg.StatusInternal, cause: report.Cause, isFault: true})
 	case msg.Done:
 		j.nodeDone(node, report)

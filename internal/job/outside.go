@@ -56,6 +56,9 @@ func (j *Job) cutShort(reason string, status int, signal syscall.Signal, grace t
 	if j.phase == stopping {
 		return
 	}
+	if first := j.suspects.first(); first != nil && (first.doubt == awaitingGroup || j.suspects.anyFatal()) && j.decide(first.status) {
+		j.notify(first.cause)
+	}
 	j.decide(status)
 	if j.live > 0 {
 		reason += fmt.Sprintf("; stopping %s", count(j.live, "rank", "ranks"))

@@ -104,6 +104,13 @@ func (j *Job) inited(proc msg.Proc) {
 	}
 }
 
+func (j *Job) finalized(proc msg.Proc) {
+	if g, r := j.find(proc); r != nil && r.state == inited {
+		r.state = finalized
+		j.suspects.clear(g, proc.Rank, awaitingExit)
+	}
+}
+
 func (j *Job) disconnected(proc msg.Proc) {
 	if g, r := j.find(proc); r != nil && r.state == inited {
 		f := j.failureOf(g, proc.Rank, msg.StatusFailed, "closed its PMI connection before finalize")

@@ -101,3 +101,12 @@ func (s *suspects) clearGroup(g *group, doubts ...doubt) {
 		s.clear(g, rank, doubts...)
 	}
 }
+
+// clearNode takes out the ranks of a node whose statuses are awaited.
+func (s *suspects) clearNode(node int) {
+	for who := range s.byRank {
+		if who.group != nil && who.group.ranks[who.rank].node == node {
+			s.clear(who.group, who.rank, awaitingExit)
+		}
+	}
+}

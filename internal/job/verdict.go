@@ -23,7 +23,7 @@ func (j *Job) judge() {
 	j.effects.Wake = time.Time{}
 	for j.phase == running {
 		first := j.suspects.first()
-		if first == nil {
+		if first == nil || (first.group != nil && first.group.spawner != nil) { // a spawn that may yet be refused counts for nothing
 			return
 		}
 		// Once the job is sure to end, there is no waiting to see whether the whole group ends well.

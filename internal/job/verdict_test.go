@@ -103,6 +103,22 @@ func TestVerdict(t *testing.T) {
 		}, 137, stopped, []string{"rank 2 (h, pid 102) was killed by SIGKILL"}},
 		{"a rank that hangs up and lives on", func(w *world) { w.init(a); w.hangUp(a); w.pass(3 * time.Second) }, 1, stopped, []string{"closed its PMI connection"}},
 		{"a rank that hangs up and connects again", func(w *world) { w.init(a); w.hangUp(a); w.init(a); w.pass(time.Hour) }, 0, runOn, nil},
+		{"a rank that hangs up, and finalizes on a new connection", func(w *world) {
+			w.init(a, b, c)
+			w.hangUp(a)
+			w.finalize(a)
+			w.kill(b, syscall.SIGSEGV)
+		}, 139, stopped, []string{"rank 1"}},
+		{"a keeper that takes its ranks with it", func(w *world) {
+			w.init(a, b, c)
+			w.hangUp(a)
+			w.from(0, msg.Broken{Cause: "the keeper died"})
+		}, 125, stopped, []string{"the keeper died"}},
+		{"a signal while a failure is in doubt", func(w *world) {
+			w.init(a, b, c)
+			w.exit(a, 0)
+			w.step(job.Signalled{Signal: syscall.SIGTERM})
+		}, 1, "terminated 1m0s", []string{"rank 0", "got SIGTERM"}},
 		{"a spawned rank", func(w *world) {
 			w.spawn(a, msg.Command{Ranks: 1, Args: []string{"x"}})
 			w.kill(child(0), syscall.SIGABRT)

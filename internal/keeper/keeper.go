@@ -68,9 +68,14 @@ func (k *Keeper) Signal(id ID, signal syscall.Signal) {
 	k.orders.Write(newRecord(orderSignal).int(int(id)).int(int(signal)).sealed())
 }
 
-// SignalAll signals every process below the keeper.
-func (k *Keeper) SignalAll(signal syscall.Signal) {
-	k.orders.Write(newRecord(orderSignalAll).int(int(signal)).sealed())
+// Suspend stops every process below the keeper, or lets them run again.
+func (k *Keeper) Suspend(suspended bool) {
+	k.orders.Write(newRecord(orderSuspend).bool(suspended).sealed())
+}
+
+// ReserveThreads has the keeper call [host.ReserveThreads] before it carries out any later order.
+func (k *Keeper) ReserveThreads() {
+	k.orders.Write(newRecord(orderReserve).sealed())
 }
 
 // Remove has the files that match a [filepath.Glob] pattern removed: now, or else when all ranks are gone.

@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -44,31 +45,57 @@ func (k *keeper) end(signal syscall.Signal, settle time.Duration) {
 		return
 	}
 	time.Sleep(settle)
-	found := descendants(os.Getpid(), nil)
+	found := k.freeze()
 	_ = k.notify(newRecord(noticeLeftovers).processes(summarize(found))) // the node may be gone
-	k.signalAll(found, signal)
-	k.signalAll(found, unix.SIGCONT) // a stopped process acts on a signal only when it runs again
-}
-
-// signalAll signals each of the keeper's descendants once.
-func (k *keeper) signalAll(found []process, signal syscall.Signal) {
-	reached := k.signalGroups(signal)
-	for _, p := range found {
-		if !reached[p.group] {
-			_ = unix.Kill(p.pid, signal) // it may be gone
+	for _, s := range []syscall.Signal{signal, unix.SIGCONT} {
+		if signalEach(found, s); len(found) == 0 || s == unix.SIGCONT {
+			k.signalGroups(s)
 		}
 	}
 }
 
+// freeze stops the keeper's descendants and returns them. While they run there is no signalling each of them exactly once:
+// some would be born or change their group in between, and a handler's own children would be taken for its siblings.
+func (k *keeper) freeze() []process {
+	const mostRounds = 10 // another user's processes cannot be stopped
+	k.signalGroups(unix.SIGSTOP)
+	var frozen []process
+	known := map[int]bool{}
+	for range mostRounds {
+		fresh := slices.DeleteFunc(descendants(os.Getpid(), nil), func(p process) bool { return known[p.pid] })
+		if len(fresh) == 0 {
+			break
+		}
+		signalEach(fresh, unix.SIGSTOP)
+		for _, p := range fresh {
+			known[p.pid], frozen = true, append(frozen, p)
+		}
+	}
+	return frozen
+}
+
+func (k *keeper) suspend(suspended bool) {
+	if k.pending.Wait(); suspended {
+		k.freeze()
+		return
+	}
+	signalEach(descendants(os.Getpid(), nil), unix.SIGCONT)
+	k.signalGroups(unix.SIGCONT)
+}
+
+func signalEach(found []process, signal syscall.Signal) {
+	for _, p := range found {
+		_ = unix.Kill(p.pid, signal) // it may be gone
+	}
+}
+
 // signalGroups signals each live rank's process group, which also reaches a child that is being born just now.
-func (k *keeper) signalGroups(signal syscall.Signal) (reached map[int]bool) {
+func (k *keeper) signalGroups(signal syscall.Signal) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
-	reached = map[int]bool{}
 	for pid := range k.ids {
-		reached[pid] = unix.Kill(-pid, signal) == nil
+		_ = unix.Kill(-pid, signal) // it may be gone
 	}
-	return reached
 }
 
 // killUntilGone kills what find returns for as long as it asks for more, and gives up after killPatience.
@@ -79,9 +106,7 @@ func killUntilGone(find func() (found []process, more bool)) (survivors Processe
 		if !more || time.Now().After(deadline) {
 			return summarize(found)
 		}
-		for _, p := range found {
-			_ = unix.Kill(p.pid, unix.SIGKILL) // it may be gone
-		}
+		signalEach(found, unix.SIGKILL)
 		time.Sleep(pause)
 	}
 }

@@ -14,9 +14,15 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/host"
 )
 
-const processName = "muster-keeper"
+const (
+	processName = "muster-keeper"
+	// processors is its GOMAXPROCS. A forking thread keeps one while it waits, and so for a while do the reader and the reaper.
+	processors = maxForkers + 2
+)
 
 // Invoked reports whether this process was started as a keeper, and so must call Main.
 func Invoked() bool { return len(os.Args) == 3 && os.Args[0] == processName }
@@ -109,9 +115,10 @@ func (k *keeper) obey(socket int) {
 			k.enqueue(start{ID(order.nextInt()), program, order.nextRank()})
 		case orderSignal:
 			k.signalRank(ID(order.nextInt()), order.nextSignal())
-		case orderSignalAll:
-			k.pending.Wait()
-			k.signalAll(descendants(os.Getpid(), nil), order.nextSignal())
+		case orderSuspend:
+			k.suspend(order.nextBool())
+		case orderReserve:
+			host.ReserveThreads(processors + maxForkers - k.forkers + 1)
 		case orderLitter:
 			k.litter.note(order.nextString(), order.nextBool())
 		case orderEnd:

@@ -78,8 +78,7 @@ func (p *Parent) fork(orders, notices int) (pid int, err error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	pid, err = syscall.ForkExec("/proc/self/exe", []string{processName, strconv.Itoa(orders), strconv.Itoa(notices)}, &syscall.ProcAttr{
-		// Each forking thread keeps its processor while it waits, and so for a while do the reader and the reaper.
-		Env:   spec.Env(os.Environ()).With("GOMAXPROCS", strconv.Itoa(maxForkers+3)),
+		Env:   spec.Env(os.Environ()).With("GOMAXPROCS", strconv.Itoa(processors)),
 		Files: []uintptr{0, closedInChild, 2},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	})

@@ -14,13 +14,14 @@ type kind int
 
 // The orders.
 const (
-	orderProgram   kind = iota // Program: for the starts that follow
-	orderStart                 // ID, Rank
-	orderSignal                // ID, signal: to a rank's process group
-	orderSignalAll             // signal: to everything
-	orderLitter                // pattern, whether to remove its files now or at the end
-	orderEnd                   // signal, milliseconds to wait first: to everything, then exit once it is all gone
-	orderRelease               // exit, and leave everything running
+	orderProgram kind = iota // Program: for the starts that follow
+	orderStart               // ID, Rank
+	orderSignal              // ID, signal: to a rank's process group
+	orderSuspend             // whether to stop everything, or to resume it
+	orderReserve             // make all the threads that may ever be needed
+	orderLitter              // pattern, whether to remove its files now or at the end
+	orderEnd                 // signal, milliseconds to wait first: to everything, then exit once it is all gone
+	orderRelease             // exit, and leave everything running
 )
 
 // The notices.

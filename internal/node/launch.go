@@ -71,9 +71,10 @@ func (n *Node) enqueue(g *group) (err error) {
 		g.ranks[number], ranks[local] = r, r
 		descriptors += r.streamCount() + 1
 	}
-	if err := n.descriptors.reserve(len(ranks), descriptors); err != nil {
+	if err := n.descriptors.reserve(descriptors, len(ranks), g.Neighbors); err != nil {
 		return err
 	}
+	n.reserveThreads(g.Neighbors)
 	n.queue = append(n.queue, ranks...)
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -25,14 +26,18 @@ type budget struct {
 	room     int // in the kernel's table
 }
 
-func (b *budget) reserve(ranks, descriptors int) error {
+func (b *budget) begin() {
 	if b.fixed == 0 {
 		open, _ := os.ReadDir("/proc/self/fd") // without it the estimate is a little low
 		b.fixed, b.room = len(open)+spareDescriptors, firstTableSize
 	}
-	need := b.fixed + b.reserved + descriptors
+}
+
+// reserve sets descriptors aside for some ranks. The other nodes of this process may be about to ask for the rest.
+func (b *budget) reserve(descriptors, ranks, neighbors int) error {
+	need := b.fixed + max(b.reserved+descriptors, descriptors/ranks*neighbors)
 	if usable, hard := host.DescriptorLimit(); need > usable {
-		return fmt.Errorf("cannot start %d ranks: the job needs %d open files, and the limit is %d (ulimit -Hn)", ranks, need+1, hard)
+		return fmt.Errorf("%d ranks need %d open files or more, and the limit is %d (ulimit -Hn)", neighbors, need+1, hard)
 	}
 	b.reserved += descriptors
 	if need-spareDescriptors > b.room {
@@ -68,12 +73,31 @@ func growTable(size int) {
 	}
 }
 
+// reserveThreads guards against the ranks' using up the limit on processes. That takes a tenth of the time of the
+// smallest jobs, so those that are far from the limit put it off, and have mostly ended by then.
+func (n *Node) reserveThreads(ranks int) {
+	const fewRanks, ample, soon = 32, 4096, 100 * time.Millisecond
+	reserve := func() {
+		if !n.hasThreads && n.keeper != nil {
+			n.hasThreads = true
+			n.keeper.ReserveThreads()
+			n.ownThreads.Do(func() { host.ReserveThreads(n.Threads) })
+		}
+	}
+	if ranks > fewRanks || n.ProcessLimit < ample {
+		reserve()
+	} else if !n.hasThreads {
+		n.Loop.After(soon, reserve)
+	}
+}
+
 // limitBehind names the system's limit that has caused err, with its value, or returns "".
 func (p *Process) limitBehind(err error) string {
 	switch {
 	case errors.Is(err, unix.EAGAIN):
-		return p.System.ProcessLimit()
-	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ETOOMANYREFS):
+		return p.System.ProcessLimit().String()
+	// A fork gives EBADF when a descriptor that the caller passed is so high that there is no number above it.
+	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.EBADF), errors.Is(err, unix.ETOOMANYREFS):
 		_, hard := host.DescriptorLimit()
 		return fmt.Sprintf("the limit of %d open files (ulimit -Hn)", hard)
 	case errors.Is(err, unix.ENFILE):

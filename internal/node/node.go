@@ -5,6 +5,8 @@
 package node
 
 import (
+	"sync"
+
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/muster/muster/internal/host"
@@ -17,11 +19,14 @@ import (
 
 // A Process is what the nodes of one process share.
 type Process struct {
-	Loop     *ioloop.Loop
-	Parent   *keeper.Parent
-	System   host.System
-	Hostname string
+	Loop         *ioloop.Loop
+	Parent       *keeper.Parent
+	System       host.System
+	Hostname     string
+	Threads      int // the most that this process can have busy at once
+	ProcessLimit int
 
+	ownThreads  sync.Once
 	descriptors budget
 	memory      memoryWatch
 	readBuffer  [64 << 10]byte // as much as a pipe usually holds
@@ -48,7 +53,8 @@ type Node struct {
 	queue    []*rank // that have yet to be ordered
 	starting int     // ordered, and not yet heard of
 
-	ending ending
+	hasThreads bool
+	ending     ending
 }
 
 // NewNode returns a node that has no ranks yet. It hands its reports to a function that must not call back into it.
@@ -68,6 +74,8 @@ func (n *Node) Warm() { _ = n.needKeeper() }
 
 func (n *Node) needKeeper() (err error) {
 	if n.keeper == nil {
+		n.descriptors.begin()
+		n.descriptors.take(2)
 		n.keeper, err = n.Parent.Start(n.Loop, listener{n})
 	}
 	return err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -19,7 +18,6 @@ const (
 	// spareCallers is how many connections may be unidentified beyond one for each rank that has none.
 	spareCallers = 16
 	maxGreeting  = 1 << 10
-	acceptPause  = 50 * time.Millisecond
 )
 
 var loopback = [4]byte{127, 0, 0, 1}
@@ -30,7 +28,6 @@ type port struct {
 	address   string
 	socket    int
 	watch     *ioloop.Watch
-	retry     *ioloop.Timer
 	tickets   map[int]*rank
 	callers   list.List // of *caller that are unidentified, oldest first
 	connected int       // callers that are identified
@@ -41,6 +38,7 @@ func (n *Node) listen() (*port, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("socket", err)
 	}
+	n.descriptors.take(1)
 	p := &port{node: n, socket: socket, tickets: map[int]*rank{}}
 	if err := p.open(); err != nil {
 		_ = unix.Close(socket)
@@ -69,7 +67,6 @@ func (p *port) open() error {
 }
 
 func (p *port) close() {
-	p.retry.Stop()
 	p.watch.Close()
 	for p.callers.Len() > 0 {
 		p.callers.Front().Value.(*caller).reject()
@@ -94,16 +91,17 @@ func (p *port) accept(ioloop.Events) {
 	socket, _, err := unix.Accept4(p.socket, unix.SOCK_CLOEXEC)
 	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.ECONNABORTED) {
 		return
-	} else if err != nil { // out of descriptors or memory: the connection stays queued, and must not make the loop spin
-		p.node.log.Debug("cannot accept", "error", err)
-		p.setEvents(0)
-		p.retry = p.node.Loop.After(acceptPause, func() { p.setEvents(ioloop.Readable) })
+	} else if err != nil {
+		p.fail(err)
 		return
 	}
 	uid, err := trust.PeerUID(socket)
 	c := &caller{port: p}
 	if err == nil && uid == os.Geteuid() {
 		c.conn, err = p.node.Loop.Conn(socket, c)
+	}
+	if err != nil && !errors.Is(err, trust.ErrUnknownPeer) { // it may be a rank, which must not be blamed for that
+		p.fail(err)
 	}
 	if c.conn == nil {
 		p.node.log.Debug("refused a connection", "uid", uid, "error", err)
@@ -116,10 +114,13 @@ func (p *port) accept(ioloop.Events) {
 	}
 }
 
-func (p *port) setEvents(events ioloop.Events) {
-	if err := p.watch.Set(events); err != nil {
-		p.node.report(msg.Broken{Job: p.node.job, Cause: "cannot listen on loopback: " + err.Error()})
+func (p *port) fail(err error) {
+	p.watch.Close()
+	cause := err.Error()
+	if limit := p.node.limitBehind(err); limit != "" {
+		cause = "reached " + limit
 	}
+	p.node.report(msg.Broken{Job: p.node.job, Cause: "cannot take a rank's connection: " + cause})
 }
 
 // A caller is a connection to the port. Once it has shown a ticket, it only passes things on to its rank.

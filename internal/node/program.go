@@ -124,7 +124,7 @@ func checkProgram(path string) error {
 func explainExec(program *keeper.Program, errno syscall.Errno) error {
 	name := program.Args[0]
 	switch errno {
-	case unix.EAGAIN, unix.EMFILE, unix.ENFILE, unix.ENOMEM, unix.ETOOMANYREFS, unix.ENOBUFS:
+	case unix.EAGAIN, unix.EMFILE, unix.EBADF, unix.ENFILE, unix.ENOMEM, unix.ETOOMANYREFS, unix.ENOBUFS:
 		return fmt.Errorf("cannot start %s: %w", name, errno)
 	case unix.ENOENT:
 		return refuse(msg.StatusCannotRun, name, "its interpreter is missing: "+interpreterOf(program.FullPath()))

@@ -13,7 +13,7 @@ func (n *Node) forward(signal syscall.Signal) {
 	switch {
 	case n.keeper == nil:
 	case signal == unix.SIGSTOP || signal == unix.SIGCONT:
-		n.keeper.SignalAll(signal)
+		n.keeper.Suspend(signal == unix.SIGSTOP)
 	default:
 		n.keeper.Signal(keeper.EveryRank, signal)
 	}

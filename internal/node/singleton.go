@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -45,7 +46,21 @@ func (n *Node) adopt(g *group, who spec.Singleton) error {
 	g.ranks[0], n.singleton = r, s
 	n.report(msg.Started{Proc: r.proc, PID: who.PID})
 	n.report(msg.Launched{Group: g.Group})
+	if os.Getppid() == who.PID {
+		s.watchParent()
+	}
 	return nil
+}
+
+// watchParent is for a singleton that dies while a child of it keeps its connection open.
+func (s *singleton) watchParent() {
+	const period = 250 * time.Millisecond
+	if os.Getppid() == s.pid {
+		s.rank.node.Loop.After(period, s.watchParent)
+		return
+	}
+	s.conn.Drain()
+	s.Closed(nil)
 }
 
 func (s *singleton) Received(data []byte) int {
@@ -63,7 +78,7 @@ func (s *singleton) Received(data []byte) int {
 	return length
 }
 
-// Closed is all that shows the end of a singleton, which is no child of this process.
+// Closed marks the end of a singleton, which is no child of this process.
 func (s *singleton) Closed(error) {
 	n := s.rank.node
 	if n.singleton != s {

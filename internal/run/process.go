@@ -1,10 +1,16 @@
 package run
 
 import (
+	"fmt"
 	"os"
+	"runtime"
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/console"
+	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/spec"
 )
 
 // closeOuterConnection keeps the ranks from inheriting the PMI connection of a job that mpiexec is itself a rank of.
@@ -14,4 +20,22 @@ func closeOuterConnection() {
 	if err == nil && fd > unix.Stderr && unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFSOCK {
 		unix.CloseOnExec(fd)
 	}
+}
+
+// boundThreads returns how many threads this process can have busy at once, and the limit on processes. It refuses a
+// limit under which the Go runtime would crash.
+func boundThreads(system host.System, what spec.Job) (threads, limit int, err error) {
+	const (
+		processors = 2  // one for the loop, and one for the rest
+		blocking   = 2  // the loop's wait, and a sweep or the growth of the descriptor table
+		least      = 32 // for this process and a keeper, and a few ranks
+	)
+	lowest := system.ProcessLimit()
+	if lowest.Value < least {
+		return 0, 0, fmt.Errorf("%v is too low: Muster needs %d, since threads count too", lowest, least)
+	}
+	if runtime.GOMAXPROCS(0) > processors {
+		runtime.GOMAXPROCS(processors)
+	}
+	return processors + blocking + console.Threads(what), lowest.Value, nil
 }

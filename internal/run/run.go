@@ -70,6 +70,9 @@ func (r *run) assemble() (err error) {
 		return err
 	}
 	process := &node.Process{Loop: r.loop, Parent: r.parent, System: host.This()}
+	if process.Threads, process.ProcessLimit, err = boundThreads(process.System, r.what); err != nil {
+		return err
+	}
 	if process.Hostname, err = os.Hostname(); err != nil {
 		return err
 	}

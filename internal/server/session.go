@@ -55,6 +55,9 @@ func (s *Session) Received(data []byte) (used int) {
 	} else if request != nil {
 		s.trace("request", data[:length])
 		s.serveV1(request)
+		if s.looked -= length; s.looked < 0 {
+			s.lookahead, s.looked = wire.Decoder{}, 0
+		}
 	}
 	return length
 }
@@ -90,7 +93,7 @@ func (s *Session) lookForAbort(queued []byte) {
 }
 
 func (s *Session) unblock() {
-	s.blocked, s.lookahead, s.looked = false, wire.Decoder{}, 0
+	s.blocked = false
 	s.conn.Resume()
 }
 
