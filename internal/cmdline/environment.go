@@ -16,13 +16,13 @@ func environmentOptions() []option {
 	none := on(func(p *parser) { p.scope.inherit = inheritNone })
 	return []option{
 		{names: "genv", values: nameAndValue, help: "set a variable for all programs; NAME=VALUE works too", apply: setVariable},
-		{names: "env", values: nameAndValue, perProgram: true, help: "the same for this program, over -genv", apply: setVariable},
+		{names: "env", values: nameAndValue, perProgram: true, help: "set a variable for this program, over -genv", apply: setVariable},
 		{names: "x", values: "NAME[=VALUE]", firstForAll: true, help: "set a variable, or pass on the caller's", apply: exportVariable},
 		{names: "genvall", help: "pass on all of the caller's variables (the default)", apply: all,
 			detail: "Those that describe an outer job, such as PMI_RANK, PMIX_RANK and SLURM_PROCID, are left out."},
-		{names: "genvnone", help: "pass on none of them", apply: none,
+		{names: "genvnone", help: "pass on none of the caller's variables", apply: none,
 			detail: "Ranks get only what options set, and what Muster adds."},
-		{names: "genvlist", values: "A,B", help: "pass on only these", apply: inheritListed,
+		{names: "genvlist", values: "A,B", help: "pass on only these of the caller's variables", apply: inheritListed,
 			detail: "Names that are not set are skipped."},
 		{names: "envall", perProgram: true, help: "-genvall for this program", apply: all},
 		{names: "envnone", perProgram: true, help: "-genvnone for this program", apply: none},

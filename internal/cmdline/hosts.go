@@ -26,16 +26,16 @@ func hostOptions() []option {
 	return []option{
 		{names: "ppn perhost npernode grr", values: "N", variables: "I_MPI_PERHOST", help: "give this host N slots",
 			detail: "A program with no -n gets a rank for each slot.", apply: setPerHost},
-		{names: "N", values: "N", firstForAll: true, help: "the same; on one host it agrees with -n", apply: setPerHost},
-		{names: "rr", help: "-ppn 1", apply: on(func(p *parser) { p.scope.perHost = 1 })},
+		{names: "N", values: "N", firstForAll: true, help: "give each host N slots; on one host it agrees with -n", apply: setPerHost},
+		{names: "rr", help: "the same as -ppn 1", apply: on(func(p *parser) { p.scope.perHost = 1 })},
 		{names: "hosts host H hostlist machine machines machinelist", values: "HOST[:SLOTS],...", firstForAll: true,
 			help: "name this host and its slots; any other host is refused", apply: setHosts,
 			detail: "This host is localhost, 127.0.0.1, ::1 or its own name. No name is looked up. An entry has 1 slot by default."},
-		{names: "hostfile f machinefile", values: "FILE", help: "refused, except for the name HYDRA_USE_LOCALHOST", apply: setHostFile,
+		{names: "hostfile f machinefile", values: "FILE", help: "a host file is refused, except for the name HYDRA_USE_LOCALHOST", apply: setHostFile,
 			variables: "HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE OMPI_MCA_orte_default_hostfile"},
 		{names: "launcher bootstrap", values: "NAME", variables: "HYDRA_LAUNCHER HYDRA_BOOTSTRAP", apply: setLauncher,
-			help: "fork, ssh or rsh, which are alike on this host"},
-		{names: "rmk", values: "NAME", variables: "HYDRA_RMK", help: "user, to disregard a scheduler's allocation",
+			help: "how ranks start: fork, ssh or rsh, which are alike on this host"},
+		{names: "rmk", values: "NAME", variables: "HYDRA_RMK", help: "where hosts come from: only user, which disregards a scheduler",
 			apply: func(p *parser, v []string) error {
 				if p.hosts.chosen = true; !strings.EqualFold(v[0], "user") {
 					return errors.New("not supported: " + onlyThisHost + ", so only user is")

@@ -79,7 +79,7 @@ func (t table) find(word string) *option {
 // nearest returns the name that a word is most likely a slip for, or "".
 func (t table) nearest(word string) string {
 	name := strings.ToLower(strings.TrimLeft(word, "-"))
-	best, least := "", min(len(name)/3, 4)+2
+	best, least := "", min((len(name)+2)/3, 3)+1 // a third of the letters may be wrong
 	for o := range t.rows {
 		for known := range strings.FieldsSeq(o.names) {
 			distance := levenshtein.ComputeDistance(name, known)

@@ -38,17 +38,17 @@ func (r *reader) readVariables() ([]setting, error) {
 				continue
 			}
 			s := setting{option: o, spelling: name + "=" + brief(value), fromVariable: true}
-			wanted, err := true, error(nil)
 			if o.values != "" {
 				s.given = []string{value}
-			} else if wanted, err = truth(value); err != nil {
+			} else if wanted, err := truth(value); err != nil {
 				return nil, fmt.Errorf("%s: %w", s, err)
+			} else if !wanted {
+				break
 			}
-			if wanted && o.refusal != "" {
+			if o.refusal != "" {
 				return nil, s.refused()
-			} else if wanted {
-				settings = append(settings, s)
 			}
+			settings = append(settings, s)
 			break
 		}
 	}

@@ -56,6 +56,10 @@ func (s *splitter) take(n int) string {
 	return taken
 }
 
+func (s *splitter) nextIsOneOf(set string) bool {
+	return s.rest != "" && strings.IndexByte(set, s.rest[0]) >= 0
+}
+
 // skipContinuation allows blanks after the backslash. They cannot be seen, and would make the next line a program.
 func (s *splitter) skipContinuation() bool {
 	if s.rest[0] != '\\' {
@@ -72,7 +76,7 @@ func (s *splitter) skipContinuation() bool {
 func (s *splitter) word() (word, error) {
 	start := s.at
 	var text strings.Builder
-	for s.rest != "" && !strings.Contains(" \t\n", s.rest[:1]) {
+	for s.rest != "" && !s.nextIsOneOf(" \t\n") {
 		if s.skipContinuation() {
 			continue
 		}
@@ -98,7 +102,7 @@ func (s *splitter) quoted(text *strings.Builder, quote string) error {
 		if c == quote {
 			return nil
 		}
-		if c == `\` && quote == `"` && s.rest != "" && strings.Contains("\"\\$`\n", s.rest[:1]) {
+		if c == `\` && quote == `"` && s.nextIsOneOf("\"\\$`\n") {
 			c = strings.TrimSuffix(s.take(1), "\n")
 		}
 		text.WriteString(c)
