@@ -20,7 +20,7 @@ type Loop struct {
 	serial   int32
 	timers   timerHeap
 	deferred []func()
-	spare []func() // for the next of those
+	spare    []func() // for the next of those
 	stopped  bool
 	buffer   []byte // what any Conn reads into
 	scratch  []byte // what it discards into

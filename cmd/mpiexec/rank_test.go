@@ -3,6 +3,7 @@ package main_test
 import (
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"os"
 	"os/signal"
 	"slices"
@@ -40,6 +41,7 @@ import (
 //	await FILE            wait for a file to hold a line
 //	outlive FILE          wait for the process in that file to have been reaped
 //	catch SIGNAL          from now on keep the signal for `caught`, which waits for one and prints its name
+//	share OWN OTHER       make shared memory as MPICH 5 does, for this job and for another, and write the names to files
 //	detach                start a session, as a daemon does
 //	become UID            change user
 //	exit N, hang          end, or never end
@@ -51,7 +53,7 @@ func playRank(args []string) error {
 	if len(args) == 0 {
 		return errors.New("no script")
 	}
-	r := &rank{signals: make(chan os.Signal, 1)}
+	r := &rank{signals: make(chan os.Signal, 4)}
 	set("rank", os.Getenv("PMI_RANK"))
 	set("size", os.Getenv("PMI_SIZE"))
 	if args[0] == "-e" {
@@ -118,6 +120,8 @@ func (r *rank) do(statement string) error {
 	case "caught":
 		_, err := fmt.Println("caught", unix.SignalName((<-r.signals).(syscall.Signal)))
 		return err
+	case "share":
+		return share(strings.Fields(text))
 	case "detach":
 		_, err := syscall.Setsid()
 		return err
@@ -148,6 +152,18 @@ func (r *rank) expand(text string) string {
 		}
 		return os.Getenv(name)
 	})
+}
+
+func share(files []string) error {
+	for i, file := range files {
+		hash := fnv.New32a()
+		hash.Write([]byte(os.Getenv("kvs") + strings.Repeat("x", i)))
+		name := fmt.Sprintf("/dev/shm/mpich_shm_%x_0", hash.Sum32())
+		if err := errors.Join(os.WriteFile(name, nil, 0o600), os.WriteFile(file, fmt.Appendln(nil, name), 0o666)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func outlive(pidFile string) error {

@@ -46,3 +46,15 @@ func TestTheTightestLimitOnProcessesIsNamed(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestOutOfMemoryKills(t *testing.T) {
+	for want, files := range []map[string]string{
+		{"proc/self/cgroup": "0::/a"},
+		{"proc/self/cgroup": "0::/a/b", "sys/fs/cgroup/a/memory.events": "oom 7\noom_kill 1\noom_group_kill 9"},
+		{"proc/self/cgroup": "4:memory:/a", "sys/fs/cgroup/memory/a/memory.oom_control": "oom_kill_disable 0\noom_kill 2"},
+	} {
+		if got := system(files).OutOfMemoryKills()(); got != want {
+			t.Errorf("%v: %d kills, want %d", files, got, want)
+		}
+	}
+}

@@ -29,11 +29,8 @@ type world struct {
 	manual  bool     // launches are left for the test to answer
 }
 
-func newWorld(ranks, nodes int, change ...func(*spec.Job)) *world {
+func newWorld(ranks, nodes int) *world {
 	what := spec.Job{Apps: []spec.App{{Ranks: ranks, Args: []string{"app"}, Dir: "/base"}}, Grace: grace, SignalGrace: time.Minute}
-	for _, apply := range change {
-		apply(&what)
-	}
 	w := &world{job: job.New(0, "j", what, place.Cliques("h", nodes)), now: time.Unix(1, 0), nodeOf: map[msg.Proc]int{}}
 	w.step(job.Begin{})
 	return w

@@ -38,6 +38,9 @@ func TestVerdict(t *testing.T) {
 			w.kill(a, syscall.SIGTERM)
 			w.abort(c, 9)
 		}, 139, stopped, []string{"rank 1 (h, pid 101) was killed by SIGSEGV; stopping 2 other ranks"}},
+		{"a lack of memory", func(w *world) {
+			w.from(0, msg.Exited{Proc: a, Signal: syscall.SIGKILL, OutOfMemory: true})
+		}, 137, stopped, []string{"killed by SIGKILL (out of memory)"}},
 		{"an abort", func(w *world) { w.abort(c, 300) }, 44, stopped, []string{"rank 2 (h, pid 102) aborted the job with code 300; stopping 2 other"}},
 		{"an abort with a negative code", func(w *world) { w.abort(c, -1) }, 255, stopped, []string{"code -1"}},
 		{"an abort whose code would read as success", func(w *world) { w.abort(c, 512) }, 1, stopped, []string{"code 512"}},

@@ -73,7 +73,7 @@ func (p Pattern) Check() error {
 		if _, rest, found = strings.Cut(rest, "%"); !found {
 			return nil
 		}
-		if rest == "" || !strings.Contains("rgphtT%", rest[:1]) {
+		if rest == "" || !strings.ContainsAny(rest[:1], "rgphtT%") {
 			return fmt.Errorf("%%%.1s is not one of the codes %%r, %%g, %%p, %%h, %%t, %%T and %%%%", rest)
 		}
 	}
