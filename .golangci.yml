@@ -34,6 +34,9 @@ linters:
       rules:
         public:
           files: ["**/wire/**", "**/kvs/**", "**/ioloop/**", "**/pmi/**", "**/examples/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/muster/muster/internal/snapshot
           deny:
             - pkg: github.com/muster/muster/internal
               desc: the public packages are the lowest layer
@@ -53,6 +56,7 @@ linters:
             - github.com/muster/muster/internal/msg
             - github.com/muster/muster/internal/spec
             - github.com/muster/muster/internal/place
+            - github.com/muster/muster/internal/snapshot
           deny:
             - pkg: github.com/muster/muster/internal
               desc: a state machine knows only values, and job and server never know each other
