@@ -48,7 +48,42 @@ func (c *Conn) Write(data []byte) {
 	if c.closed() || c.deaf {
 		return
 	}
-	if len(c.output) == 0 {
+	if l := c.watch.loop; l.gathering == c && len(c.output) == 0 {
+		if l.gathered = append(l.gathered, data...); len(l.gathered) >= backlogLimit {
+			c.sendGathered()
+		}
+		return
+	}
+	c.sendOrQueue(data)
+}
+
+// PassesFiles reports whether WriteFiles can ever succeed, which takes a Unix socket.
+func (c *Conn) PassesFiles() bool { return c.local }
+
+// WriteFiles is Write with descriptors, which stay the caller's. If they cannot be sent at once, it writes nothing and
+// reports false.
+func (c *Conn) WriteFiles(data []byte, fds []int) bool {
+	if c.watch.loop.gathering == c {
+		c.sendGathered()
+	}
+	if !c.local || c.closed() || len(c.output) > 0 {
+		return false
+	}
+	sent, err := unix.SendmsgN(c.watch.fd, data, unix.UnixRights(fds...), nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
+	if err == nil {
+		c.sendOrQueue(data[sent:])
+	}
+	return err == nil
+}
+
+func (c *Conn) sendGathered() {
+	l := c.watch.loop
+	c.sendOrQueue(l.gathered)
+	l.gathered = l.gathered[:0]
+}
+
+func (c *Conn) sendOrQueue(data []byte) {
+	if len(c.output) == 0 && len(data) > 0 {
 		data = c.send(data)
 	}
 	if len(data) > 0 {
@@ -85,6 +120,9 @@ func (c *Conn) Drain() {
 
 // Close closes the socket and drops what is unsent. A second call does nothing.
 func (c *Conn) Close() {
+	if c.watch.loop.gathering == c {
+		c.sendGathered()
+	}
 	c.close()
 	c.unused, c.output = nil, nil
 }
@@ -137,7 +175,13 @@ func (c *Conn) read() bool {
 }
 
 // deliver returns what the handler has left of data.
+// The replies to all of it are sent together.
 func (c *Conn) deliver(data []byte) []byte {
+	c.watch.loop.gathering = c
+	defer func() {
+		c.sendGathered()
+		c.watch.loop.gathering = nil
+	}()
 	for len(data) > 0 && !c.closed() {
 		if !c.listening() {
 			c.withheld = true

@@ -18,6 +18,7 @@ const (
 // An input is the reading side of a socket.
 type input struct {
 	watch *Watch
+	local bool // a Unix socket
 	// A peeking input has an edge-triggered watch, since what it has peeked at keeps the socket readable.
 	peeking       bool
 	peeks, peeked int
@@ -26,7 +27,8 @@ type input struct {
 
 func (in *input) open(l *Loop, socket int, handler func(Events)) (err error) {
 	domain, _ := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_DOMAIN)
-	in.peeking = domain == unix.AF_UNIX && unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_PEEK_OFF, 0) == nil
+	in.local = domain == unix.AF_UNIX
+	in.peeking = in.local && unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_PEEK_OFF, 0) == nil
 	in.watch, err = l.add(&Watch{fd: socket, handler: handler, edge: in.peeking}, Readable)
 	return err
 }

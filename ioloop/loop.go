@@ -15,16 +15,18 @@ import (
 
 // A Loop waits for descriptors and timers, and calls their handlers.
 type Loop struct {
-	epoll    int
-	watches  []*Watch // by descriptor
-	serial   int32
-	timers   timerHeap
-	deferred []func()
-	spare    []func() // for the next of those
-	stopped  bool
-	buffer   []byte // what any Conn reads into
-	scratch  []byte // what it discards into
-	untidy   []*input
+	epoll     int
+	watches   []*Watch // by descriptor
+	serial    int32
+	timers    timerHeap
+	deferred  []func()
+	spare     []func() // for the next of those
+	stopped   bool
+	buffer    []byte // what any Conn reads into
+	scratch   []byte // what it discards into
+	gathering *Conn  // whose handler is running
+	gathered  []byte // what it has written meanwhile
+	untidy    []*input
 
 	mutex  sync.Mutex // guards wakeup and posted
 	wakeup int        // an eventfd; -1 once closed

@@ -7,6 +7,7 @@ package kvs
 
 import (
 	"errors"
+	"iter"
 	"slices"
 	"strings"
 
@@ -63,6 +64,17 @@ func (s *Space) Get(key []byte) (value string, found bool) {
 		return e.Value, true
 	}
 	return "", false
+}
+
+// All yields every pair, in no particular order.
+func (s *Space) All() iter.Seq[Pair] {
+	return func(yield func(Pair) bool) {
+		for _, e := range s.entries {
+			if !yield(e.Pair) {
+				return
+			}
+		}
+	}
 }
 
 // Put copies key and value and writes them, over any earlier value.

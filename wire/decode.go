@@ -17,6 +17,9 @@ var (
 
 // A Decoder finds the messages in one direction of one connection. The zero value is ready for use.
 type Decoder struct {
+	// Frames allows PMI-2 frames beside lines. The two are told apart by their first bytes.
+	Frames bool
+
 	message Message
 	// How far an incomplete message has been searched, so that one which comes in pieces is read once.
 	searched, lineStart int
@@ -28,6 +31,11 @@ type Decoder struct {
 // Any text makes a message, if perhaps one without a Cmd. The only error is a message past the limit,
 // 128 KiB for a line and 4 MiB for a block, after which the connection is of no further use.
 func (d *Decoder) Decode(data []byte) (m *Message, length int, err error) {
+	if d.Frames {
+		if length, isFrame := frameLength(data); isFrame {
+			return d.decodeFrame(data, length)
+		}
+	}
 	isBlock := bytes.HasPrefix(data, []byte("mcmd="))
 	length, err = d.findEnd(data, isBlock)
 	if length == 0 {
@@ -40,6 +48,16 @@ func (d *Decoder) Decode(data []byte) (m *Message, length int, err error) {
 	} else {
 		m.parseLine(data[:length-1])
 	}
+	return m, length, nil
+}
+
+func (d *Decoder) decodeFrame(data []byte, length int) (*Message, int, error) {
+	if len(data) < length {
+		return nil, 0, nil
+	}
+	m := d.message.reset()
+	m.Framed = true
+	m.parseFrame(data[frameHeader:length])
 	return m, length, nil
 }
 
@@ -71,8 +89,16 @@ func (m *Message) reset() *Message {
 	if cap(m.Fields) > usualFields {
 		m.Fields = nil
 	}
-	m.Cmd, m.Fields = nil, m.Fields[:0]
+	m.Cmd, m.Fields, m.Framed = nil, m.Fields[:0], false
 	return m
+}
+
+func (m *Message) add(key, value []byte) {
+	if m.Cmd == nil && string(key) == "cmd" {
+		m.Cmd = value
+	} else {
+		m.Fields = append(m.Fields, Field{key, value})
+	}
 }
 
 // parseBlock reads one pair a line. A value runs to the end of its line.
@@ -95,11 +121,7 @@ func (m *Message) parseLine(line []byte) {
 			if isText, others := freeText(m.Cmd, key); isText {
 				end = equals + 1 + m.textEnd(rest, others)
 			}
-			if value := line[equals+1 : end]; m.Cmd == nil && string(key) == "cmd" {
-				m.Cmd = value
-			} else {
-				m.Fields = append(m.Fields, Field{key, value})
-			}
+			m.add(key, line[equals+1:end])
 		}
 		line = line[min(end+1, len(line)):]
 	}

@@ -1,6 +1,6 @@
 // Package wire turns the bytes of a PMI connection into messages, and messages into bytes.
 //
-// It knows the framing and which fields hold free text. It does not know what a command means, and it does no I/O.
+// It knows the framings of PMI-1 and PMI-2, and which fields hold free text. It does not know what a command means, and it does no I/O.
 // Requests and replies have the same form, so clients and servers both use it.
 package wire
 
@@ -17,6 +17,8 @@ type Message struct {
 	Cmd []byte
 	// Fields are the other pairs in the order sent, repeats included.
 	Fields []Field
+	// Framed says that it came as a PMI-2 frame.
+	Framed bool
 }
 
 // Get returns the value of the first field named key.

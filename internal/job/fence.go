@@ -7,12 +7,12 @@ import (
 	"github.com/muster/muster/kvs"
 )
 
-// A fence is the present round of a group's barrier.
+// A fence is the present round of a barrier. It exists from when some rank is known to wait in it.
 type fence struct {
-	arrived int  // shares
-	waiting bool // some rank is known to be in it
+	msg.Barrier
+	awaited map[int]int // by node that has yet to report: its members, less the mourned
+	arrived []*share
 	failure string
-	watched bool // the nodes report waiting ranks
 }
 
 func (j *Job) fence(node int, report msg.Fence) {
@@ -20,70 +20,95 @@ func (j *Job) fence(node int, report msg.Fence) {
 	if g == nil {
 		return
 	}
+	f, isNew := g.fenceOf(report.Barrier)
 	for _, pair := range report.Puts {
-		g.fence.failure = cmp.Or(g.fence.failure, msg.PutFailure(g.space.Set(pair)))
+		f.failure = cmp.Or(f.failure, msg.PutFailure(g.space.Set(pair)))
 	}
 	s := g.shareOn[node]
-	s.fenced, s.seen = true, report.Version
-	g.fence.arrived++
-	if !j.endFenceIfFull(g) {
-		j.markWaiting(g)
+	s.seen, f.arrived = report.Version, append(f.arrived, s)
+	delete(f.awaited, node)
+	if !j.endIfFull(g, f) && isNew {
+		j.failIfHopeless(g, f)
 	}
 }
 
-func (j *Job) endFenceIfFull(g *group) bool {
-	if g.fence.arrived == 0 || g.fence.arrived < len(g.shares)-g.deadShares {
+func (j *Job) waiting(report msg.Waiting) {
+	if g := j.groups[report.Index]; g != nil {
+		if f, isNew := g.fenceOf(report.Barrier); isNew {
+			j.failIfHopeless(g, f)
+		}
+	}
+}
+
+func (g *group) fenceOf(barrier msg.Barrier) (f *fence, isNew bool) {
+	if f = g.fences[barrier.Name]; f != nil {
+		return f, false
+	}
+	f = &fence{Barrier: barrier, awaited: map[int]int{}}
+	if barrier.Members == nil { // by node and not by rank, since this is the usual barrier
+		for _, s := range g.shares {
+			if len(s.ranks) > s.mourned {
+				f.awaited[s.node] = len(s.ranks) - s.mourned
+			}
+		}
+	}
+	for _, number := range barrier.Members {
+		if r := &g.ranks[number]; !r.mourned {
+			f.awaited[r.node]++
+		}
+	}
+	g.fences[barrier.Name] = f
+	return f, true
+}
+
+func (j *Job) endIfFull(g *group, f *fence) bool {
+	if len(f.awaited) > 0 {
 		return false
 	}
+	delete(g.fences, f.Name)
 	changesSince := map[kvs.Version][]kvs.Pair{} // most nodes need the same
-	for _, s := range g.shares {
+	for _, s := range f.arrived {
 		changes, known := changesSince[s.sent]
 		if !known {
 			changes = g.space.Since(s.sent)
 			changesSince[s.sent] = changes
 		}
-		j.order(s.node, msg.FenceDone{Group: g.Group, Changes: changes, Seen: s.seen, Failure: g.fence.failure})
-		s.sent, s.fenced = g.space.Version(), false
+		j.order(s.node, msg.FenceDone{Group: g.Group, Barrier: f.Name, Changes: changes, Seen: s.seen, Failure: f.failure})
+		s.sent = g.space.Version()
 	}
-	g.fence = fence{watched: g.fence.watched}
 	return true
 }
 
-func (j *Job) waiting(report msg.Waiting) {
-	if g := j.groups[report.Index]; g != nil {
-		j.markWaiting(g)
+func (j *Job) failIfHopeless(g *group, f *fence) {
+	if g.live == len(g.ranks) {
+		return
+	}
+	for _, number := range f.Members {
+		j.failIfAwaited(g, f, number)
+	}
+	for number := 0; f.Members == nil && number < len(g.ranks); number++ {
+		j.failIfAwaited(g, f, number)
 	}
 }
 
-func (j *Job) markWaiting(g *group) {
-	if g.fence.waiting {
-		return
-	}
-	g.fence.waiting = true
-	for _, s := range g.shares {
-		j.failIfAwaited(g, s)
+func (j *Job) failIfAwaited(g *group, f *fence, number int) {
+	if r := &g.ranks[number]; r.ended && !r.mourned && f.awaited[r.node] > 0 && g.live > 0 {
+		j.fail(j.deathOf(g, number, ", and a barrier waits for it"))
 	}
 }
 
 // leaveBarriers notes that a rank will enter no more barriers.
 func (j *Job) leaveBarriers(g *group, number int) {
-	s := g.shareOn[g.ranks[number].node]
-	s.ended = append(s.ended, number)
-	j.failIfAwaited(g, s)
-	if !g.fence.watched && g.live > 0 {
-		g.fence.watched = true
+	for _, f := range g.fences {
+		if f.Has(number) {
+			j.failIfAwaited(g, f, number)
+		}
+	}
+	if !g.watched && g.live > 0 {
+		g.watched = true
 		for _, s := range g.shares {
 			j.order(s.node, msg.WatchBarriers{Group: g.Group})
 		}
-	}
-}
-
-func (j *Job) failIfAwaited(g *group, s *share) {
-	for len(s.ended) > 0 && g.ranks[s.ended[0]].mourned {
-		s.ended = s.ended[1:]
-	}
-	if g.fence.waiting && !s.fenced && len(s.ended) > 0 && g.live > 0 {
-		j.fail(j.deathOf(g, s.ended[0], ", and a barrier waits for it"))
 	}
 }
 
@@ -94,15 +119,17 @@ func (j *Job) bereave(g *group, number int) {
 		return
 	}
 	r.mourned = true
+	g.shareOn[r.node].mourned++
 	for _, s := range g.shares {
 		j.order(s.node, msg.Bereave{Proc: msg.Proc{Group: g.Group, Rank: number}})
 	}
-	s := g.shareOn[r.node]
-	if s.mourned++; s.mourned == len(s.ranks) {
-		if g.deadShares++; s.fenced {
-			g.fence.arrived--
+	for _, f := range g.fences {
+		if !f.Has(number) {
+			continue
 		}
-		j.endFenceIfFull(g)
+		if f.awaited[r.node]--; f.awaited[r.node] <= 0 {
+			delete(f.awaited, r.node)
+			j.endIfFull(g, f)
+		}
 	}
-	j.failIfAwaited(g, s)
 }

@@ -18,14 +18,13 @@ const (
 
 type group struct {
 	msg.Group
-	apps       []spec.App
-	spaceName  string
-	space      *kvs.Space
-	ranks      []rank
-	shares     []*share
-	shareOn    map[int]*share // by node
-	deadShares int            // whose ranks are all mourned
-	live       int
+	apps      []spec.App
+	spaceName string
+	space     *kvs.Space
+	ranks     []rank
+	shares    []*share
+	shareOn   map[int]*share // by node
+	live      int
 
 	launching int      // shares that have yet to report it
 	spawner   *spawner // who waits for that
@@ -34,7 +33,8 @@ type group struct {
 	exitedNonzero bool
 	// neverInited is the first rank that ended without init, which fails the job if another inits.
 	neverInited *failure
-	fence       fence
+	fences      map[string]*fence // by the name of the barrier
+	watched     bool              // the nodes report waiting ranks
 }
 
 // A share is the ranks of a group on one node.
@@ -42,9 +42,7 @@ type share struct {
 	node    int
 	ranks   []int
 	turns   []int // see msg.Launch
-	ended   []int // those that have, in that order
 	mourned int
-	fenced  bool        // in the present round
 	sent    kvs.Version // of the job's copy of the space, that the node has
 	seen    kvs.Version // of the node's copy, that the job has
 }
@@ -69,7 +67,7 @@ type rank struct {
 // launch makes a group, and orders its start. The first group has no spawner.
 func (j *Job) launch(apps []spec.App, by *spawner) error {
 	g := &group{
-		Group: msg.Group{Job: j.id, Index: j.launched}, apps: apps, spawner: by, shareOn: map[int]*share{},
+		Group: msg.Group{Job: j.id, Index: j.launched}, apps: apps, spawner: by, shareOn: map[int]*share{}, fences: map[string]*fence{},
 		spaceName: j.name + "_" + strconv.Itoa(j.launched),
 	}
 	launch := msg.Launch{Group: g.Group, Size: spec.Size(apps), Apps: apps, Universe: j.spec.Universe, Space: g.spaceName}

@@ -37,8 +37,22 @@ func TestAFenceOrdersConflictingPutsAndSendsEachOnce(t *testing.T) {
 
 	first, second := []kvs.Pair{pair("b", "1"), pair("k", "second")}, []kvs.Pair{pair("a", "0")}
 	same(t, ordersOf[msg.FenceDone](w), []msg.FenceDone{
-		{Changes: first, Seen: 1}, {Changes: first, Seen: 2}, {Changes: second, Seen: 2}, {Changes: second, Seen: 2},
+		{Changes: first, Seen: 2}, {Changes: first, Seen: 1}, {Changes: second, Seen: 2}, {Changes: second, Seen: 2},
 	})
+}
+
+func TestAGroupBarrierInvolvesOnlyItsMembersNodes(t *testing.T) {
+	w := newWorld(3, 3)
+	some := msg.Barrier{Name: "0,2:7", Members: []int{0, 2}}
+	w.exit(rank(1), 0)
+	w.from(0, msg.Fence{Barrier: some, Puts: []kvs.Pair{pair("k", "v")}})
+	w.from(2, msg.Fence{Barrier: some})
+	done := msg.FenceDone{Barrier: some.Name, Changes: []kvs.Pair{pair("k", "v")}}
+	same(t, ordersOf[msg.FenceDone](w), []msg.FenceDone{done, done})
+	same(t, w.notices, nil)
+
+	w.from(0, msg.Waiting{Barrier: msg.Barrier{Name: "0,1:7", Members: []int{0, 1}}})
+	same(t, w.notices, []string{"rank 1 (h, pid 101) exited with status 0, and a barrier waits for it; stopping 2 other ranks"})
 }
 
 func TestAMapTooLongForStockClientsIsServedOnlyToOurs(t *testing.T) {

@@ -4,7 +4,10 @@
 // Each names its job, and where it has them its group and its rank.
 package msg
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
 
 // A JobID tells a job from the others that a node may have heard of.
 type JobID uint64
@@ -29,6 +32,18 @@ func (p Proc) String() string {
 		name += " of spawned group " + strconv.Itoa(p.Index)
 	}
 	return name
+}
+
+// A Barrier is one of a group's barriers. The zero value is the plain one, of all its ranks.
+type Barrier struct {
+	Name    string
+	Members []int // ascending; nil for all
+}
+
+// Has reports whether a rank of the group is a member.
+func (b Barrier) Has(rank int) bool {
+	_, listed := slices.BinarySearch(b.Members, rank)
+	return listed || b.Members == nil
 }
 
 // A Stream is one of a rank's two outputs.

@@ -26,9 +26,10 @@ type Launch struct {
 	Neighbors int   // the job's live ranks on the node's machine, this group's included
 }
 
-// FenceDone lets a group's ranks out of their barrier.
+// FenceDone lets ranks out of a barrier.
 type FenceDone struct {
 	Group
+	Barrier string      // its name
 	Changes []kvs.Pair  // to the group's space, since this node's last FenceDone
 	Seen    kvs.Version // of the node's copy, from its last [Fence]
 	Failure string      // why some put was not kept, if one was not

@@ -77,16 +77,18 @@ type InputTaken struct {
 	Readers int // that are left on it
 }
 
-// Fence says that all of a node's ranks of a group are in its barrier. The next comes only after [FenceDone].
+// Fence says that all of a barrier's members on a node are in it. The next for that barrier comes only after [FenceDone].
 type Fence struct {
 	Group
+	Barrier Barrier
 	Puts    []kvs.Pair  // since the node's last Fence
 	Version kvs.Version // of the node's copy
 }
 
-// Waiting says that some of a node's ranks of a group are in its barrier. See [WatchBarriers].
+// Waiting says that some of them are. See [WatchBarriers].
 type Waiting struct {
 	Group
+	Barrier Barrier
 }
 
 // An Op is what a [Request] asks for.

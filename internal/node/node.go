@@ -64,7 +64,7 @@ func (p *Process) NewNode(job msg.JobID, options spec.Node, log hclog.Logger, re
 		groups: map[msg.Group]*group{}, ranks: map[keeper.ID]*rank{},
 	}
 	n.output, n.input = newOutput(n), input{node: n}
-	n.server = server.New(log.Named("pmi"), n.relay)
+	n.server = server.New(log.Named("pmi"), sharedMemory{n}, n.relay)
 	return n
 }
 

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"container/list"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/server"
 	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/ioloop"
 	"github.com/muster/muster/wire"
@@ -136,22 +138,45 @@ func (c *caller) Received(data []byte) int {
 	if c.rank != nil {
 		return c.rank.Received(data)
 	}
-	greeting, _, _ := c.decoder.Decode(data[:min(len(data), maxGreeting)])
+	greeting, length, _ := c.decoder.Decode(data[:min(len(data), maxGreeting)])
 	if greeting == nil && len(data) < maxGreeting {
 		return 0
 	}
-	if greeting != nil && string(greeting.Cmd) == "initack" {
-		ticket, _ := greeting.Int("pmiid")
-		if r := c.port.tickets[ticket]; r != nil && r.conn == nil {
-			c.port.callers.Remove(c.place)
-			c.port.connected++
-			c.rank = r
-			r.connect(c.conn)
-			return r.Received(data)
+	if greeting != nil && string(greeting.Cmd) == "init" && !c.decoder.Frames { // PMI-2 shows its ticket only in the next
+		if version, _ := greeting.Int("pmi_version"); version == 2 {
+			c.decoder.Frames = true
+			c.conn.Write(server.AcceptV2(nil).End())
+			return length
 		}
 	}
-	c.reject()
-	return len(data)
+	r := c.port.holderOf(greeting)
+	if r == nil || r.conn != nil {
+		c.reject()
+		return len(data)
+	}
+	c.port.callers.Remove(c.place)
+	c.port.connected++
+	c.rank = r
+	if r.connect(c.conn); c.decoder.Frames {
+		r.session.AllowFrames()
+	}
+	return r.Received(data)
+}
+
+// holderOf returns the rank whose ticket is in a greeting, or nil.
+func (p *port) holderOf(greeting *wire.Message) *rank {
+	ticket := func(field string) *rank {
+		number, _ := greeting.Int(field)
+		return p.tickets[number]
+	}
+	switch {
+	case greeting == nil:
+	case string(greeting.Cmd) == "initack" && !greeting.Framed:
+		return ticket("pmiid")
+	case string(greeting.Cmd) == "fullinit" && greeting.Framed: // as MPICH's client and Slurm's have it
+		return cmp.Or(ticket("pmirank"), ticket("srcid"))
+	}
+	return nil
 }
 
 func (c *caller) Closed(err error) {

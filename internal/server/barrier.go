@@ -1,6 +1,7 @@
 package server
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,47 +11,117 @@ import (
 // deadKey lists the ranks that have died, in that order. It is missing until one has, since MPICH takes no empty value.
 const deadKey = "PMI_dead_processes"
 
-// A barrier gathers a node's ranks, so that the job hears once from the node and not once from each.
+// maxBarrierBytes bounds the names of a group's open barriers, each with barrierOverhead.
+const (
+	maxBarrierBytes = 64 << 20
+	barrierOverhead = 512
+)
+
+// A barrier gathers its members on this node, so that the job hears once from the node and not once from each.
 type barrier struct {
-	members  int
-	arrived  map[int]*Session // by rank, for the round that has not been reported
-	reported []*Session       // the round that the job has yet to end
+	msg.Barrier
+	local    int               // members on this node, less the mourned
+	arrived  map[int][]pending // by rank, a request for each round that has not been reported
+	reported []pending         // the round that the job has yet to end
 }
 
-func (b *barrier) withdraw(s *Session) {
-	if b.arrived[s.proc.Rank] == s {
-		delete(b.arrived, s.proc.Rank)
-	}
-}
-
-func (s *Session) enterBarrier() {
-	s.blocked = true
+// enterBarrier takes "" for the plain barrier, or a name of the form WHO:TAG.
+func (s *Session) enterBarrier(name string, reply reply) {
 	g := s.group
-	g.barrier.arrived[s.proc.Rank] = s
-	if !s.server.fenceIfFull(g) && len(g.barrier.arrived) == 1 {
-		s.server.reportWaiting(g)
+	b, failure := g.barrierNamed(name, s.proc.Rank)
+	if failure != "" {
+		reply(msg.Answer{Failure: failure})
+		return
+	}
+	p, ok := s.postpone(reply)
+	if !ok {
+		return
+	}
+	if g.barriers[b.Name] == nil {
+		g.barriers[b.Name] = b
+		g.barrierBytes += len(b.Name) + barrierOverhead
+	}
+	isFirst := len(b.arrived) == 0
+	b.arrived[s.proc.Rank] = append(b.arrived[s.proc.Rank], p)
+	if !s.server.fenceIfFull(g, b) && isFirst {
+		s.server.reportWaiting(g, b)
 	}
 }
 
-func (s *Server) fenceIfFull(g *group) bool {
-	b := &g.barrier
-	if len(b.arrived) == 0 || len(b.arrived) < b.members || len(b.reported) > 0 {
-		return false
+// barrierNamed returns the open barrier of that name, or a new one that is not yet among the group's.
+func (g *group) barrierNamed(name string, rank int) (b *barrier, failure string) {
+	who, _, _ := strings.Cut(name, ":")
+	if who == "NODE" { // each node has its own
+		name += "@" + strconv.Itoa(g.Ranks[0])
 	}
-	for _, rank := range g.Ranks {
-		if session := b.arrived[rank]; session != nil {
-			b.reported = append(b.reported, session)
+	if b = g.barriers[name]; b == nil {
+		members, ok := g.membersOf(who)
+		if !ok {
+			return nil, "invalid_group"
+		} else if g.barrierBytes+len(name) > maxBarrierBytes {
+			return nil, "too_many_open_barriers"
+		}
+		b = &barrier{Barrier: msg.Barrier{Name: name, Members: members}, arrived: map[int][]pending{}}
+		if members == nil {
+			members = g.Ranks
+		}
+		for _, member := range members {
+			if _, isLocal := g.appnums[member]; isLocal && !g.mourned[member] {
+				b.local++
+			}
 		}
 	}
-	clear(b.arrived)
-	s.report(msg.Fence{Group: g.Group, Puts: g.space.Since(g.fenced), Version: g.space.Version()})
+	if !b.Has(rank) {
+		return nil, "not_in_the_group"
+	}
+	return b, ""
+}
+
+func (g *group) membersOf(who string) (members []int, ok bool) {
+	switch who {
+	case "", "WORLD":
+		return nil, true
+	case "NODE":
+		return g.Ranks, true
+	}
+	for word := range strings.SplitSeq(who, ",") {
+		rank, err := strconv.Atoi(word)
+		if err != nil || rank < 0 || rank >= g.Size {
+			return nil, false
+		}
+		members = append(members, rank)
+	}
+	slices.Sort(members)
+	return slices.Compact(members), true
+}
+
+// leaveBarriers keeps even an empty barrier, and so counts it against the limit, since the job may have heard of it.
+func (s *Session) leaveBarriers() {
+	if s.blocked || s.tagged > 0 {
+		for _, b := range s.group.barriers {
+			delete(b.arrived, s.proc.Rank)
+		}
+	}
+}
+
+func (s *Server) fenceIfFull(g *group, b *barrier) bool {
+	if len(b.arrived) == 0 || len(b.arrived) < b.local || len(b.reported) > 0 {
+		return false
+	}
+	for rank, rounds := range b.arrived {
+		if b.reported, b.arrived[rank] = append(b.reported, rounds[0]), rounds[1:]; len(rounds) == 1 {
+			delete(b.arrived, rank)
+		}
+	}
+	slices.SortFunc(b.reported, func(p, q pending) int { return p.session.proc.Rank - q.session.proc.Rank })
+	s.report(msg.Fence{Group: g.Group, Barrier: b.Barrier, Puts: g.space.Since(g.fenced), Version: g.space.Version()})
 	g.fenced = g.space.Version()
 	return true
 }
 
-func (s *Server) reportWaiting(g *group) {
-	if g.watched && len(g.barrier.arrived) > 0 && len(g.barrier.reported) == 0 {
-		s.report(msg.Waiting{Group: g.Group})
+func (s *Server) reportWaiting(g *group, b *barrier) {
+	if g.watched && len(b.arrived) > 0 && len(b.reported) == 0 {
+		s.report(msg.Waiting{Group: g.Group, Barrier: b.Barrier})
 	}
 }
 
@@ -61,13 +132,18 @@ func (s *Server) FenceDone(order msg.FenceDone) {
 		return
 	}
 	g.space.Merge(order.Changes, order.Seen)
-	for _, session := range g.barrier.reported {
-		session.send(session.resultV1("barrier_out", order.Failure))
-		session.unblock()
+	g.snapshot.update(s.memory, order.Changes)
+	b := g.barriers[order.Barrier]
+	for _, p := range b.reported {
+		p.finish(msg.Answer{Failure: order.Failure})
 	}
-	g.barrier.reported = g.barrier.reported[:0]
-	if !s.fenceIfFull(g) { // ranks that connected anew may be in the next round already
-		s.reportWaiting(g)
+	clear(b.reported)
+	b.reported = b.reported[:0]
+	if len(b.arrived) == 0 && b.Name != "" { // the plain one is sure to be used again
+		delete(g.barriers, b.Name)
+		g.barrierBytes -= len(b.Name) + barrierOverhead
+	} else if !s.fenceIfFull(g, b) {
+		s.reportWaiting(g, b)
 	}
 }
 
@@ -75,7 +151,9 @@ func (s *Server) FenceDone(order msg.FenceDone) {
 func (s *Server) WatchBarriers(order msg.WatchBarriers) {
 	if g := s.groups[order.Group]; g != nil {
 		g.watched = true
-		s.reportWaiting(g)
+		for _, b := range g.barriers {
+			s.reportWaiting(g, b)
+		}
 	}
 }
 
@@ -86,8 +164,14 @@ func (s *Server) Bereave(order msg.Bereave) {
 		return
 	}
 	g.facts[deadKey] = strings.TrimPrefix(g.facts[deadKey]+","+strconv.Itoa(order.Rank), ",")
-	if _, isLocal := g.appnums[order.Rank]; isLocal {
-		g.barrier.members--
-		s.fenceIfFull(g)
+	if _, isLocal := g.appnums[order.Rank]; !isLocal {
+		return
+	}
+	g.mourned[order.Rank] = true
+	for _, b := range g.barriers {
+		if b.Has(order.Rank) {
+			b.local--
+			s.fenceIfFull(g, b)
+		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/muster/muster/wire"
 )
 
 func (s *stage) last() string { return s.lines[len(s.lines)-1] }
@@ -51,6 +53,7 @@ func TestPutAndGetAllocateOnlyWhatTheyStore(t *testing.T) {
 	c := newStage(t).conn(0)
 	c.write = func([]byte) {}
 	key := strings.Repeat("k", 60)
+	c.session.AllowFrames()
 	for _, request := range []struct {
 		line        string
 		allocations float64
@@ -58,6 +61,8 @@ func TestPutAndGetAllocateOnlyWhatTheyStore(t *testing.T) {
 		{"cmd=put kvsname=own key=" + key + " value=" + strings.Repeat("v", 500) + "\n", 1},
 		{"cmd=get kvsname=own key=" + key + "\n", 0},
 		{"cmd=get kvsname=own key=absent\n", 0},
+		{"    26cmd=kvs-put;key=k;value=v;", 1},
+		{"    25cmd=kvs-get;jobid=;key=k;", 0},
 	} {
 		data := []byte(request.line)
 		if got := testing.AllocsPerRun(100, func() { c.session.Received(data) }); got != request.allocations {
@@ -71,6 +76,7 @@ func FuzzRequests(f *testing.F) {
 	f.Add("cmd=init pmi_version=1\ncmd=put kvsname=own key=k value=a b\ncmd=getbyidx kvsname=own idx=0\ncmd=barrier_in\ncmd=abort\n")
 	f.Add("mcmd=spawn\nnprocs=1\nexecname=a\ntotspawns=1\nspawnssofar=1\nargcnt=9999999999\nendcmd\n")
 	f.Add("mcmd=put\nkvsname=own\nkey=a b\nvalue=c\nendcmd\ncmd=getbyidx kvsname=own idx=9223372036854775807\n")
+	f.Add("cmd=init pmi_version=2\n    14cmd=kvs-fence;26    cmd=kvs-put;key=;;;value=\n;cmd=getbyidx kvsname=own idx=0\ncmd=barrier_in group=0,2:1 snapshot=1\n")
 	f.Fuzz(func(t *testing.T, input string) {
 		s := newStage(t)
 		s.conn(0).feed(input)
@@ -79,9 +85,37 @@ func FuzzRequests(f *testing.F) {
 			s.obey(order)
 		}
 		for _, line := range s.lines {
-			if !strings.HasPrefix(line, "job< ") && (!strings.HasPrefix(line[1:], "< cmd=") || strings.Contains(line, "\n")) {
+			who, reply, _ := strings.Cut(line, "< ")
+			if len(who) == 1 && !isOneMessage(reply) {
 				t.Errorf("bad reply %q", line)
 			}
 		}
 	})
+}
+
+func isOneMessage(reply string) bool {
+	reply, _, _ = strings.Cut(reply, " with [")
+	if strings.HasPrefix(reply, "cmd=") {
+		reply += "\n"
+	}
+	message, length, _ := (&wire.Decoder{Frames: true}).Decode([]byte(reply))
+	return message != nil && length == len(reply) && len(message.Cmd) > 0
+}
+
+func TestTaggedRequestsAreBounded(t *testing.T) {
+	s := newStage(t)
+	for tag := range 1025 {
+		s.conn(0).feed(fmt.Sprintf("cmd=barrier_in group=WORLD:%d\n", tag))
+	}
+	if want := "0< cmd=barrier_out rc=-1 msg=too_many_pending_requests tag=1024"; len(s.lines) != 1 || s.last() != want {
+		t.Errorf("got %.200q", s.lines)
+	}
+}
+
+func TestPMI1DoesNotGetAValueWithALineFeed(t *testing.T) {
+	s := newStage(t)
+	s.conn(0).feed("cmd=init pmi_version=2\n28    cmd=kvs-put;key=k;value=a\nb;cmd=get kvsname=own key=k\n")
+	if want := "0< cmd=get_result rc=-1 msg=value_has_a_line_feed"; s.last() != want {
+		t.Errorf("got %q", s.lines)
+	}
 }

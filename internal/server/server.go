@@ -6,6 +6,7 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/hashicorp/go-hclog"
@@ -18,6 +19,7 @@ import (
 // A Server holds the PMI state of one job on one node.
 type Server struct {
 	log    hclog.Logger
+	memory Memory
 	report func(msg.Report)
 	store  *kvs.Store
 	groups map[msg.Group]*group
@@ -30,27 +32,36 @@ type group struct {
 	space   *kvs.Space
 	facts   map[string]string
 	appnums map[int]int // by rank
-	barrier barrier
-	watched bool        // the job wants to hear of waiting ranks
-	fenced  kvs.Version // up to which puts have been reported
-	asked   map[uint64]question
+	asked   map[uint64]pending
+
+	barriers     map[string]*barrier // by the name that ranks give
+	barrierBytes int                 // of those names
+	watched      bool                // the job wants to hear of waiting ranks
+	fenced       kvs.Version         // up to which puts have been reported
+	mourned      map[int]bool
+
+	attributes attributes
+	snapshot   sharedSnapshot
 }
 
 // New returns a Server with no groups.
-func New(log hclog.Logger, report func(msg.Report)) *Server {
-	return &Server{log: log, report: report, store: kvs.NewStore(spec.MaxStoredBytes), groups: map[msg.Group]*group{}}
+func New(log hclog.Logger, memory Memory, report func(msg.Report)) *Server {
+	return &Server{log: log, memory: memory, report: report, store: kvs.NewStore(spec.MaxStoredBytes), groups: map[msg.Group]*group{}}
 }
 
 // Add prepares to serve a group.
 func (s *Server) Add(launch msg.Launch) error {
 	space, err := s.store.Create(launch.Space)
-	if err != nil {
+	attributeSpace, attributeErr := s.store.Create(launch.Space + attributeSuffix)
+	if err = cmp.Or(err, attributeErr); err != nil {
+		s.store.Destroy(launch.Space)
 		return fmt.Errorf("cannot make the key-value space %s: %w", launch.Space, err)
 	}
 	space.Merge(launch.Preput, 0)
 	g := &group{
-		Launch: launch, space: space, facts: map[string]string{}, appnums: map[int]int{}, asked: map[uint64]question{},
-		barrier: barrier{members: len(launch.Ranks), arrived: map[int]*Session{}},
+		Launch: launch, space: space, facts: map[string]string{}, appnums: map[int]int{}, asked: map[uint64]pending{},
+		barriers: map[string]*barrier{}, mourned: map[int]bool{},
+		attributes: attributes{space: attributeSpace, live: len(launch.Ranks), waiting: map[string][]pending{}},
 	}
 	for _, fact := range launch.Facts {
 		g.facts[fact.Key] = fact.Value
@@ -66,6 +77,8 @@ func (s *Server) Add(launch msg.Launch) error {
 func (s *Server) Remove(id msg.Group) {
 	if g := s.groups[id]; g != nil {
 		s.store.Destroy(g.Space)
+		s.store.Destroy(g.Space + attributeSuffix)
+		g.snapshot.truncate(s.memory, 0)
 		delete(s.groups, id)
 	}
 }

@@ -13,6 +13,8 @@ const maxQueued = 256 << 10
 // A Conn is a rank's connection. [ioloop.Conn] has the contract of its methods.
 type Conn interface {
 	Write(data []byte)
+	PassesFiles() bool
+	WriteFiles(data []byte, fds []int) bool
 	Pause()
 	Resume()
 }
@@ -29,10 +31,16 @@ type Session struct {
 	closed  bool
 	spawn   *spawnRequest // of which some blocks have come
 
-	// While a reply is due, later requests stay unused in the connection, so that replies keep their order.
-	blocked   bool
-	lookahead wire.Decoder
-	looked    int // bytes of them that have been searched for an abort
+	lastSegment int // the serial number of the newest that it has been sent
+
+	servingTagged bool // the request in hand is
+	tagged        int  // requests that are pending
+
+	// While an untagged request is pending, the next stays unused in the connection, so that replies keep their order.
+	blocked    bool
+	firstWaits bool // that next one has come
+	lookahead  wire.Decoder
+	looked     int // bytes from it on that have been searched for an abort
 }
 
 // Open starts a session for a rank of a group that has been added. A rank has at most one at a time.
@@ -45,22 +53,44 @@ func (s *Session) Received(data []byte) (used int) {
 	if s.closed {
 		return len(data)
 	}
-	if s.blocked {
+	if s.firstWaits {
 		s.lookForAbort(data)
 		return 0
 	}
 	request, length, err := s.decoder.Decode(data)
 	if err != nil {
 		s.violate(err)
-	} else if request != nil {
-		s.trace("request", data[:length])
+	}
+	if request == nil {
+		return 0
+	}
+	if s.servingTagged = isTagged(request); s.blocked && !s.servingTagged {
+		s.firstWaits = true
+		s.lookForAbort(data)
+		return 0
+	}
+	if s.looked -= length; s.looked < 0 {
+		s.lookahead, s.looked = wire.Decoder{}, 0
+	}
+	if s.trace("request", data[:length]); request.Framed {
+		s.serveV2(request)
+	} else {
 		s.serveV1(request)
-		if s.looked -= length; s.looked < 0 {
-			s.lookahead, s.looked = wire.Decoder{}, 0
-		}
 	}
 	return length
 }
+
+func isTagged(request *wire.Message) (tagged bool) {
+	if request.Framed {
+		_, tagged = request.Get("thrid")
+	} else if string(request.Cmd) == "barrier_in" {
+		_, tagged = request.Get("group")
+	}
+	return tagged
+}
+
+// AllowFrames is for a connection whose PMI-2 init was answered before its session was opened.
+func (s *Session) AllowFrames() { s.decoder.Frames = true }
 
 // IsInited reports whether the rank is between init and finalize.
 func (s *Session) IsInited() bool { return s.inited }
@@ -71,10 +101,12 @@ func (s *Session) Close() {
 		s.server.report(msg.Disconnected{Proc: s.proc})
 	}
 	s.closed = true
-	s.group.barrier.withdraw(s)
+	s.leaveBarriers()
+	s.group.attributes.withdraw(s)
 }
 
 func (s *Session) lookForAbort(queued []byte) {
+	s.lookahead.Frames = s.decoder.Frames
 	for !s.closed {
 		request, length, err := s.lookahead.Decode(queued[s.looked:])
 		switch {
@@ -86,15 +118,10 @@ func (s *Session) lookForAbort(queued []byte) {
 			}
 			return
 		case string(request.Cmd) == "abort":
-			s.abortV1(request)
+			s.abort(request)
 		}
 		s.looked += length
 	}
-}
-
-func (s *Session) unblock() {
-	s.blocked = false
-	s.conn.Resume()
 }
 
 // endWith makes a report that ends the job. The connection stays open, or the rank would fail in a second way.
@@ -109,13 +136,25 @@ func (s *Session) violate(err error) {
 }
 
 func (s *Session) init() {
-	s.inited = true
+	s.inited, s.lastSegment = true, 0
 	s.server.report(msg.Inited{Proc: s.proc})
 }
 
 func (s *Session) finalize() {
 	s.inited = false
 	s.server.report(msg.Finalized{Proc: s.proc})
+}
+
+func (s *Session) abort(request *wire.Message) {
+	code, given := request.Int("exitcode")
+	if !given {
+		code = 1
+	}
+	text, given := request.Get("message")
+	if !given {
+		text, _ = request.Get("msg") // Slurm's client
+	}
+	s.endWith(msg.Aborted{Proc: s.proc, Code: code, Text: string(text)})
 }
 
 // send finishes a reply that was begun in the server's buffer.

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"os"
@@ -26,11 +27,21 @@ type conn struct {
 	input          []byte
 	paused, resume bool
 	write          func([]byte)
+	refusesFiles   bool
 }
 
 func (c *conn) Write(data []byte) { c.write(data) }
-func (c *conn) Pause()            { c.paused = true }
-func (c *conn) Resume()           { c.paused, c.resume = false, true }
+func (c *conn) PassesFiles() bool { return true }
+
+func (c *conn) WriteFiles(data []byte, fds []int) bool {
+	if !c.refusesFiles {
+		c.write(fmt.Appendf(nil, "%s with %v", bytes.TrimSuffix(data, []byte("\n")), fds))
+	}
+	return !c.refusesFiles
+}
+
+func (c *conn) Pause()  { c.paused = true }
+func (c *conn) Resume() { c.paused, c.resume = false, true }
 
 func (c *conn) feed(data string) {
 	c.input, c.resume = append(c.input, data...), false
@@ -50,11 +61,21 @@ type stage struct {
 	lines    []string
 	question msg.Answer // the address of the answer to the last request
 	fenced   kvs.Version
+	barriers []string // that have been reported, and not ended
+	lastFD   int
 }
+
+func (s *stage) Share(data []byte) (fd int, ok bool) {
+	s.lastFD++
+	s.lines = append(s.lines, fmt.Sprintf("memory< %d holds %d bytes", s.lastFD, len(data)))
+	return s.lastFD, !bytes.Contains(data, []byte("unshareable"))
+}
+
+func (s *stage) Unshare(fd int) { s.lines = append(s.lines, fmt.Sprintf("memory< %d is closed", fd)) }
 
 func newStage(t testing.TB) *stage {
 	s := new(stage)
-	s.server = server.New(hclog.NewNullLogger(), s.reported)
+	s.server = server.New(hclog.NewNullLogger(), s, s.reported)
 	err := s.server.Add(msg.Launch{
 		Size: 3, Ranks: []int{0, 2}, Apps: []spec.App{{Ranks: 1}, {Ranks: 2}}, Space: "own",
 		Facts: []kvs.Pair{{Key: "PMI_process_mapping", Value: "(vector,(0,2,1),(0,1,1))"}}, Preput: []kvs.Pair{{Key: "gift", Value: "42"}},
@@ -72,7 +93,7 @@ func (s *stage) reported(report msg.Report) {
 	case msg.Spawn:
 		s.question = msg.Answer{Proc: report.Proc, ID: report.ID}
 	case msg.Fence:
-		s.fenced = report.Version
+		s.fenced, s.barriers = report.Version, append(s.barriers, report.Barrier.Name)
 	}
 	s.lines = append(s.lines, "job< "+describe(report))
 }
@@ -89,9 +110,9 @@ func describe(report msg.Report) string {
 		}
 		return text
 	case msg.Fence:
-		return fmt.Sprintf("fence %q", r.Puts)
+		return fmt.Sprintf("fence %q", r.Puts) + describeBarrier(r.Barrier)
 	case msg.Waiting:
-		return "waiting"
+		return "waiting" + describeBarrier(r.Barrier)
 	case msg.Aborted:
 		return fmt.Sprintf("%v aborts with %d %q", r.Proc, r.Code, r.Text)
 	case msg.Violated:
@@ -99,6 +120,13 @@ func describe(report msg.Report) string {
 	default:
 		return fmt.Sprintf("%T %v", r, r)
 	}
+}
+
+func describeBarrier(b msg.Barrier) string {
+	if b.Name == "" {
+		return ""
+	}
+	return fmt.Sprintf(" in %s of %v", b.Name, b.Members)
 }
 
 func (s *stage) conn(rank int) *conn {
@@ -111,18 +139,29 @@ func (s *stage) conn(rank int) *conn {
 	return s.conns[rank]
 }
 
-// obey takes `fence KEY=VALUE...`, `watch`, `answer [KEY=VALUE]` or `refuse REASON`.
+// obey takes `fence KEY=VALUE...` for the oldest open fence, `watch`, `bereave RANK`,
+// `answer [KEY=VALUE]` or `refuse REASON`. A value of 3*x is xxx.
 func (s *stage) obey(order string) {
 	words := strings.Fields(order)
 	var pairs []kvs.Pair
 	for _, word := range words[1:] {
 		key, value, _ := strings.Cut(word, "=")
+		if count, unit, isRepeat := strings.Cut(value, "*"); isRepeat {
+			times, _ := strconv.Atoi(count)
+			value = strings.Repeat(unit, times)
+		}
 		pairs = append(pairs, kvs.Pair{Key: key, Value: value})
 	}
 	answer := s.question
 	switch words[0] {
 	case "fence":
-		s.server.FenceDone(msg.FenceDone{Changes: pairs, Seen: s.fenced})
+		if len(s.barriers) > 0 {
+			name := s.barriers[0]
+			s.barriers = s.barriers[1:]
+			s.server.FenceDone(msg.FenceDone{Barrier: name, Changes: pairs, Seen: s.fenced})
+		}
+	case "bereave":
+		s.server.Bereave(msg.Bereave{Proc: msg.Proc{Rank: int(words[1][0] - '0')}})
 	case "watch":
 		s.server.WatchBarriers(msg.WatchBarriers{})
 	case "answer":
@@ -132,6 +171,10 @@ func (s *stage) obey(order string) {
 		answer.Failure = strings.Join(words[1:], " ")
 		s.server.Answer(answer)
 	}
+	s.resume()
+}
+
+func (s *stage) resume() {
 	for _, c := range s.conns {
 		if c != nil && c.resume {
 			c.feed("")
@@ -139,7 +182,8 @@ func (s *stage) obey(order string) {
 	}
 }
 
-// play acts out the lines `RANK> REQUEST`, `RANK closes` and `job> ORDER`, and fills in those with `<`.
+// play acts out the lines `RANK> REQUEST`, `RANK closes|ends|is-full|has-room` and `job> ORDER`, and fills in those with `<`.
+// A request that ends in a semicolon is sent as a frame.
 func play(t *testing.T, transcript string, pieceSize int) string {
 	s := newStage(t)
 	for line := range strings.SplitSeq(transcript, "\n") {
@@ -152,14 +196,24 @@ func play(t *testing.T, transcript string, pieceSize int) string {
 		switch {
 		case who == "job>":
 			s.obey(text)
-		case err == nil && text == "closes":
+		case err == nil && (text == "closes" || text == "ends"):
 			s.conn(rank).session.Close()
-			s.conns[rank] = nil
+			if s.conns[rank] = nil; text == "ends" {
+				s.server.Ended(msg.Proc{Rank: rank})
+			}
+		case err == nil && (text == "is-full" || text == "has-room"):
+			s.conn(rank).refusesFiles = text == "is-full"
 		case err == nil:
-			for text += "\n"; text != ""; text = text[min(pieceSize, len(text)):] {
+			if strings.HasSuffix(text, ";") {
+				text = fmt.Sprintf("%-6d%s", len(text), text)
+			} else {
+				text += "\n"
+			}
+			for ; text != ""; text = text[min(pieceSize, len(text)):] {
 				s.conn(rank).feed(text[:min(pieceSize, len(text))])
 			}
 		}
+		s.resume()
 	}
 	return strings.Join(s.lines, "\n")
 }

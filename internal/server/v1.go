@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 
 	"github.com/muster/muster/internal/msg"
@@ -25,7 +26,7 @@ func (s *Session) serveV1(request *wire.Message) {
 	case "put":
 		s.putV1(request)
 	case "barrier_in":
-		s.enterBarrier()
+		s.barrierV1(request)
 	case "initack":
 		s.initackV1()
 	case "init":
@@ -43,7 +44,7 @@ func (s *Session) serveV1(request *wire.Message) {
 		s.finalize()
 		s.send(s.resultV1("finalize_ack", ""))
 	case "abort":
-		s.abortV1(request)
+		s.abort(request)
 	case "getbyidx":
 		s.getByIndexV1(request)
 	case "create_kvs":
@@ -51,11 +52,11 @@ func (s *Session) serveV1(request *wire.Message) {
 	case "destroy_kvs":
 		s.destroySpaceV1(request)
 	case "publish_name":
-		s.nameV1(request, msg.OpPublish, s.replyV1("publish_result", ""))
+		s.askOfName(request, "service", msg.OpPublish, s.replyV1("publish_result", ""))
 	case "lookup_name":
-		s.nameV1(request, msg.OpLookup, s.replyV1("lookup_result", "port"))
+		s.askOfName(request, "service", msg.OpLookup, s.replyV1("lookup_result", "port"))
 	case "unpublish_name":
-		s.nameV1(request, msg.OpUnpublish, s.replyV1("unpublish_result", ""))
+		s.askOfName(request, "service", msg.OpUnpublish, s.replyV1("unpublish_result", ""))
 	case "spawn":
 		s.spawnV1(request)
 	default:
@@ -88,13 +89,24 @@ func oneWord(text string) string {
 }
 
 // replyV1 returns what sends the job's answer as cmd, with its value in the named field, if any.
-func (s *Session) replyV1(cmd, field string) func(msg.Answer) {
+func (s *Session) replyV1(cmd, field string) reply {
 	return func(answer msg.Answer) {
-		reply := s.resultV1(cmd, answer.Failure)
 		if answer.Failure == "" && field != "" {
-			reply = reply.Text(field, answer.Value)
+			s.sendValueV1(cmd, field, answer.Value)
+		} else {
+			s.send(s.resultV1(cmd, answer.Failure))
 		}
-		s.send(reply)
+	}
+}
+
+// hasLineFeed is the failure for text that PMI-2 has stored, and PMI-1 cannot carry.
+const hasLineFeed = "value_has_a_line_feed"
+
+func (s *Session) sendValueV1(cmd, field, value string) {
+	if strings.IndexByte(value, '\n') >= 0 {
+		s.send(s.resultV1(cmd, hasLineFeed))
+	} else {
+		s.send(s.resultV1(cmd, "").Text(field, value))
 	}
 }
 
@@ -106,21 +118,42 @@ func (s *Session) initackV1() {
 }
 
 func (s *Session) initV1(request *wire.Message) {
-	failure := "unsupported_version"
-	if version, _ := request.Int("pmi_version"); version == 1 {
-		failure = ""
+	switch version, _ := request.Int("pmi_version"); version {
+	case 1:
 		s.init()
+		s.send(initResponse(s.resultV1("response_to_init", ""), 1, 2))
+	case 2: // the rank counts as inited from fullinit on
+		s.AllowFrames()
+		s.send(AcceptV2(s.server.buffer))
+	default:
+		s.send(initResponse(s.resultV1("response_to_init", "unsupported_version"), 1, 2))
 	}
-	s.send(s.resultV1("response_to_init", failure).Int("pmi_version", 1).Int("pmi_subversion", 1).Int("muster", 1))
 }
 
-func (s *Session) abortV1(request *wire.Message) {
-	code, given := request.Int("exitcode")
-	if !given {
-		code = 1
+// AcceptV2 builds the reply to the init line of PMI-2, which on a port comes before the rank is known.
+func AcceptV2(dst []byte) wire.Builder {
+	return initResponse(wire.Line(dst, "response_to_init").Int("rc", 0), 2, 0)
+}
+
+func initResponse(reply wire.Builder, version, subversion int) wire.Builder {
+	return reply.Int("pmi_version", version).Int("pmi_subversion", subversion).Int("muster", 1)
+}
+
+func (s *Session) barrierV1(request *wire.Message) {
+	name, tag, wantsSnapshot := "", 0, s.wantsSnapshot(request)
+	reply := func(answer msg.Answer) {
+		s.sendFenceReply(s.resultV1("barrier_out", answer.Failure).Int("tag", tag), wantsSnapshot)
 	}
-	text, _ := request.Get("message")
-	s.endWith(msg.Aborted{Proc: s.proc, Code: code, Text: string(text)})
+	if group, given := request.Get("group"); given {
+		name = string(group)
+		who, tagText, hasTag := strings.Cut(name, ":")
+		var err error
+		if tag, err = strconv.Atoi(tagText); who == "" || (hasTag && err != nil) {
+			reply(msg.Answer{Failure: badRequest})
+			return
+		}
+	}
+	s.enterBarrier(name, reply)
 }
 
 func (s *Session) getV1(request *wire.Message) {
@@ -133,7 +166,7 @@ func (s *Session) getV1(request *wire.Message) {
 		s.ask(msg.Request{Op: msg.OpGet, Space: string(space), Pair: kvs.Pair{Key: string(key)}}, s.replyV1("get_result", "value"))
 	default:
 		if value, found := s.group.get(key); found {
-			s.send(s.resultV1("get_result", "").Text("value", value))
+			s.sendValueV1("get_result", "value", value)
 		} else {
 			s.send(s.resultV1("get_result", msg.NoKey))
 		}
@@ -161,6 +194,9 @@ func (s *Session) getByIndexV1(request *wire.Message) {
 	name := string(space)
 	reply := func(answer msg.Answer) {
 		result := wire.Line(s.server.buffer, "getbyidx_results")
+		if strings.Contains(answer.Key+answer.Value, "\n") {
+			answer.Failure = hasLineFeed
+		}
 		switch answer.Failure {
 		case "":
 			s.send(result.Int("rc", 0).Int("nextidx", index+1).Text("key", answer.Key).Text("val", answer.Value))
@@ -191,14 +227,4 @@ func (s *Session) destroySpaceV1(request *wire.Message) {
 	} else {
 		reply(msg.Answer{Failure: badRequest})
 	}
-}
-
-func (s *Session) nameV1(request *wire.Message, op msg.Op, reply func(msg.Answer)) {
-	service, _ := request.Get("service")
-	port, _ := request.Get("port")
-	if len(service) == 0 || (op == msg.OpPublish && len(port) == 0) {
-		reply(msg.Answer{Failure: badRequest})
-		return
-	}
-	s.ask(msg.Request{Op: op, Pair: kvs.Pair{Key: string(service), Value: string(port)}}, reply)
 }

@@ -12,7 +12,7 @@ import (
 // maxSpawnBytes bounds all blocks of one spawn together.
 const maxSpawnBytes = 16 << 20
 
-// A spawnRequest is put together from one block per command, and has one reply, after the last.
+// A spawnRequest of PMI-1 is put together from one block per command, and has one reply, after the last.
 type spawnRequest struct {
 	msg.Spawn
 	blocks  int
@@ -47,8 +47,7 @@ func (s *Session) spawnV1(block *wire.Message) {
 		reply(msg.Answer{Failure: request.failure})
 		return
 	}
-	request.Proc, request.ID = s.proc, s.await(reply)
-	s.server.report(request.Spawn)
+	s.askToSpawn(request.Spawn, reply)
 }
 
 func (r *spawnRequest) add(block *wire.Message) (failure string) {
@@ -62,17 +61,47 @@ func (r *spawnRequest) add(block *wire.Message) (failure string) {
 	}
 	ranks, _ := block.Int("nprocs")
 	args, hasArgs := numbered(fields, "argcnt", "arg", 1)
-	preput, hasPreput := numberedPairs(fields, "preput")
-	info, hasInfo := numberedPairs(fields, "info")
-	if ranks < 1 || fields["execname"] == "" || !hasArgs || !hasPreput || !hasInfo {
+	preput, hasPreput := numberedPairs(fields, "preput_num", "preput_key_", "preput_val_")
+	info, hasInfo := numberedPairs(fields, "info_num", "info_key_", "info_val_")
+	command, ok := newCommand(ranks, fields["execname"], args, info)
+	if !ok || !hasArgs || !hasPreput || !hasInfo {
 		return badRequest
-	}
-	command := msg.Command{Ranks: ranks, Args: append([]string{fields["execname"]}, args...), Info: map[string]string{}}
-	for _, pair := range info {
-		command.Info[pair.Key] = pair.Value
 	}
 	r.Commands, r.Preput = append(r.Commands, command), append(r.Preput, preput...)
 	return ""
+}
+
+func (s *Session) spawnV2(request *wire.Message, reply reply) {
+	// The fields of each command follow its subcmd, under the same names as those of the others.
+	sections := []map[string]string{{}}
+	for _, field := range request.Fields {
+		if string(field.Key) == "subcmd" {
+			sections = append(sections, map[string]string{})
+		}
+		sections[len(sections)-1][string(field.Key)] = string(field.Value)
+	}
+	preput, valid := numberedPairs(sections[0], "preputcount", "ppkey", "ppval")
+	spawn := msg.Spawn{Preput: preput}
+	for _, fields := range sections[1:] {
+		ranks, _ := strconv.Atoi(fields["maxprocs"])
+		args, hasArgs := numbered(fields, "argc", "argv", 0)
+		info, hasInfo := numberedPairs(fields, "infokeycount", "infokey", "infoval")
+		command, ok := newCommand(ranks, fields["subcmd"], args, info)
+		spawn.Commands, valid = append(spawn.Commands, command), valid && ok && hasArgs && hasInfo
+	}
+	if count, _ := request.Int("ncmds"); !valid || count == 0 || count != len(spawn.Commands) {
+		reply(msg.Answer{Failure: badRequest})
+		return
+	}
+	s.askToSpawn(spawn, reply)
+}
+
+func newCommand(ranks int, program string, args []string, info []kvs.Pair) (command msg.Command, ok bool) {
+	command = msg.Command{Ranks: ranks, Args: append([]string{program}, args...), Info: map[string]string{}}
+	for _, pair := range info {
+		command.Info[pair.Key] = pair.Value
+	}
+	return command, ranks > 0 && program != ""
 }
 
 // numbered returns the fields prefixN, from first on, of which the field countKey gives the number.
@@ -91,9 +120,9 @@ func numbered(fields map[string]string, countKey, prefix string, first int) (val
 	return values, true
 }
 
-func numberedPairs(fields map[string]string, kind string) (pairs []kvs.Pair, ok bool) {
-	keys, hasKeys := numbered(fields, kind+"_num", kind+"_key_", 0)
-	values, hasValues := numbered(fields, kind+"_num", kind+"_val_", 0)
+func numberedPairs(fields map[string]string, countKey, keyPrefix, valuePrefix string) (pairs []kvs.Pair, ok bool) {
+	keys, hasKeys := numbered(fields, countKey, keyPrefix, 0)
+	values, hasValues := numbered(fields, countKey, valuePrefix, 0)
 	if !hasKeys || !hasValues {
 		return nil, false
 	}
