@@ -10,15 +10,15 @@ import (
 
 // A conn carries requests to a server, one at a time.
 //
-// It never sends ahead of a reply, not even during a barrier: given two requests in one read, the Hydra of MPICH 3
-// forgets the second, and Intel's takes it for part of the first.
+// Outside pipeline it never sends ahead of a reply, not even during a barrier: given two requests in one read, the Hydra
+// of MPICH 3 forgets the second, and Intel's takes it for part of the first.
 //
 // A conn has no goroutine. What a cancelled exchange leaves undone, the next one finishes first.
 type conn struct {
 	socket socket
 
 	turn    lock // held through an exchange; guards the next four
-	owed    string
+	owed    debt
 	input   []byte
 	decoder wire.Decoder
 	broken  error
@@ -27,46 +27,101 @@ type conn struct {
 	unsent  []byte
 }
 
+// A debt is the replies that the server has yet to give.
+type debt struct {
+	cmd   string
+	count int
+	note  func(reply) // if not nil, is shown each of them, even if another exchange comes to read it
+}
+
 func newConn(s socket) *conn {
 	return &conn{socket: s, turn: newLock(), writing: newLock()}
 }
 
 // exchange sends a request, which may be empty, and returns the reply, whose command must be replyCmd.
 func (c *conn) exchange(ctx context.Context, request []byte, replyCmd string) (reply, error) {
-	if err := c.turn.acquire(ctx); err != nil {
+	return c.exchangeInto(ctx, request, replyCmd, nil)
+}
+
+// exchangeForDescriptors is exchange that also returns the descriptors that came with the reply, for the caller to close.
+func (c *conn) exchangeForDescriptors(ctx context.Context, request []byte, replyCmd string) (reply, []int, error) {
+	var descriptors []int
+	r, err := c.exchangeInto(ctx, request, replyCmd, &descriptors)
+	if err != nil {
+		closeAll(descriptors)
+		return reply{}, nil, err
+	}
+	return r, descriptors, nil
+}
+
+func (c *conn) exchangeInto(ctx context.Context, request []byte, replyCmd string, descriptors *[]int) (reply, error) {
+	if err := c.takeTurn(ctx); err != nil {
 		return reply{}, err
 	}
 	defer c.turn.release()
-	if c.broken != nil {
-		return reply{}, c.broken
-	}
-	if c.owed != "" {
-		if _, err := c.collect(ctx); err != nil {
-			return reply{}, err
-		}
-	}
 	if err := c.writing.acquire(ctx); err != nil {
 		return reply{}, err
 	}
-	c.unsent, c.owed = append(c.unsent, request...), replyCmd
+	c.unsent, c.owed = append(c.unsent, request...), debt{cmd: replyCmd, count: 1}
 	c.writing.release()
-	return c.collect(ctx)
+	return c.collect(ctx, descriptors)
 }
 
-// collect sends what is unsent, and reads the reply that is owed.
-func (c *conn) collect(ctx context.Context) (reply, error) {
+// pipeline sends pieces of several requests until nextPiece has none, and shows note the replies to each piece before it
+// takes the next. A piece that has been taken is sent, by a later exchange if ctx ends. Only Muster can bear this.
+func (c *conn) pipeline(ctx context.Context, replyCmd string, note func(reply), nextPiece func() (requests []byte, count int)) error {
+	if err := c.takeTurn(ctx); err != nil {
+		return err
+	}
+	defer c.turn.release()
+	for {
+		if err := c.writing.acquire(ctx); err != nil {
+			return err
+		}
+		requests, count := nextPiece()
+		c.unsent, c.owed = append(c.unsent, requests...), debt{replyCmd, count, note}
+		c.writing.release()
+		if count == 0 {
+			return nil
+		}
+		if _, err := c.collect(ctx, nil); err != nil {
+			return err
+		}
+	}
+}
+
+// takeTurn returns with the turn held and no reply owed, or with an error.
+func (c *conn) takeTurn(ctx context.Context) error {
+	if err := c.turn.acquire(ctx); err != nil {
+		return err
+	}
+	err := c.broken
+	if err == nil && c.owed.count > 0 {
+		_, err = c.collect(ctx, nil)
+	}
+	if err != nil {
+		c.turn.release()
+	}
+	return err
+}
+
+// collect sends what is unsent, reads the replies that are owed, and returns the last.
+func (c *conn) collect(ctx context.Context, descriptors *[]int) (r reply, err error) {
 	if err := c.post(ctx, nil); err != nil {
 		return reply{}, err
 	}
-	r, err := c.read(ctx)
-	if err != nil {
-		return reply{}, err
+	for ; c.owed.count > 0; c.owed.count-- {
+		if r, err = c.read(ctx, descriptors); err != nil {
+			return reply{}, err
+		}
+		if r.cmd != c.owed.cmd && r.refusal() == nil { // a server may refuse under any name
+			c.broken = fmt.Errorf("the server sent %.40q where %s was due", r.cmd, c.owed.cmd)
+			return reply{}, c.broken
+		}
+		if c.owed.note != nil {
+			c.owed.note(r)
+		}
 	}
-	if r.cmd != c.owed && r.refusal() == nil { // a server may refuse under any name
-		c.broken = fmt.Errorf("the server sent %.40q where %s was due", r.cmd, c.owed)
-		return reply{}, c.broken
-	}
-	c.owed = ""
 	return r, nil
 }
 
@@ -87,7 +142,7 @@ func (c *conn) post(ctx context.Context, message []byte) error {
 	return nil
 }
 
-func (c *conn) read(ctx context.Context) (reply, error) {
+func (c *conn) read(ctx context.Context, descriptors *[]int) (reply, error) {
 	for {
 		message, length, err := c.decoder.Decode(c.input)
 		if err != nil {
@@ -100,7 +155,7 @@ func (c *conn) read(ctx context.Context) (reply, error) {
 			return r, nil
 		}
 		c.input = slices.Grow(c.input, 4096)
-		n, err := c.socket.receive(ctx, c.input[len(c.input):cap(c.input)])
+		n, err := c.socket.receive(ctx, c.input[len(c.input):cap(c.input)], descriptors)
 		if err != nil {
 			return reply{}, err
 		}

@@ -104,7 +104,8 @@ func inherit() (server, seat, error) {
 }
 
 func (c inheritedConn) release(context.Context) {
-	if c.owed != "" {
+	if c.owed.count > 0 {
+		c.owed.note = nil // it belongs to the Client that is ending
 		interrupted.Store(c.inode, c.conn)
 	}
 	claimed.Delete(c.inode)
@@ -184,7 +185,7 @@ func (c dialedConn) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	for err := unix.Shutdown(int(c.socket), unix.SHUT_WR); err == nil; {
-		_, err = c.socket.receive(ctx, make([]byte, 512))
+		_, err = c.socket.receive(ctx, make([]byte, 512), nil)
 	}
 	c.writing <- struct{}{} // for good: an abort must not write to the next owner of the number
 	_ = unix.Close(int(c.socket))

@@ -28,13 +28,22 @@ func (s socket) send(ctx context.Context, data []byte) (int, error) {
 	}
 }
 
-// receive reads at least one byte.
-func (s socket) receive(ctx context.Context, buffer []byte) (int, error) {
+// receive reads at least one byte, and appends the descriptors that came with it to *descriptors. If that is nil, or
+// holds more than a snapshot can have, the kernel closes them instead.
+func (s socket) receive(ctx context.Context, buffer []byte, descriptors *[]int) (int, error) {
+	var control []byte
+	if descriptors != nil && len(*descriptors) <= maxSegments {
+		const descriptorSize = 4
+		control = make([]byte, unix.CmsgSpace((maxSegments+1)*descriptorSize)) // so that too many do not pass for enough
+	}
 	for {
 		if err := s.await(ctx, unix.POLLIN); err != nil {
 			return 0, err
 		}
-		n, _, err := unix.Recvfrom(int(s), buffer, unix.MSG_DONTWAIT)
+		n, controlLength, _, _, err := unix.Recvmsg(int(s), buffer, control, unix.MSG_DONTWAIT|unix.MSG_CMSG_CLOEXEC)
+		if err == nil && controlLength > 0 {
+			*descriptors = appendRights(*descriptors, control[:controlLength])
+		}
 		switch {
 		case mustRetry(err):
 		case err != nil:
@@ -44,6 +53,21 @@ func (s socket) receive(ctx context.Context, buffer []byte) (int, error) {
 		default:
 			return n, nil
 		}
+	}
+}
+
+func appendRights(descriptors []int, control []byte) []int {
+	messages, _ := unix.ParseSocketControlMessage(control) // the kernel wrote them
+	for _, message := range messages {
+		rights, _ := unix.ParseUnixRights(&message) // none in a message of another kind
+		descriptors = append(descriptors, rights...)
+	}
+	return descriptors
+}
+
+func closeAll(descriptors []int) {
+	for _, fd := range descriptors {
+		unix.Close(fd)
 	}
 }
 
