@@ -30,13 +30,13 @@ func TestBlockedWriteIsCancelledAndLaterCompleted(t *testing.T) {
 	check(t, unix.SetsockoptInt(s.clientFD, unix.SOL_SOCKET, unix.SO_SNDBUF, 4096))
 	client := s.client(asMuster)
 	value := strings.Repeat("x", 64<<10)
-	put := start(t, func(ctx context.Context) error { return client.Put(ctx, "k", value) })
+	put := start(t, func(ctx context.Context) error { return client.OpenSpace("other").Put(ctx, "k", value) })
 	_, err := s.reader.Peek(1)
 	check(t, err)
 	put.abandon()
 
 	get := startGet(t, client, "b", "v")
-	if got := s.answer("cmd=put kvsname=job key=k value=", "cmd=put_result rc=0"); got != value {
+	if got := s.answer("cmd=put kvsname=other key=k value=", "cmd=put_result rc=0"); got != value {
 		t.Errorf("the value has %d bytes, want %d", len(got), len(value))
 	}
 	s.answer("cmd=get kvsname=job key=b", "cmd=get_result rc=0 value=v")
@@ -75,7 +75,7 @@ func TestCancelledInitCanBeRepeated(t *testing.T) {
 func TestCancelledFinalizeEndsTheCallsUnderWay(t *testing.T) {
 	for request, work := range map[string]func(*pmi.Client, context.Context) error{
 		"cmd=barrier_in": (*pmi.Client).Barrier,
-		"cmd=put":        func(c *pmi.Client, ctx context.Context) error { return c.Put(ctx, "k", "v") },
+		"cmd=put":        func(c *pmi.Client, ctx context.Context) error { return c.OpenSpace("other").Put(ctx, "k", "v") },
 	} {
 		s := newScript(t)
 		client := s.client(asMuster)

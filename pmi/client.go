@@ -1,6 +1,7 @@
 package pmi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -31,8 +32,9 @@ type Client struct {
 	finalized      bool
 	lastCollective <-chan struct{} // closed when it has ended; nil before the first
 
-	ownPuts ownPuts
-	gathers int // so far; only the running collective touches it
+	cache   cache   // under Muster
+	ownPuts ownPuts // under other servers
+	gathers int     // so far; only the running collective touches it
 	nodeMap atomic.Pointer[nodemap.Map]
 }
 
@@ -51,6 +53,9 @@ func Init(ctx context.Context) (*Client, error) {
 	if err := c.greet(ctx); err != nil {
 		s.release(ctx)
 		return nil, fmt.Errorf("pmi: init: %w", err)
+	}
+	if c.dialect.muster {
+		c.cache.open(s, c.kvsname)
 	}
 	c.life, c.endLife = context.WithCancel(context.Background())
 	return c, nil
@@ -115,7 +120,9 @@ func (c *Client) UniverseSize(ctx context.Context) (int, error) {
 	return size, wrap(err, "universe size")
 }
 
-// Finalize waits for the calls that are under way, and tells the server that this rank is done with it.
+// Finalize waits for the calls that are under way, sends the puts that are still held, and tells the server that this
+// rank is done with it. Like [Client.Barrier], it reports a held put that was refused.
+//
 // Whether or not it succeeds, the Client holds nothing afterwards, and further calls fail with [ErrFinalized].
 func (c *Client) Finalize(ctx context.Context) error {
 	c.mu.Lock()
@@ -131,8 +138,9 @@ func (c *Client) Finalize(ctx context.Context) error {
 	stop()
 	c.endLife()
 	defer c.server.release(ctx)
-	_, err := ask(ctx, c.server, wire.Line(nil, "finalize").End(), "finalize_ack")
-	return wrap(err, "finalize")
+	defer c.cache.close()
+	_, err := c.askAfterPuts(ctx, wire.Line(nil, "finalize").End(), "finalize_ack")
+	return wrap(cmp.Or(err, c.cache.takeRefusal()), "finalize")
 }
 
 // Abort ends the whole job, with code as its exit status and message on its standard error. It does not return, and
@@ -196,10 +204,19 @@ func (c *Client) during(ctx context.Context, work func(context.Context) error) e
 // call is during for a single request.
 func (c *Client) call(ctx context.Context, request []byte, replyCmd string) (r reply, err error) {
 	err = c.during(ctx, func(ctx context.Context) error {
-		r, err = ask(ctx, c.server, request, replyCmd)
+		r, err = c.askAfterPuts(ctx, request, replyCmd)
 		return err
 	})
 	return r, err
+}
+
+// askAfterPuts is ask for a request that must not overtake the held puts, because it may show them to this rank, or
+// tell another to look for them.
+func (c *Client) askAfterPuts(ctx context.Context, request []byte, replyCmd string) (reply, error) {
+	if _, err := c.cache.flush(ctx); err != nil {
+		return reply{}, err
+	}
+	return ask(ctx, c.server, request, replyCmd)
 }
 
 // wrap says what was being done, if err is not nil.

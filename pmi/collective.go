@@ -14,19 +14,31 @@ import (
 )
 
 // Barrier returns when every rank of the group has called it. After it, each rank can get what the others put before it.
+//
+// If the server has refused a put that was held, the rank still joins the barrier, and then Barrier returns that error.
 func (c *Client) Barrier(ctx context.Context) error {
 	_, err := collective(ctx, c, func(ctx context.Context) (struct{}, error) { return struct{}{}, c.fence(ctx) })
+	if err == nil { // here and not in fence, whose result a cancelled call never sees
+		err = c.cache.takeRefusal()
+	}
 	return wrap(err, "barrier")
 }
 
 // Allgather gives data to every rank of the group, and returns what each of them gave, by rank. The data may be any
 // bytes, of a different length on each rank, or none. Allgather also acts as a [Client.Barrier].
 //
-// Each rank asks the server for each other's data, so the cost to the job grows with the square of its size.
+// With Muster's snapshot a rank makes the same few requests in a group of any size. Without it, each rank asks the
+// server for each other's data, so the requests grow with the square of the size.
 func (c *Client) Allgather(ctx context.Context, data []byte) ([][]byte, error) {
 	data = bytes.Clone(data) // a cancelled call goes on without its caller
 	all, err := collective(ctx, c, func(ctx context.Context) ([][]byte, error) { return c.gather(ctx, data) })
-	return all, wrap(err, "allgather")
+	if err == nil {
+		err = c.cache.takeRefusal()
+	}
+	if err != nil {
+		return nil, wrap(err, "allgather")
+	}
+	return all, nil
 }
 
 // collective runs work after the collectives before it. If ctx ends, only the wait does: the other ranks count on this
@@ -64,6 +76,9 @@ func collective[T any](ctx context.Context, c *Client, work func(context.Context
 }
 
 func (c *Client) fence(ctx context.Context) error {
+	if c.cache.isOpen() {
+		return c.cache.fence(ctx)
+	}
 	covered := c.ownPuts.mark()
 	if _, err := ask(ctx, c.server, wire.Line(nil, "barrier_in").End(), "barrier_out"); err != nil {
 		return err
@@ -119,6 +134,7 @@ func (c *Client) gather(ctx context.Context, data []byte) ([][]byte, error) {
 	return all, nil
 }
 
+// putShare holds no put, because the others must learn of a refusal by the first barrier.
 func (c *Client) putShare(ctx context.Context, round int, data []byte) error {
 	text := base64.RawURLEncoding.EncodeToString(data)
 	room := c.dialect.maxValue - gatherHeaderRoom

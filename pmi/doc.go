@@ -7,7 +7,7 @@
 // # Goroutines and contexts
 //
 // A [Client] is safe for concurrent use. Its requests take turns, so one that is made during a barrier waits for that
-// barrier to end. Only [Client.Abort] does not wait.
+// barrier to end. [Client.Abort] does not wait, nor does a get or a put that needs no request.
 //
 // A call returns when its context ends. The request may still take effect, and the Client remains usable.
 //
@@ -16,6 +16,17 @@
 // Every rank of the group must call [Client.Barrier] and [Client.Allgather] equally often and in the same order.
 // Concurrent calls run in the order in which they were made. A call counts unless its context had ended before it
 // began: if it is cancelled later, the rank still does its part, so that the group stays in step. Do not repeat it.
+//
+// # Under Muster
+//
+// At each barrier Muster shares a read-only snapshot of the group's space with the ranks of a node. A get looks among
+// the rank's own puts since that barrier, then in the snapshot, and asks the server only if the key is in neither.
+// There is no snapshot over TCP (-pmi-port), nor if the process cannot take or read it, as when it is out of
+// descriptors. Gets then go to the server.
+//
+// Puts into the group's space are held, and sent together at the next barrier or Finalize, or before a call by which
+// they could be seen, such as [Space.Walk], [Client.Publish] or [Client.Spawn]. At most 4 MiB are held. A rank that puts
+// more sends them early, and does without the snapshot until its next barrier.
 //
 // # Keys and values
 //

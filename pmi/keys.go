@@ -11,23 +11,33 @@ import (
 //
 // Under Muster a second put of a key replaces the first. Other servers may go on serving the first, so under them a rank
 // that changes a key of its own gets [ErrExists], and no two ranks should put the same key.
+//
+// Under Muster the pair is held, and sent later with others. If the server then refuses it, as when its store is full,
+// the next [Client.Barrier], [Client.Allgather] or [Client.Finalize] returns the error.
 func (c *Client) Put(ctx context.Context, key, value string) error {
 	return c.GroupSpace().Put(ctx, key, value)
 }
 
 // Get returns the value of a key in the group's own space. It does not wait for a key to appear, but fails with
 // [ErrNotFound].
+//
+// Under Muster, a key that was put before the last barrier is read from the snapshot, with no system call.
 func (c *Client) Get(ctx context.Context, key string) (string, error) {
 	return c.GroupSpace().Get(ctx, key)
 }
 
+// put is not held: it returns the server's answer.
 func (c *Client) put(ctx context.Context, kvsname, key, value string) error {
-	request := wire.Line(nil, "put").Text("kvsname", kvsname).Text("key", key).Text("value", value).End()
-	_, err := ask(ctx, c.server, request, "put_result")
+	_, err := c.askAfterPuts(ctx, putRequest(nil, kvsname, key, value), "put_result")
 	return missingSpace(err, kvsname)
 }
 
 func (c *Client) get(ctx context.Context, kvsname, key string) (string, error) {
+	if kvsname == c.kvsname {
+		if value, found := c.cache.get(key); found {
+			return value, nil
+		}
+	}
 	r, err := ask(ctx, c.server, wire.Line(nil, "get").Text("kvsname", kvsname).Text("key", key).End(), "get_result")
 	if err = missingSpace(err, kvsname); isMiss(err) {
 		return "", ErrNotFound

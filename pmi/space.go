@@ -47,12 +47,15 @@ func (c *Client) CreateSpace(ctx context.Context) (*Space, error) {
 // Name returns the name by which other ranks can open s.
 func (s *Space) Name() string { return s.name }
 
-// Put is [Client.Put] for this space.
+// Put is [Client.Put] for this space. Only puts into the group's own space are held.
 func (s *Space) Put(ctx context.Context, key, value string) error {
 	c := s.client
 	err := c.during(ctx, func(ctx context.Context) error {
 		if err := cmp.Or(s.checkName(), c.dialect.checkPair(key, value)); err != nil {
 			return err
+		}
+		if c.cache.isOpen() && s.name == c.kvsname {
+			return c.cache.put(ctx, key, value)
 		}
 		if c.dialect.muster {
 			return c.put(ctx, s.name, key, value)
@@ -69,7 +72,7 @@ func (s *Space) Put(ctx context.Context, key, value string) error {
 	return wrap(err, "put %.80q", key)
 }
 
-// Get is [Client.Get] for this space.
+// Get is [Client.Get] for this space. Only the group's own space has a snapshot.
 func (s *Space) Get(ctx context.Context, key string) (string, error) {
 	c := s.client
 	var value string
@@ -129,7 +132,7 @@ func (s *Space) manage(ctx context.Context, request []byte, replyCmd string) (r 
 		if err := cmp.Or(s.client.dialect.requireSpaces(), s.checkName()); err != nil {
 			return err
 		}
-		r, err = ask(ctx, s.client.server, request, replyCmd)
+		r, err = s.client.askAfterPuts(ctx, request, replyCmd)
 		return missingSpace(err, s.name)
 	})
 	return r, err
