@@ -30,9 +30,32 @@ func TestUnderMuster(t *testing.T) {
 			l := muster(t, append(options, "-n", "3")...)
 			playAll(t, l, 3, commonScenes...)
 			playAll(t, l, 3, musterScenes...)
-			playAll(t, l, 3, "bad-spawn")
+			playAll(t, l, 3, "bad-spawn", "many-barriers", "conflict", "bulk")
 			l.passes(t, 6, "spawn", t.TempDir(), "two words", "", `a\b=endcmd`)
 		})
+	}
+}
+
+func TestSnapshotOfARealJob(t *testing.T) {
+	playAll(t, muster(t, "-n", "3"), 3, "read-only", "no-descriptors")
+}
+
+func TestOnlyMissesReachTheServer(t *testing.T) {
+	for _, c := range []struct {
+		scene   string
+		options []string
+		gets    int
+	}{
+		{"exchange", nil, 3}, // each rank's of the absent key
+		{"exchange", []string{"-cliques", "2"}, 3},
+		{"exchange", []string{"-pmi-port"}, 3 + 3*3},
+		{"allgather", nil, 0},
+		{"replace", []string{"-cliques", "2"}, 0},
+	} {
+		log, status := muster(t, append(c.options, "-verbose", "-n", "3")...).run(t, c.scene)
+		if gets := strings.Count(log, "cmd=get kvsname"); status != 0 || gets != c.gets {
+			t.Errorf("%s %s: got status %d and %d gets, want 0 and %d", c.options, c.scene, status, gets, c.gets)
+		}
 	}
 }
 

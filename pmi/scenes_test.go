@@ -20,6 +20,7 @@ var scenes = map[string]func(*rank){
 	"crowd": crowd, "cancel": cancelledGather, "replace": replacedOrRefused, "names": names, "spaces": spaces, "no-spaces": noSpaces,
 	"again": again, "facts": facts, "long-map": longMap, "abort": abort, "abort-in-barrier": abortInBarrier,
 	"spawn": spawn, "child": child, "bad-spawn": badSpawn, "no-spawn": noSpawn,
+	"many-barriers": manyBarriers, "conflict": conflictingPuts, "bulk": bulk, "read-only": readOnly, "no-descriptors": noDescriptors,
 }
 
 func exchange(r *rank) {
