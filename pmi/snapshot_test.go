@@ -67,6 +67,19 @@ func TestOwnPutsShadowTheSnapshotUntilTheirBarrierEnds(t *testing.T) {
 	s.knows(client, "late", "mine")
 }
 
+func TestHitAllocatesOnlyItsValue(t *testing.T) {
+	s := newScript(t)
+	client := s.client(asMuster)
+	s.barrier(client, "kept=0 added=1", s.segment("k", "value"))
+	if allocations := testing.AllocsPerRun(100, func() { _, _ = client.Get(t.Context(), "k") }); allocations > 1 {
+		t.Errorf("a get makes %v allocations, want 1", allocations)
+	}
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := client.Get(ended, "k")
+	says(t, err, "canceled")
+}
+
 func TestUnusableSnapshotIsGivenUp(t *testing.T) {
 	afterGood := func(data []byte, seals int) func(*script) []int {
 		return func(s *script) []int { return append(s.segments(1), s.memfd(data, seals)) }

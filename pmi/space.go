@@ -75,7 +75,10 @@ func (s *Space) Put(ctx context.Context, key, value string) error {
 // Get is [Client.Get] for this space. Only the group's own space has a snapshot.
 func (s *Space) Get(ctx context.Context, key string) (string, error) {
 	c := s.client
-	var value string
+	value, cached := s.getCached(ctx, key)
+	if cached {
+		return value, nil
+	}
 	err := c.during(ctx, func(ctx context.Context) (err error) {
 		if err := cmp.Or(s.checkName(), c.dialect.checkKey(key)); err != nil {
 			return err
@@ -87,6 +90,23 @@ func (s *Space) Get(ctx context.Context, key string) (string, error) {
 		return err
 	})
 	return value, wrap(err, "get %.80q", key)
+}
+
+// getCached spares a hit the contexts that during makes, which cost several times as much as the look-up.
+// It leaves errors to the long way.
+func (s *Space) getCached(ctx context.Context, key string) (value string, found bool) {
+	c := s.client
+	if s.name != c.kvsname || c.dialect.checkKey(key) != nil {
+		return "", false
+	}
+	c.mu.Lock()
+	err := c.admit(ctx)
+	c.mu.Unlock()
+	if err != nil {
+		return "", false
+	}
+	defer c.calls.Done()
+	return c.cache.get(key)
 }
 
 // Walk calls visit for each pair, in the byte order of the keys. If visit returns an error, Walk stops and returns it.
