@@ -35,7 +35,7 @@ var commands = map[string]func(*testscript.TestScript, bool, []string){
 	"listeners": command(0, (*session).listeners),
 	// anyorder FILE checks that stdout has the lines of the file, in any order.
 	"anyorder": command(1, (*session).anyOrder),
-	// need root|mpi|mpi-port|mpi-spawn skips the script without it. With MPI, $PROBE is testdata/probe.c, built.
+	// need root|mpi|mpi-port|mpi-spawn|slurm-pmi2 skips the script without it. $PROBE is then testdata/probe.c or slurm.c, built.
 	"need": command(1, (*session).need),
 	// unprivileged starts later programs as an ordinary user: if the tests run as root, one with no other processes.
 	"unprivileged": command(0, (*session).unprivileged),
@@ -195,6 +195,8 @@ func (s *session) need(args []string) {
 		}
 	case "mpi", "mpi-port", "mpi-spawn":
 		s.ts.Setenv("PROBE", requireProbe(s.t, s.bin, args[0]))
+	case "slurm-pmi2":
+		s.ts.Setenv("PROBE", requireSlurmRank(s.t, s.work))
 	default:
 		s.ts.Fatalf("unknown need %s", args[0])
 	}

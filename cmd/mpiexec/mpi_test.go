@@ -50,3 +50,16 @@ func requireProbe(t testing.TB, dir, feature string) string {
 	}
 	return probe
 }
+
+// requireSlurmRank returns the path of testdata/slurm.c, built in dir.
+func requireSlurmRank(t testing.TB, dir string) string {
+	if _, err := os.Stat("/usr/include/slurm/pmi2.h"); err != nil {
+		testenv.Missing(t, "Slurm's libpmi2 is not installed: %v", err)
+	}
+	program := filepath.Join(dir, "slurm")
+	build := exec.Command(testenv.RequireTool(t, "cc"), "-Wall", "-Wextra", "-Werror", "-o", program, "testdata/slurm.c", "-lpmi2")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return program
+}

@@ -180,6 +180,32 @@ var onATerminal = map[string]func(*terminal){
 			term.t.Errorf("more signals arrived: %q", screen)
 		}
 	},
+	"Ctrl-C ends a shell's loop": func(term *terminal) {
+		term.enter("for i in 1 2; do mpiexec sh -c 'echo up; exec sleep 100'; done")
+		term.shows("up")
+		term.press(ctrlC)
+		term.ends(130)
+	},
+	"a command that is typed ahead stays with the shell": func(term *terminal) {
+		term.press("mpiexec -n 2 sh -c 'sleep .1'\recho $((6*7))\r")
+		term.shows("42\r\n")
+	},
+	"a rank that only polls gets its line in the end": func(term *terminal) {
+		term.enter("mpiexec bash -c 'until read -t 0; do sleep .01; done; cat; echo end'")
+		term.press("ab" + ctrlD + ctrlD)
+		term.shows("^ababend")
+		term.ends(0)
+	},
+	"an interactive rank's Ctrl-C spares the pipeline": func(term *terminal) {
+		term.enter("mpiexec -interactive rank -e 'catch INT' 'say up' caught : sleep 100 | cat")
+		term.shows("up")
+		term.echoes(false)
+		term.press(ctrlC)
+		term.shows("caught SIGINT")
+		term.echoes(true) // the rank has ended, so Ctrl-C is the job's again
+		term.press(ctrlC)
+		term.ends(130)
+	},
 	"Ctrl-Z, bg and fg": func(term *terminal) {
 		term.enter(`mpiexec sh -c 'rank -e detach "mark child" hang & echo $$ >pid; read x; kill $!; echo "<$x>"'`)
 		term.reaches("child", "S")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,6 +52,10 @@ func hostOptions() []option {
 }
 
 func setPerHost(p *parser, v []string) (err error) {
+	if v[0] == "all" || v[0] == "allcores" { // Intel MPI's words for a slot on each CPU
+		p.scope.perHost = runtime.NumCPU()
+		return nil
+	}
 	p.scope.perHost, err = number(v[0], spec.MaxRanks)
 	return err
 }

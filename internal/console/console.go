@@ -126,7 +126,7 @@ func (c *Console) newRoutes(node int, id sourceID) []route {
 	if file != nil {
 		outlets = append(outlets, file)
 	}
-	if file == nil || c.options.Tee {
+	if file == nil || (c.options.Tee && file != c.standard[id.stream]) {
 		outlets = append(outlets, c.standard[id.stream])
 	}
 	routes := make([]route, len(outlets))

@@ -22,30 +22,47 @@ const maxOpenFiles = 4
 type file struct {
 	name    string
 	slots   *semaphore.Weighted
-	created bool
+	emptied bool
 	kept    *descriptor // for a pipe or a device, whose reader would take a close for the end
 }
 
-// CreateFiles makes or empties the output files of the first group, whose ranks run on those nodes. It blocks.
-func (c *Console) CreateFiles(nodes []int) error {
+// CheckFiles sees that the output files of the first group, whose ranks run on those nodes, can be written.
+// It empties none yet: a job that cannot start must not cost the user the last one's output.
+func (c *Console) CheckFiles(nodes []int) error {
 	if c.options.OutFile == "" && c.options.ErrFile == "" {
 		return nil
 	}
 	for rank, node := range nodes {
 		proc := msg.Proc{Rank: rank}
 		for stream := range msg.Streams {
-			name := c.fileName(c.origin(node, proc), stream)
-			if name == "" || !c.shows(proc) {
-				continue
-			}
-			if f, isFile := c.outletNamed(name).writer.(*file); isFile && !f.created {
-				if err := f.write(nil, nil); err != nil {
+			if name := c.fileName(c.origin(node, proc), stream); name != "" && c.shows(proc) {
+				if err := check(name); err != nil {
 					return fmt.Errorf("cannot write to %s: %w", name, err)
 				}
 			}
 		}
 	}
 	return nil
+}
+
+func check(name string) error {
+	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		return nil // opening a pipe would block, or show its reader the end
+	}
+	fd, err := create(name, 0)
+	if err != nil {
+		return err
+	}
+	return unix.Close(fd)
+}
+
+// Begin empties the files of a rank that has started, which may never write anything.
+func (c *Console) Begin(node int, proc msg.Proc) {
+	for stream := range msg.Streams {
+		if c.shows(proc) {
+			c.fileFor(c.origin(node, proc), stream)
+		}
+	}
 }
 
 func (c *Console) fileName(origin spec.Origin, stream msg.Stream) string {
@@ -56,16 +73,18 @@ func (c *Console) fileName(origin spec.Origin, stream msg.Stream) string {
 	return string(pattern.Append(nil, origin))
 }
 
-func (c *Console) outletNamed(name string) *outlet {
-	switch name = filepath.Clean(name); {
-	case name == "/dev/stdout": // opening it anew would empty a file that the caller appends to
-		return c.standard[msg.Stdout]
-	case name == "/dev/stderr":
-		return c.standard[msg.Stderr]
-	case c.files[name] == nil:
-		c.files[name] = c.newOutlet(name, &file{name: name, slots: c.slots}, merger{})
+func (c *Console) openOutlet(name string) *outlet {
+	if info, err := os.Stat(name); err == nil {
+		for stream, own := range []*os.File{os.Stdout, os.Stderr} {
+			if ownInfo, err := own.Stat(); err == nil && os.SameFile(info, ownInfo) {
+				return c.standard[stream]
+			}
+		}
 	}
-	return c.files[name]
+	isPassed := filepath.Dir(name) == "/dev/fd" || filepath.Dir(name) == "/proc/self/fd" // the caller has opened it as it saw fit
+	out := c.newOutlet(name, &file{name: name, slots: c.slots, emptied: isPassed}, merger{})
+	out.beginBatch() // of nothing
+	return out
 }
 
 // fileFor returns nil for a stream that goes to no file.
@@ -74,9 +93,11 @@ func (c *Console) fileFor(origin spec.Origin, stream msg.Stream) *outlet {
 	if name == "" {
 		return nil
 	}
-	out := c.outletNamed(name)
-	if f, isFile := out.writer.(*file); isFile && !c.writing[out] && !out.dropping && !f.created {
-		out.beginBatch() // so that a spawned rank's file is emptied even if it writes nothing
+	name = filepath.Clean(name)
+	out := c.files[name]
+	if out == nil {
+		out = c.openOutlet(name)
+		c.files[name] = out
 	}
 	out.carries[stream] = true
 	return out
@@ -104,13 +125,16 @@ func (f *file) write(batch []byte, progress *atomic.Int64) error {
 }
 
 func (f *file) open() (int, error) {
-	flags := unix.O_WRONLY | unix.O_CREAT | unix.O_APPEND | unix.O_CLOEXEC | unix.O_NOCTTY
-	if !f.created {
-		flags |= unix.O_TRUNC
-		if err := os.MkdirAll(filepath.Dir(f.name), 0o777); err != nil {
-			return -1, err
-		}
+	if f.emptied {
+		return create(f.name, 0)
 	}
-	f.created = true
-	return unix.Open(f.name, flags, 0o666)
+	f.emptied = true
+	return create(f.name, unix.O_TRUNC)
+}
+
+func create(name string, flags int) (int, error) {
+	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return -1, err
+	}
+	return unix.Open(name, flags|unix.O_WRONLY|unix.O_CREAT|unix.O_APPEND|unix.O_CLOEXEC|unix.O_NOCTTY, 0o666)
 }

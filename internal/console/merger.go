@@ -40,7 +40,7 @@ type source struct {
 //
 // A source whose unfinished line has been shown has the floor until it ends the line.
 type merger struct {
-	terminal bool // ranks buffer by line, and the user's typing may have ended a line that looks unfinished
+	terminal bool // ranks buffer by line
 	shared   bool // several ranks may write
 
 	ready []byte    // for the caller to take
@@ -224,7 +224,7 @@ func (m *merger) emit(s *source, data []byte) {
 	switch {
 	case m.floor == nil:
 		last = '\n'
-	case m.floor != s && (!m.terminal || m.floor.proc != s.proc):
+	case m.floor.proc != s.proc:
 		m.ready, last, m.redraws = append(m.ready, '\n'), '\n', false
 	}
 	if s.label == nil {

@@ -21,14 +21,17 @@ type Stdin struct {
 	terminal spec.Terminal
 	byKey    bool // the rank's own terminal echoes and edits
 	keyboard keyboard
+	released bool
+	offer    func()
 	deliver  func(piece []byte)
 	asked    chan struct{} // nil until the reader has been started
 }
 
 // NewStdin returns a Stdin that has read nothing. It calls deliver on the loop, with an empty piece for end of file.
-func (c *Console) NewStdin(options spec.Node, deliver func(piece []byte)) *Stdin {
+// The first time that a line is typed it calls offer instead, and leaves the line, which may be meant for the shell.
+func (c *Console) NewStdin(options spec.Node, offer func(), deliver func(piece []byte)) *Stdin {
 	t := options.Terminal
-	return &Stdin{console: c, terminal: t, byKey: options.Interactive && t.Stdin, deliver: deliver}
+	return &Stdin{console: c, terminal: t, byKey: options.Interactive && t.Stdin, offer: offer, deliver: deliver}
 }
 
 // Ask has one more piece read.
@@ -45,7 +48,13 @@ func (s *Stdin) Ask() {
 func (s *Stdin) Suspend() { s.keyboard.want(false) }
 
 // Resume undoes Suspend.
-func (s *Stdin) Resume() { s.keyboard.want(s.byKey && s.asked != nil) }
+func (s *Stdin) Resume() { s.keyboard.want(s.byKey && s.asked != nil && !s.released) }
+
+// ReleaseKeys is Suspend for good.
+func (s *Stdin) ReleaseKeys() {
+	s.released = true
+	s.Suspend()
+}
 
 func (s *Stdin) relay() {
 	// With SIGTTIN blocked, reading a terminal from the background is an error, and does not stop the process.
@@ -54,6 +63,13 @@ func (s *Stdin) relay() {
 	blocked.Val[0] = 1 << (unix.SIGTTIN - 1)
 	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &blocked, nil) // fails only for a bad argument
 
+	if s.terminal.Stdin && !s.byKey {
+		<-s.asked
+		for typed := false; !typed; {
+			typed = s.awaitTurn()
+		}
+		s.console.loop.Post(s.offer)
+	}
 	buffer := make([]byte, 64<<10)
 	for more := true; more; {
 		<-s.asked

@@ -34,8 +34,21 @@ func inForeground() bool {
 	return err != nil || int(group) == unix.Getpgrp()
 }
 
+// GetsCtrlC reports whether mpiexec is a command in the foreground of a terminal's session.
+func GetsCtrlC() bool {
+	tty, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(tty)
+	group, err := unix.IoctlGetUint32(tty, unix.TIOCGPGRP)
+	session, _ := unix.Getsid(0)
+	return err == nil && int(group) == unix.Getpgrp() && session != os.Getpid()
+}
+
 // A keyboard has the terminal on stdin pass on each key as it is, unechoed, for a rank whose own terminal does the rest.
-// Ctrl-C, Ctrl-Z and Ctrl-\ still send their signals. Any goroutine may use it.
+// Ctrl-C is one of them, so that it spares the rest of a pipeline; Ctrl-Z and Ctrl-\ still send their signals.
+// Any goroutine may use it.
 type keyboard struct {
 	mutex  sync.Mutex
 	wanted bool
@@ -71,7 +84,7 @@ func (k *keyboard) adjust() {
 		settings = new(*k.saved)
 		settings.Lflag &^= unix.ICANON | unix.ECHO | unix.IEXTEN
 		settings.Iflag &^= unix.ICRNL
-		settings.Cc[unix.VMIN], settings.Cc[unix.VTIME] = 1, 0
+		settings.Cc[unix.VMIN], settings.Cc[unix.VTIME], settings.Cc[unix.VINTR] = 1, 0, 0
 	}
 	_ = unix.IoctlSetTermios(unix.Stdin, unix.TCSETS, settings) // fails only if the terminal is gone
 }

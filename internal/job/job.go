@@ -30,6 +30,8 @@ type (
 	Resized struct{ Rows, Columns int }
 	// Read brings the piece of stdin that [Effects.ReadStdin] asked for. An empty one is end of file.
 	Read struct{ Data []byte }
+	// Typed comes in place of the first Read from a terminal: there is input, and it has been left where it is.
+	Typed struct{}
 	// Fault is a failure outside the nodes, such as output that cannot be written. An empty Cause is not reported.
 	Fault struct {
 		Status int
@@ -44,18 +46,21 @@ func (Reported) isEvent()  {}
 func (Signalled) isEvent() {}
 func (Resized) isEvent()   {}
 func (Read) isEvent()      {}
+func (Typed) isEvent()     {}
 func (Fault) isEvent()     {}
 func (Woken) isEvent()     {}
 
 // Effects is what an event makes necessary. It is valid until the next Step.
 type Effects struct {
-	Orders    []Order
-	Notices   []string  // lines for the user
-	Wake      time.Time // when to send Woken, in place of any earlier wish; zero for never
-	ReadStdin bool      // read one more piece
-	Urgency   Urgency
-	Done      bool // every node is done; only a fault or a signal can still change Status
-	Status    int
+	Orders      []Order
+	Notices     []string  // lines for the user
+	Wake        time.Time // when to send Woken, in place of any earlier wish; zero for never
+	ReadStdin   bool      // read one more piece
+	WantsKeys   bool      // an interactive rank is running
+	Interrupted bool      // SIGINT is what has ended the job
+	Urgency     Urgency
+	Done        bool // every node is done; only a fault or a signal can still change Status
+	Status      int
 }
 
 // An Order is addressed to the node with that index in the plan.
@@ -92,6 +97,8 @@ type Job struct {
 	phase     phase
 	now       time.Time
 	deadline  time.Time // zero for none, and once it has passed
+	delayed   func()    // the response to a signal; see echoTime
+	delayedTo time.Time
 	effects   Effects
 	stdin     stdin
 	exits     exitTable
@@ -143,16 +150,20 @@ func (j *Job) Step(now time.Time, event Event) Effects {
 	case Resized:
 		j.orderAll(msg.Resize{Job: j.id, Rows: event.Rows, Columns: event.Columns})
 	case Read:
-		j.passStdin(event.Data)
+		j.passStdin(msg.Input{Job: j.id, Data: event.Data})
+	case Typed:
+		j.passStdin(msg.Input{Job: j.id, Offer: true})
 	case Fault:
 		j.fail(failure{status: event.Status, cause: event.Cause, isFault: true})
 	}
 	j.judge()
-	j.mindDeadline()
-	if j.phase == running && j.live == 0 {
+	j.mindTime()
+	if j.phase == running && j.live == 0 && j.suspects.first() == nil {
 		j.phase = finishing
 		j.orderAll(msg.Finish{Job: j.id, Grace: j.spec.Grace, KeepDaemons: j.spec.KeepDaemons && !j.judged})
 	}
+	_, interactive := j.interactiveRank()
+	j.effects.WantsKeys = interactive != nil
 	j.effects.Done = j.nodesDone == len(j.plan.Hosts)
 	return j.effects
 }

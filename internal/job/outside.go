@@ -8,61 +8,88 @@ import (
 	"github.com/muster/muster/internal/msg"
 )
 
+// echoTime is how long the job waits before it acts on a signal that ends it, so that an echo does not count as a second
+// one. timeout(1) signals its child and then its own process group, and a hang-up comes from the shell and the kernel.
+const echoTime = 20 * time.Millisecond
+
+func endsTheJob(signal syscall.Signal) bool {
+	return signal == syscall.SIGINT || signal == syscall.SIGTERM || signal == syscall.SIGHUP
+}
+
 func (j *Job) signalled(signal syscall.Signal) {
 	switch {
 	case signal == syscall.SIGINT && j.interruptOnly():
-	case signal != syscall.SIGINT && signal != syscall.SIGTERM && signal != syscall.SIGHUP:
+	case !endsTheJob(signal):
 		j.orderAll(msg.Forward{Job: j.id, Signal: signal})
+	case j.delayed != nil:
 	case j.effects.Urgency != Patient:
 		j.effects.Urgency = Immediate
 		j.stop(syscall.SIGKILL, 0)
 	default:
-		j.cutShort("got "+signalName(signal), msg.StatusSignalBase+int(signal), signal, j.spec.SignalGrace)
+		wasJudged := j.judged
+		j.delayed, j.delayedTo = j.cutShort("got "+signalName(signal), msg.StatusSignalBase+int(signal), signal, j.spec.SignalGrace), j.now.Add(echoTime)
+		j.effects.Interrupted = signal == syscall.SIGINT && !wasJudged
 	}
 }
 
-// interruptOnly gives Ctrl-C to the interactive rank, if there is one and it still runs.
+// interruptOnly gives Ctrl-C to the interactive rank, if there is one.
 func (j *Job) interruptOnly() bool {
-	if !j.spec.Node.Interactive || j.phase != running {
-		return false
-	}
-	proc := msg.Proc{Group: msg.Group{Job: j.id}}
-	if list := j.spec.Node.Stdin.List; len(list) > 0 {
-		proc.Rank = list[0]
-	}
-	_, r := j.find(proc)
-	if r == nil || r.pid == 0 || r.ended {
+	proc, r := j.interactiveRank()
+	if r == nil || r.pid == 0 {
 		return false
 	}
 	j.order(r.node, msg.Interrupt{Proc: proc})
 	return true
 }
 
-// mindDeadline acts to the very end, since output may be waiting for a reader that has got stuck.
-func (j *Job) mindDeadline() {
-	switch {
-	case j.deadline.IsZero():
-	case !j.now.Before(j.deadline):
+// interactiveRank returns nil unless there is one, and it has not ended or been told to.
+func (j *Job) interactiveRank() (msg.Proc, *rank) {
+	proc := msg.Proc{Group: msg.Group{Job: j.id}}
+	if list := j.spec.Node.Stdin.List; len(list) > 0 {
+		proc.Rank = list[0]
+	}
+	if _, r := j.find(proc); j.spec.Node.Interactive && j.phase == running && r != nil && !r.ended {
+		return proc, r
+	}
+	return proc, nil
+}
+
+// mindTime acts to the very end, since output may be waiting for a reader that has got stuck.
+func (j *Job) mindTime() {
+	if j.delayed != nil && j.isPast(j.delayedTo) {
+		j.delayed()
+		j.delayed = nil
+	}
+	if !j.deadline.IsZero() && j.isPast(j.deadline) {
 		j.deadline = time.Time{}
-		j.cutShort("the timeout of "+j.spec.Timeout.String()+" has passed", msg.StatusTimeout, syscall.SIGTERM, j.spec.Grace)
-	case j.effects.Wake.IsZero() || j.deadline.Before(j.effects.Wake):
-		j.effects.Wake = j.deadline
+		j.cutShort("the timeout of "+j.spec.Timeout.String()+" has passed", msg.StatusTimeout, syscall.SIGTERM, j.spec.Grace)()
 	}
 }
 
-// cutShort ends the job for a reason that lies outside it.
-func (j *Job) cutShort(reason string, status int, signal syscall.Signal, grace time.Duration) {
+// isPast asks for the job to be woken at a moment that is not.
+func (j *Job) isPast(moment time.Time) bool {
+	if j.now.Before(moment) && (j.effects.Wake.IsZero() || moment.Before(j.effects.Wake)) {
+		j.effects.Wake = moment
+	}
+	return !j.now.Before(moment)
+}
+
+// cutShort judges a job that ends for a reason outside it, and returns what stops its ranks.
+func (j *Job) cutShort(reason string, status int, signal syscall.Signal, grace time.Duration) (stop func()) {
 	j.effects.Urgency = max(j.effects.Urgency, Impatient)
 	if j.phase == stopping {
-		return
+		return func() {}
 	}
 	if first := j.suspects.first(); first != nil && (first.doubt == awaitingGroup || j.suspects.anyFatal()) && j.decide(first.status) {
 		j.notify(first.cause)
 	}
 	j.decide(status)
-	if j.live > 0 {
-		reason += fmt.Sprintf("; stopping %s", count(j.live, "rank", "ranks"))
+	j.phase = stopping
+	return func() {
+		if j.live > 0 {
+			reason += fmt.Sprintf("; stopping %s", count(j.live, "rank", "ranks"))
+		}
+		j.notify(reason)
+		j.stop(signal, grace)
 	}
-	j.notify(reason)
-	j.stop(signal, grace)
 }

@@ -16,6 +16,9 @@ import (
 // statusWait is how long a rank whose connection has closed may take to end, and so to show the cause.
 const statusWait = 3 * time.Second
 
+// signalWait is how much later than a rank mpiexec may get a signal that was sent to both.
+const signalWait = 50 * time.Millisecond
+
 // An exit is how a process ended.
 type exit struct {
 	code        int
@@ -157,6 +160,10 @@ func (j *Job) weighExit(g *group, number int) {
 	failed := func(how string) failure { return j.deathOf(g, number, how) }
 	g.exitedNonzero = g.exitedNonzero || r.exit.status() != 0
 	switch {
+	case endsTheJob(r.exit.signal): // systemd and schedulers signal every process, in any order
+		f := failed("")
+		f.doubt, f.until = awaitingSignal, j.now.Add(signalWait)
+		j.fail(f)
 	case r.exit.signal != 0:
 		j.fail(failed(""))
 	case r.state == inited:

@@ -79,7 +79,7 @@ func (j *Job) launchFailed(report msg.LaunchFailed) {
 		j.fail(failure{status: report.Status, cause: report.Cause, isFault: true})
 	default:
 		j.refuseSpawn(g.spawner, report.Cause)
-		j.suspects.clearGroup(g, certain, awaitingExit, awaitingGroup)
+		j.suspects.clearGroup(g, certain, awaitingExit, awaitingSignal, awaitingGroup)
 		j.retire(g)
 	}
 }

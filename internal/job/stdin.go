@@ -26,10 +26,10 @@ func (j *Job) beginStdin(g *group) {
 	j.effects.ReadStdin = j.phase == running
 }
 
-func (j *Job) passStdin(data []byte) {
+func (j *Job) passStdin(input msg.Input) {
 	j.stdin.owing, j.stdin.readers = len(j.stdin.nodes), 0
 	for _, node := range j.stdin.nodes {
-		j.order(node, msg.Input{Job: j.id, Data: data})
+		j.order(node, input)
 	}
 }
 

@@ -10,9 +10,10 @@ import (
 type doubt uint8
 
 const (
-	certain       doubt = iota
-	awaitingExit        // a closed connection: the rank's status will say more
-	awaitingGroup       // status 0 without finalize: no failure if the whole group ends so
+	certain        doubt = iota
+	awaitingExit         // a closed connection: the rank's status will say more
+	awaitingSignal       // killed by a signal that may have been sent to mpiexec too
+	awaitingGroup        // status 0 without finalize: no failure if the whole group ends so
 )
 
 // A failure is a candidate for the verdict. They queue in the order of their first signs.

@@ -78,8 +78,22 @@ func TestVerdict(t *testing.T) {
 			w.exit(c, 0)
 			w.step(job.Fault{Status: 125, Cause: "no space"})
 		}, 125, stopped, []string{"no space"}},
+		{"a signal to every process, and its echo", func(w *world) {
+			w.kill(a, syscall.SIGTERM)
+			w.step(job.Signalled{Signal: syscall.SIGTERM})
+			w.exit(b, 1)
+			w.step(job.Signalled{Signal: syscall.SIGTERM})
+			w.pass(time.Second)
+		}, 143, "terminated 1m0s", []string{"got SIGTERM; stopping 1 rank"}},
+		{"such a signal to the last rank alone", func(w *world) {
+			w.exit(a, 0)
+			w.exit(b, 0)
+			w.kill(c, syscall.SIGTERM)
+			w.pass(time.Second)
+		}, 143, stopped, []string{"rank 2 (h, pid 102) was killed by SIGTERM"}},
 		{"two signals from outside", func(w *world) {
 			w.step(job.Signalled{Signal: syscall.SIGINT})
+			w.pass(time.Second)
 			w.kill(a, syscall.SIGINT)
 			w.step(job.Signalled{Signal: syscall.SIGTERM})
 		}, 130, "interrupt 1m0s,killed 0s", []string{"got SIGINT; stopping 3 ranks"}},
@@ -121,6 +135,7 @@ func TestVerdict(t *testing.T) {
 			w.init(a, b, c)
 			w.exit(a, 0)
 			w.step(job.Signalled{Signal: syscall.SIGTERM})
+			w.pass(time.Second)
 		}, 1, "terminated 1m0s", []string{"rank 0", "got SIGTERM"}},
 		{"a spawned rank", func(w *world) {
 			w.spawn(a, msg.Command{Ranks: 1, Args: []string{"x"}})

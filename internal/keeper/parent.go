@@ -63,7 +63,7 @@ func (p *Parent) Start(loop *ioloop.Loop, listener Listener) (*Keeper, error) {
 	if k.pid, err = p.fork(orders[1], notices[1]); err != nil {
 		k.orders.Close()
 		k.notices.Close()
-		return nil, fmt.Errorf("start the keeper: %w", err)
+		return nil, fmt.Errorf("cannot start the keeper from /proc/self/exe: %w", err)
 	}
 	return k, nil
 }

@@ -135,6 +135,8 @@ func openTerminal(own Rank) (master, slave int) {
 		settings.Iflag |= unix.IUTF8
 		if own.Stdin != ControllingInput {
 			settings.Lflag &^= unix.ECHO
+		} else if users, err := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS); err == nil {
+			settings.Cc = users.Cc // the keys that erase, interrupt and so on
 		}
 		err = errors.Join(
 			unix.IoctlSetTermios(master, unix.TCSETS, settings),

@@ -63,8 +63,9 @@ type Credit struct {
 
 // Input is a piece of stdin for the ranks that read it. The next comes only after [InputTaken].
 type Input struct {
-	Job  JobID
-	Data []byte // empty for end of file, after which a terminal may have more
+	Job   JobID
+	Data  []byte // empty for end of file, after which a terminal may have more
+	Offer bool   // in place of data: a line has been typed. InputTaken is to wait until a rank seems to want it.
 }
 
 // Forward passes a signal on to every rank. SIGSTOP and SIGCONT reach all that they have started, too.

@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,8 +18,11 @@ const maxLead = 16 << 20
 // pieceOverhead is about what keeping a piece costs beyond its bytes.
 const pieceOverhead = 64
 
-// endOfFile is Ctrl-D, which is what a terminal has in place of a close.
-var endOfFile = []byte{4}
+// typedAhead is how long the first typed line is left for the shell, unless a rank is seen to want it.
+const typedAhead = 3 * time.Second
+
+// ctrlD is what a terminal has in place of a close.
+const ctrlD = 4
 
 // input passes stdin to the ranks that read it, where they cannot simply inherit it.
 type input struct {
@@ -65,11 +69,49 @@ func (in *input) open(fd int, terminal bool) (*reader, error) {
 	return r, nil
 }
 
+func (in *input) obey(order msg.Input) {
+	if order.Offer {
+		in.awaitDemand(time.Now().Add(typedAhead))
+	} else {
+		in.add(order.Data)
+	}
+}
+
+func (in *input) awaitDemand(until time.Time) {
+	const period = 10 * time.Millisecond
+	if time.Now().Before(until) && !slices.ContainsFunc(in.readers, (*reader).wantsInput) {
+		in.node.Loop.After(period, func() { in.awaitDemand(until) })
+		return
+	}
+	in.owed = true
+	in.askIfRoom()
+}
+
+// wantsInput sees a rank that is blocked in a read, or is editing a line. It cannot see one that only polls.
+func (r *reader) wantsInput() bool {
+	if r.fd < 0 || !r.readsLines() {
+		return r.fd >= 0
+	}
+	slave, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(r.fd), unix.TIOCGPTPEER, unix.O_RDONLY|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC)
+	if errno != 0 {
+		return true
+	}
+	defer unix.Close(int(slave))
+	_, err := unix.Read(int(slave), nil) // Linux lets one reader in at a time, even for no bytes
+	return err != nil
+}
+
+func (r *reader) readsLines() bool {
+	settings, err := unix.IoctlGetTermios(r.fd, unix.TCGETS)
+	return err == nil && settings.Lflag&unix.ICANON != 0
+}
+
 func (in *input) add(data []byte) {
 	for _, r := range in.readers {
 		piece := data
-		if len(data) == 0 && r.terminal {
-			piece = endOfFile
+		// A typed line without a line feed was ended by Ctrl-D, and needs it again.
+		if r.terminal && (len(data) == 0 || (data[len(data)-1] != '\n' && !in.node.options.Interactive && r.readsLines())) {
+			piece = append(slices.Clip(data), ctrlD)
 		}
 		if r.fd >= 0 {
 			r.pieces, r.behind = append(r.pieces, piece), r.behind+len(piece)+pieceOverhead

@@ -97,7 +97,7 @@ func (n *Node) Obey(order msg.Order) {
 	case msg.Credit:
 		n.output.credit(order.Stream, order.Bytes)
 	case msg.Input:
-		n.input.add(order.Data)
+		n.input.obey(order)
 	case msg.Forward:
 		n.forward(order.Signal)
 	case msg.Interrupt:

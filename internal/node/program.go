@@ -154,9 +154,15 @@ func interpreterOf(path string) string {
 	}
 }
 
-func absolute(path string) string {
-	if full, err := filepath.Abs(path); err == nil {
-		return full
+// absolute keeps the symbolic links in a folder's name, unless a .. after one leads elsewhere than it seems to.
+func absolute(dir string) string {
+	full, _ := filepath.Abs(dir)
+	if slices.Contains(strings.Split(dir, "/"), "..") {
+		base := ""
+		if !filepath.IsAbs(dir) {
+			base, _ = unix.Getwd()
+		}
+		full, _ = filepath.EvalSymlinks(base + "/" + dir)
 	}
-	return path
+	return cmp.Or(full, dir)
 }

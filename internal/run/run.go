@@ -40,9 +40,8 @@ type run struct {
 	job     *job.Job
 	nodes   []*node.Node
 
-	latest      job.Effects
-	alarm       *ioloop.Timer
-	holdsSignal bool // see echoTime
+	latest job.Effects
+	alarm  *ioloop.Timer
 }
 
 // Job runs a job on this host and returns its exit status. An error means that Muster itself has failed.
@@ -58,9 +57,11 @@ func Job(what spec.Job) (status int, err error) {
 	}
 	r.nodes[0].Warm()
 	defer r.catchSignals()()
-	defer r.stdin.Suspend()
 	r.step(job.Begin{})
 	err = r.loop.Run()
+	if r.stdin.Suspend(); r.latest.Interrupted && console.GetsCtrlC() {
+		raise(unix.SIGINT) // a shell breaks out of its loop or script only for a command that has died of it
+	}
 	return r.latest.Status, err
 }
 
@@ -79,20 +80,23 @@ func (r *run) assemble() (err error) {
 	plan, size := place.Cliques(process.Hostname, r.what.Cliques), spec.Size(r.what.Apps)
 
 	r.console = console.New(r.loop, r.what.Output, plan.Hosts, size, r)
-	r.stdin = r.console.NewStdin(r.what.Node, func(piece []byte) { r.step(job.Read{Data: piece}) })
+	r.stdin = r.console.NewStdin(r.what.Node, func() { r.step(job.Typed{}) }, func(piece []byte) { r.step(job.Read{Data: piece}) })
 	r.log = newLogger(r.what.Log, r.console)
 	r.job = job.New(r.id, fmt.Sprintf("muster_%d_%s", r.id, trust.NewName()), r.what, plan)
 	for index := range plan.Hosts {
 		log := r.log.Named(fmt.Sprintf("node%d", index))
 		r.nodes = append(r.nodes, process.NewNode(r.id, r.what.Node, log, func(report msg.Report) { r.reported(index, report) }))
 	}
-	return r.console.CreateFiles(plan.Deal(0, size))
+	return r.console.CheckFiles(plan.Deal(0, size))
 }
 
 func (r *run) reported(node int, report msg.Report) {
-	if output, isOutput := report.(msg.Output); isOutput {
-		r.console.Write(node, output)
+	switch report := report.(type) {
+	case msg.Output:
+		r.console.Write(node, report)
 		return
+	case msg.Started:
+		r.console.Begin(node, report.Proc)
 	}
 	r.loop.Defer(func() { r.step(job.Reported{Node: node, Report: report}) })
 }
@@ -104,6 +108,9 @@ func (r *run) step(event job.Event) {
 	}
 	for _, order := range effects.Orders {
 		r.nodes[order.Node].Obey(order.Order)
+	}
+	if r.latest.WantsKeys && !effects.WantsKeys {
+		r.stdin.ReleaseKeys()
 	}
 	if effects.ReadStdin {
 		r.stdin.Ask()

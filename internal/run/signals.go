@@ -5,7 +5,6 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sync/errgroup"
@@ -14,10 +13,6 @@ import (
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/job"
 )
-
-// echoTime is how long a signal that ends the job is held, so that its echo does not count as a second signal.
-// timeout(1) signals its child and then its own process group, and a hang-up comes from both the shell and the kernel.
-const echoTime = 20 * time.Millisecond
 
 // catchSignals passes signals to the job until the function that it returns is called.
 func (r *run) catchSignals() (stop func()) {
@@ -54,14 +49,6 @@ func (r *run) catchSignals() (stop func()) {
 
 func (r *run) caught(s syscall.Signal) {
 	switch s {
-	case unix.SIGINT, unix.SIGTERM, unix.SIGHUP:
-		if !r.holdsSignal {
-			r.holdsSignal = true
-			r.loop.After(echoTime, func() {
-				r.holdsSignal = false
-				r.step(job.Signalled{Signal: s})
-			})
-		}
 	case unix.SIGTSTP:
 		r.suspend()
 	case unix.SIGWINCH:
@@ -84,18 +71,19 @@ func (r *run) resize() {
 func (r *run) suspend() {
 	r.step(job.Signalled{Signal: unix.SIGSTOP})
 	r.stdin.Suspend()
-
-	// Go cannot give a caught signal its default action back. SIGSTOP will not do in its place: unlike SIGTSTP it also
-	// stops an orphaned process group, which no shell would resume.
-	runtime.LockOSThread()
-	saved := swapAction(unix.SIGTSTP, new(action))
-	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), unix.SIGTSTP) // cannot fail for the calling thread
-	swapAction(unix.SIGTSTP, &saved)
-	runtime.UnlockOSThread()
-
+	raise(unix.SIGTSTP) // SIGSTOP would also stop an orphaned process group, which no shell would resume
 	r.stdin.Resume()
 	r.step(job.Signalled{Signal: unix.SIGCONT})
 	r.resize()
+}
+
+// raise has a signal that is caught take its default action, which Go cannot give it back.
+func raise(s syscall.Signal) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	saved := swapAction(s, new(action))
+	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), s) // cannot fail for the calling thread
+	swapAction(s, &saved)
 }
 
 // An action is the kernel's struct sigaction on amd64 and arm64. The zero value is the default action.
