@@ -1,24 +1,40 @@
 package kvs
 
-import "errors"
+import (
+	"errors"
+	"maps"
+	"slices"
+)
 
 // ErrExists is the error of creating a space under a name that is taken.
 var ErrExists = errors.New("space exists")
 
 // A Store is a set of named spaces that share one limit on their size.
 type Store struct {
-	spaces      map[string]*Space
+	spaces map[string]*Space
+	*budget
+}
+
+type budget struct {
 	size, limit int
 }
 
 // NewStore returns an empty Store that refuses, with [ErrFull], to grow past limit bytes.
 // Each pair and each space counts as its text and 128 bytes more.
 func NewStore(limit int) *Store {
-	return &Store{spaces: map[string]*Space{}, limit: limit}
+	return &Store{spaces: map[string]*Space{}, budget: &budget{limit: limit}}
+}
+
+// Sibling returns an empty Store with names of its own, whose size counts together with that of s.
+func (s *Store) Sibling() *Store {
+	return &Store{spaces: map[string]*Space{}, budget: s.budget}
 }
 
 // Size returns the bytes that count against the limit.
 func (s *Store) Size() int { return s.size }
+
+// Names returns the names of the spaces, in byte order.
+func (s *Store) Names() []string { return slices.Sorted(maps.Keys(s.spaces)) }
 
 // Create makes an empty space.
 func (s *Store) Create(name string) (*Space, error) {

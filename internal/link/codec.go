@@ -1,0 +1,95 @@
+package link
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/muster/muster/internal/msg"
+)
+
+// A message is its length in four bytes, the name of its type, a zero byte, and its fields in CBOR. A field that the
+// reader does not know is skipped, and one that is missing is zero, so adding a field needs no new version.
+
+// maxMessage leaves room for a fence that carries a whole full store.
+const maxMessage = math.MaxInt32
+
+func jobMessages() []any {
+	return []any{
+		msg.Join{}, msg.Refused{},
+
+		msg.Launch{}, msg.FenceDone{}, msg.WatchBarriers{}, msg.Answer{}, msg.Retire{}, msg.Credit{}, msg.Input{},
+		msg.Forward{}, msg.Interrupt{}, msg.Resize{}, msg.Bereave{}, msg.Stop{}, msg.Finish{},
+
+		msg.Started{}, msg.Launched{}, msg.LaunchFailed{}, msg.Inited{}, msg.Finalized{}, msg.Disconnected{}, msg.Aborted{},
+		msg.Violated{}, msg.Exited{}, msg.Stuck{}, msg.InputTaken{}, msg.Fence{}, msg.Waiting{}, msg.Request{}, msg.Spawn{},
+		msg.Output{}, msg.Broken{}, msg.Done{},
+	}
+}
+
+type codec struct {
+	types   map[string]reflect.Type
+	encoder cbor.UserBufferEncMode
+	decoder cbor.DecMode
+}
+
+// theCodec is made on first use, since most runs of mpiexec have no link.
+var theCodec = sync.OnceValue(func() codec {
+	c := codec{types: map[string]reflect.Type{}}
+	for _, example := range slices.Concat(jobMessages(), serviceMessages()) {
+		c.types[reflect.TypeOf(example).Name()] = reflect.TypeOf(example)
+	}
+	// Keys, values and arguments are any bytes, which CBOR's text strings cannot hold.
+	var encodeErr, decodeErr error
+	c.encoder, encodeErr = cbor.EncOptions{String: cbor.StringToByteString, FieldName: cbor.FieldNameToTextString}.UserBufferEncMode()
+	c.decoder, decodeErr = cbor.DecOptions{
+		ByteStringToString: cbor.ByteStringToStringAllowed, MaxArrayElements: 1 << 24, MaxMapPairs: 1 << 20,
+	}.DecMode()
+	if encodeErr != nil || decodeErr != nil {
+		panic(fmt.Sprint("bad options for CBOR: ", encodeErr, decodeErr))
+	}
+	return c
+})
+
+// encode appends a message. It panics for a type that is not listed here.
+func encode(to *bytes.Buffer, message any) {
+	c, name, start := theCodec(), reflect.TypeOf(message).Name(), to.Len()
+	to.WriteString("size" + name + "\x00")
+	if err := c.encoder.MarshalToBuffer(message, to); err != nil || c.types[name] != reflect.TypeOf(message) {
+		panic(fmt.Sprintf("%T is no message of a link: %v", message, err))
+	}
+	binary.BigEndian.PutUint32(to.Bytes()[start:], uint32(to.Len()-start-4))
+}
+
+func decode(from io.Reader) (any, error) {
+	var header [4]byte
+	if _, err := io.ReadFull(from, header[:]); err != nil {
+		return nil, err
+	}
+	length := int64(binary.BigEndian.Uint32(header[:]))
+	if length > maxMessage {
+		return nil, fmt.Errorf("a message of %d bytes is past the limit", length)
+	}
+	// The buffer grows with what comes, not with what is announced.
+	data := bytes.NewBuffer(make([]byte, 0, min(length, 128<<10)+bytes.MinRead))
+	if _, err := io.CopyN(data, from, length); err != nil {
+		return nil, fmt.Errorf("in the middle of a message: %w", err)
+	}
+	c := theCodec()
+	name, fields, _ := bytes.Cut(data.Bytes(), []byte{0})
+	if c.types[string(name)] == nil {
+		return nil, fmt.Errorf("a message of the unknown kind %.40q", name)
+	}
+	message := reflect.New(c.types[string(name)])
+	if err := c.decoder.Unmarshal(fields, message.Interface()); err != nil {
+		return nil, fmt.Errorf("a malformed %s message: %w", name, err)
+	}
+	return message.Elem().Interface(), nil
+}

@@ -1,0 +1,184 @@
+// Package link carries the messages of package msg over a stream between two processes of Muster.
+//
+// The stream must already be private and authenticated. A link is used either by one goroutine that blocks, with Write
+// and Read, or from an event loop, with Attach and Send.
+package link
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/ioloop"
+)
+
+// Each side starts with a greeting of fixed length. The version changes when an older peer would misread a message.
+const (
+	greetingStart = "MUSTER LINK "
+	greeting      = greetingStart + "001\n"
+)
+
+const (
+	// window is how many messages may be on their way from the reader to the loop.
+	window = 16
+	// fullQueue is how much may wait to be sent before the peer's messages are no longer read.
+	fullQueue = 64 << 20
+	// farewell is how long Close waits for the peer to take what is left.
+	farewell = 10 * time.Second
+)
+
+// ErrStranger says that the peer is not Muster.
+var ErrStranger = errors.New("the other end does not speak Muster's link protocol")
+
+// A Handler is called on the loop.
+type Handler interface {
+	Received(message any)
+	// Closed is the last call, whichever side has closed. The error is io.EOF for the peer's orderly close, and nil for ours.
+	Closed(err error)
+}
+
+// A Link is one end of a stream.
+type Link struct {
+	stream io.ReadWriteCloser
+
+	loop    *ioloop.Loop
+	handler Handler
+	tokens  chan struct{} // the reader takes one for each message
+	owed    int           // tokens held back while the queue is full
+	queue   *bytes.Buffer // nil when it is empty
+	writing bool
+	closing *ioloop.Timer // nil until Close
+	closed  bool
+}
+
+// Open greets the peer and checks its greeting. It blocks. If it fails, the stream is still the caller's to close.
+func Open(stream io.ReadWriteCloser) (*Link, error) {
+	if _, err := io.WriteString(stream, greeting); err != nil {
+		return nil, err
+	}
+	theirs := make([]byte, len(greeting))
+	if _, err := io.ReadFull(stream, theirs); err != nil {
+		return nil, err
+	}
+	version, isMuster := strings.CutPrefix(string(theirs), greetingStart)
+	if !isMuster {
+		return nil, ErrStranger
+	} else if string(theirs) != greeting {
+		return nil, fmt.Errorf("the other end has version %q of Muster's link protocol, and this one %q; install the same release on both",
+			version[:3], greeting[len(greetingStart):][:3])
+	}
+	return &Link{stream: stream}, nil
+}
+
+// Write sends a message, and blocks until the stream has taken it. It is for before Attach.
+func (l *Link) Write(message any) error {
+	var data bytes.Buffer
+	encode(&data, message)
+	_, err := data.WriteTo(l.stream)
+	return err
+}
+
+// Read waits for a message. It is for before Attach.
+func (l *Link) Read() (any, error) { return decode(l.stream) }
+
+// Attach hands the link over to a loop, from which alone it may be used from now on.
+func (l *Link) Attach(loop *ioloop.Loop, handler Handler) {
+	l.loop, l.handler, l.tokens = loop, handler, make(chan struct{}, window)
+	for range window {
+		l.tokens <- struct{}{}
+	}
+	go l.readAll() // it ends when the stream is closed
+}
+
+func (l *Link) readAll() {
+	for range l.tokens {
+		message, err := decode(l.stream)
+		if err != nil {
+			l.loop.Post(func() { l.end(err) })
+			return
+		}
+		l.loop.Post(func() {
+			if l.closing == nil && !l.closed {
+				l.handler.Received(message)
+			}
+			l.owed++
+			l.repay()
+		})
+	}
+}
+
+func (l *Link) repay() {
+	for ; l.owed > 0 && !l.closed && (l.queue == nil || l.queue.Len() < fullQueue); l.owed-- {
+		l.tokens <- struct{}{}
+	}
+}
+
+// Send queues a message, and keeps nothing of it. Once the link is closed it does nothing.
+func (l *Link) Send(message any) {
+	if l.closed || l.closing != nil {
+		return
+	}
+	if l.queue == nil {
+		l.queue = new(bytes.Buffer)
+		l.loop.Defer(l.flush) // with whatever else this turn of the loop sends
+	}
+	encode(l.queue, message)
+}
+
+func (l *Link) flush() {
+	if l.writing || l.closed {
+		return
+	}
+	if l.queue == nil {
+		if l.closing != nil {
+			l.hangUp()
+		}
+		return
+	}
+	batch := l.queue
+	l.queue, l.writing = nil, true
+	l.repay()
+	go func() {
+		_, _ = batch.WriteTo(l.stream) // the reader meets the same fault, after the peer's last messages
+		l.loop.Post(func() {
+			l.writing = false
+			l.flush()
+		})
+	}()
+}
+
+// Close ends an attached link once what is queued has been sent. No more messages are received.
+func (l *Link) Close() {
+	if l.closing == nil && !l.closed {
+		l.closing = l.loop.After(farewell, func() { l.end(nil) })
+		l.loop.Defer(l.flush)
+	}
+}
+
+// hangUp lets the peer close first where it can: closing a socket with unread input would reset it, and lose our last words.
+func (l *Link) hangUp() {
+	half, canHalfClose := l.stream.(interface{ CloseWrite() error })
+	if !canHalfClose {
+		l.end(nil)
+		return
+	}
+	l.writing = true
+	go func() { _ = half.CloseWrite() }() // if it fails, so does the reader
+}
+
+func (l *Link) end(err error) {
+	if l.closed {
+		return
+	}
+	if l.closing != nil {
+		err = nil
+	}
+	l.closed, l.queue = true, nil
+	l.closing.Stop()
+	close(l.tokens)
+	go func() { _ = l.stream.Close() }() // TLS may block to say goodbye
+	l.handler.Closed(err)
+}
