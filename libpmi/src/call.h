@@ -1,0 +1,36 @@
+/* A request and its reply, in either protocol. */
+#pragma once
+
+#include "reply.h"
+#include "request.h"
+
+enum { NO_TAG = -1 };
+
+struct call {
+    struct request request; /* one message, or several whose replies are alike */
+    const char *expected;   /* the command of the reply; in PMI-2, less its "-response" */
+    int thrid;              /* or NO_TAG */
+    int barrier_tag;        /* of a PMI-1 barrier, or NO_TAG */
+    bool is_barrier;        /* so its reply may bring a snapshot */
+    bool overlaps;          /* even a foreign server takes other requests meanwhile */
+    int due;                /* replies still to come */
+    struct reply reply;     /* the first refusal, or else the last reply */
+    struct call *next;
+};
+
+/* Begins a request in the session's protocol. The caller adds fields to call->request. */
+void call_begin(struct call *call, const char *pmi1_cmd, const char *pmi1_reply, const char *pmi2_cmd);
+void call_begin_as(struct call *call, enum framing framing, const char *cmd, const char *expected);
+/* Ends the message so far, and begins another that has a reply of its own. */
+void call_begin_another(struct call *call, const char *pmi1_cmd, const char *pmi2_cmd);
+
+/* Ends and sends the request, and awaits the replies. It fails only if they do not come. call_free must follow. */
+int call_exchange(struct call *call);
+/* The same, but a refusal is a failure too. */
+int call_make(struct call *call);
+void call_free(struct call *call);
+
+/* call_make and call_free in one, for a caller that wants at most one field of the reply. */
+int call_finish(struct call *call);
+int call_finish_with_int(struct call *call, const char *key, int *number);
+int call_finish_with_text(struct call *call, const char *key, struct text *text);

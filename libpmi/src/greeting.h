@@ -1,0 +1,7 @@
+/* Finds the server, and learns from it who this process is. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Fills in the session. */
+int greet(bool pmi2);

@@ -1,0 +1,7 @@
+/* Reads PMI_process_mapping, with the grammar of the Go package pmi/nodemap. It takes any text. No I/O. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Gives each of size ranks a number that it shares with the ranks on its node. */
+bool nodemap_parse(const char *mapping, unsigned nodes[], int size);

@@ -1,0 +1,23 @@
+/* A hash table of strings that keeps the order in which its keys came. The zero value is empty. No I/O. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct entry {
+    char *key, *value;
+    uint64_t note; /* the owner's to use; 0 in a new entry */
+};
+
+struct table {
+    struct entry *entries;
+    size_t count, room;
+    size_t *slots; /* twice room of them, each 0 or an entry's index plus 1 */
+};
+
+/* The entries that these two return move at the next table_set. */
+struct entry *table_find(const struct table *table, const char *key);
+/* Copies both strings. Without memory it changes nothing, and returns NULL. */
+struct entry *table_set(struct table *table, const char *key, const char *value);
+
+void table_clear(struct table *table);

@@ -1,0 +1,29 @@
+/* Small matters of text. No I/O. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Bytes that need not end with a NUL. Unless they have an owner, they are borrowed while the session's lock is held. */
+struct text {
+    const char *bytes; /* NULL if there is no such text */
+    size_t length;
+    char *owner; /* the allocation that holds them, if any */
+};
+
+struct text text_borrow(const char *string);
+void text_free(struct text *text);
+
+/* Copies text and a NUL to a caller's buffer, whole or not at all, and returns a PMI code. */
+int text_copy(struct text text, char *buffer, int size);
+
+bool same(const char *string, const char *other);
+
+/* 32-bit FNV-1a, as in the snapshot. */
+uint32_t hash_bytes(const char *bytes, size_t length);
+
+/* Reads a decimal int at *cursor, and moves past it. */
+bool scan_int(const char **cursor, int *number);
+/* Reads a string, perhaps NULL, that is nothing but a decimal int. */
+bool parse_int(const char *string, int *number);
