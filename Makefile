@@ -1,32 +1,63 @@
-# Everything here needs only Go and make, except that `make race` needs a C compiler too.
+# The C libraries and `make race` need a C compiler. Everything else here needs only Go and make.
 
 GO ?= go
 GO_BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags='-s -w'
+
+BIN = bin
+BUILD = build
+
+# Without a PREFIX the libraries and headers get folders of their own, so that they never shadow Slurm's.
+OWN_FOLDER = $(if $(PREFIX),,/muster)
+ROOT = $(if $(PREFIX),$(if $(filter /%,$(firstword $(PREFIX))),,$(CURDIR)/)$(PREFIX),/usr/local)
+BINDIR = $(ROOT)/bin
+LIBDIR = $(ROOT)/lib$(OWN_FOLDER)
+INCLUDEDIR = $(ROOT)/include$(OWN_FOLDER)
+
+HAVE_CC := $(shell $(CC) -include pthread.h -E -x c /dev/null >/dev/null 2>&1 && echo yes)
 
 # The linter is built outside this module, so that its dependencies never become the product's.
 LINT_VERSION = v2.15.0
 LINT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # Go knows better than make what is out of date, so its targets always run.
-.PHONY: all bin/mpiexec build/pi demo test race vet lint clean
+.PHONY: all $(BIN)/mpiexec $(BUILD)/pi libraries install install-libraries demo test race vet linter lint clean
+.DELETE_ON_ERROR:
 
-all: bin/mpiexec bin/mpirun
+all: $(BIN)/mpiexec $(BIN)/mpirun libraries
 
-bin/mpiexec:
+include libpmi/libraries.mk
+
+ifdef HAVE_CC
+libraries: $(LIBRARIES)
+install-libraries: $(LIBRARY_NAMES:%=install-lib%)
+else
+libraries install-libraries:
+	@echo 'Left out libpmi and libpmi2: there is no working C compiler ($(CC)).'
+endif
+
+install: $(BIN)/mpiexec install-libraries
+	install -d '$(DESTDIR)$(BINDIR)'
+	install -m 755 $(BIN)/mpiexec '$(DESTDIR)$(BINDIR)'
+	ln -sf mpiexec '$(DESTDIR)$(BINDIR)/mpirun'
+
+$(BIN)/mpiexec:
 	$(GO_BUILD) -o $@ ./cmd/mpiexec
 
-bin/mpirun: | bin/mpiexec
+$(BIN)/mpirun: | $(BIN)/mpiexec
 	ln -sf mpiexec $@
 
-build/pi:
+$(BUILD)/pi:
 	$(GO_BUILD) -o $@ ./examples/pi
 
-demo: all build/pi
-	bin/mpiexec -n 8 build/pi
+demo: $(BIN)/mpiexec $(BIN)/mpirun $(BUILD)/pi
+	$(BIN)/mpiexec -n 8 $(BUILD)/pi
 
 # Go's cache of results cannot see the sources of an mpiexec that a test builds, hence -count=1.
 test:
 	CGO_ENABLED=0 $(GO) test -count=1 ./...
+ifndef HAVE_CC
+	@echo 'Left out the tests of libpmi and libpmi2, and all others in C: there is no working C compiler ($(CC)).'
+endif
 
 race:
 	CGO_ENABLED=1 $(GO) test -count=1 -race ./...
@@ -35,11 +66,13 @@ vet:
 	CGO_ENABLED=0 GOARCH=amd64 $(GO) vet ./...
 	CGO_ENABLED=0 GOARCH=arm64 $(GO) vet ./...
 
+linter: $(LINT)
+
 lint: $(LINT)
 	CGO_ENABLED=0 $(LINT) run --allow-parallel-runners ./...
 
 $(LINT):
-	CGO_ENABLED=0 GOBIN=$(@D) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	CGO_ENABLED=0 GOBIN=$(@D) $(GO) install -ldflags='-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 clean:
-	rm -rf bin build
+	rm -rf $(BIN) $(BUILD)
