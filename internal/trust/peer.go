@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -34,23 +35,24 @@ type (
 	}
 )
 
-// PeerUID returns the user who owns the other end of a TCP connection over IPv4 within this host.
+// PeerUID returns the user who owns the other end of a TCP connection within this host.
 func PeerUID(socket int) (int, error) {
-	ours, oursErr := unix.Getsockname(socket)
-	theirs, theirsErr := unix.Getpeername(socket)
-	local, localOK := ours.(*unix.SockaddrInet4)
-	peer, peerOK := theirs.(*unix.SockaddrInet4)
-	if oursErr != nil || theirsErr != nil || !localOK || !peerOK {
+	local, peer := endpoint(unix.Getsockname(socket)), endpoint(unix.Getpeername(socket))
+	if !local.IsValid() || !peer.IsValid() {
 		return 0, ErrUnknownPeer
 	}
 	const noCookie = ^uint32(0)
 	id := socketID{Cookie: [2]uint32{noCookie, noCookie}}
-	binary.BigEndian.PutUint16(id.LocalPort[:], uint16(peer.Port))
-	binary.BigEndian.PutUint16(id.RemotePort[:], uint16(local.Port))
-	copy(id.Local[:], peer.Addr[:])
-	copy(id.Remote[:], local.Addr[:])
+	binary.BigEndian.PutUint16(id.LocalPort[:], peer.Port())
+	binary.BigEndian.PutUint16(id.RemotePort[:], local.Port())
+	copy(id.Local[:], peer.Addr().AsSlice())
+	copy(id.Remote[:], local.Addr().AsSlice())
+	family := uint8(unix.AF_INET6)
+	if peer.Addr().Is4() {
+		family = unix.AF_INET
+	}
 
-	found, err := lookUp(id)
+	found, err := lookUp(family, id)
 	if err != nil {
 		return 0, err
 	}
@@ -62,14 +64,28 @@ func PeerUID(socket int) (int, error) {
 	return int(found.UID), nil
 }
 
-func lookUp(id socketID) (reply diagReply, err error) {
+// endpoint unmaps an IPv4 address, since the kernel files such a connection under IPv4 whichever family its sockets have.
+func endpoint(address unix.Sockaddr, err error) netip.AddrPort {
+	if err != nil {
+		return netip.AddrPort{}
+	}
+	switch a := address.(type) {
+	case *unix.SockaddrInet4:
+		return netip.AddrPortFrom(netip.AddrFrom4(a.Addr), uint16(a.Port))
+	case *unix.SockaddrInet6:
+		return netip.AddrPortFrom(netip.AddrFrom16(a.Addr).Unmap(), uint16(a.Port))
+	}
+	return netip.AddrPort{}
+}
+
+func lookUp(family uint8, id socketID) (reply diagReply, err error) {
 	netlink, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
 	if err != nil {
 		return reply, os.NewSyscallError("sock_diag", err)
 	}
 	defer unix.Close(netlink)
 
-	request := diagRequest{Family: unix.AF_INET, Protocol: unix.IPPROTO_TCP, ID: id}
+	request := diagRequest{Family: family, Protocol: unix.IPPROTO_TCP, ID: id}
 	request.Header = unix.NlMsghdr{Len: uint32(binary.Size(request)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST}
 	packet, err := binary.Append(nil, binary.NativeEndian, request)
 	if err == nil {

@@ -1,0 +1,94 @@
+package trust
+
+import (
+	"crypto/ed25519"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/muster/muster/internal/textfile"
+)
+
+const (
+	// minSecret is in characters. Any caller is shown a key that follows from the secret, and can test guesses at home.
+	minSecret     = 32
+	maxSecretFile = 4 << 10
+)
+
+// ErrOtherSecret says that the peer's key does not follow from our secret and the role that we expect of it.
+var ErrOtherSecret = errors.New("the other end has a different secret")
+
+// A Secret is what the members of one trust domain share.
+type Secret struct{ text string }
+
+// A Role is the part that one end of a connection plays. Each has its own key, so that none can pass for another.
+type Role string
+
+// The roles at a resident server.
+const (
+	ResidentServer Role = "resident server"
+	ResidentClient Role = "resident client"
+)
+
+// NewSecretText returns 256 random bits, as the text of a secret file.
+func NewSecretText() string { return hex.EncodeToString(random(32)) }
+
+// ReadSecret reads a secret file. For the empty name it returns nil, which stands for no secret.
+func ReadSecret(file string) (*Secret, error) {
+	if file == "" {
+		return nil, nil
+	}
+	text, err := textfile.Read(file, maxSecretFile)
+	if err != nil {
+		return nil, fmt.Errorf("secret file %s: %w", file, err)
+	}
+	text = strings.TrimSpace(text)
+	if utf8.RuneCountInString(text) < minSecret {
+		return nil, fmt.Errorf("secret file %s: the secret is too short, under %d characters; `pmiserv secret` makes one", file, minSecret)
+	}
+	return &Secret{text}, nil
+}
+
+// TLS returns the configuration of an end, client or server, that plays one role and accepts only the other.
+func (s *Secret) TLS(own, peer Role) (*tls.Config, error) {
+	ownKey, ownErr := s.key(own)
+	peerKey, peerErr := s.key(peer)
+	if err := errors.Join(ownErr, peerErr); err != nil {
+		return nil, err
+	}
+	// The certificate only carries the key: it has no name to match, and no dates for a wrong clock to miss.
+	blank := &x509.Certificate{}
+	certificate, err := x509.CreateCertificate(rand.Reader, blank, blank, ownKey.Public(), ownKey)
+	if err != nil {
+		return nil, err
+	}
+	pinned := peerKey.Public().(ed25519.PublicKey)
+	return &tls.Config{
+		MinVersion:             tls.VersionTLS13,
+		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: ownKey}},
+		ClientAuth:             tls.RequireAnyClientCert,
+		SessionTicketsDisabled: true,
+		InsecureSkipVerify:     true, // of a chain to some authority; the pin takes its place
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if len(state.PeerCertificates) == 0 || !pinned.Equal(state.PeerCertificates[0].PublicKey) {
+				return ErrOtherSecret
+			}
+			return nil
+		},
+	}, nil
+}
+
+func (s *Secret) key(role Role) (ed25519.PrivateKey, error) {
+	seed, err := hkdf.Key(sha256.New, []byte(s.text), []byte("muster"), "ed25519 key of the "+string(role), ed25519.SeedSize)
+	if err != nil {
+		return nil, err
+	}
+	return ed25519.NewKeyFromSeed(seed), nil
+}
