@@ -1,0 +1,84 @@
+package msg
+
+// Welcome is a resident server's first message to a client that it lets in. Any other gets [Refused].
+//
+// The client's first message then says what the connection is for: a [Join], [UseNames], or one of the requests below.
+// A request gets one reply, which may be Refused, and the connection ends.
+type Welcome struct{}
+
+// UseNames opens a connection on which each [Request] for a name gets its [Answer]. The names last as long as it does.
+type UseNames struct{}
+
+// Put writes a key, and makes its space if need be. The reply is a [Result].
+type Put struct {
+	Space, Key, Value string
+}
+
+// Get reads a key. The reply is a [Result].
+type Get struct {
+	Space, Key string
+	Wait       bool // until the key is there
+}
+
+// Delete removes a key. The reply is a [Result].
+type Delete struct {
+	Space, Key string
+	Whole      bool // every key of the space
+}
+
+// Arrive waits in a named barrier until Count clients do. The reply is a [Result].
+type Arrive struct {
+	Barrier string
+	Count   int
+}
+
+// Result says that a request has been carried out.
+type Result struct {
+	Value   string
+	Missing bool // the key of a Get
+}
+
+// List asks for the pairs of a space, or for the names of the spaces if Space is empty. The reply is a [Listing].
+type List struct {
+	Space string
+}
+
+// Listing is in byte order of the keys.
+type Listing struct {
+	Keys   []string
+	Values []string // none for a list of spaces
+}
+
+// Survey asks for a [ServerStatus].
+type Survey struct{}
+
+// ServerStatus is what a resident server holds, and who waits there.
+type ServerStatus struct {
+	Connections int                  `json:"connections"` // the one that asks included
+	Bytes       int                  `json:"bytes"`
+	Jobs        []JobStatus          `json:"jobs"`
+	Spaces      []SpaceStatus        `json:"spaces"`
+	Barriers    []NamedBarrierStatus `json:"barriers"`
+	Gets        []GetStatus          `json:"gets"`
+	Names       []string             `json:"names"`
+}
+
+// SpaceStatus is part of a [ServerStatus].
+type SpaceStatus struct {
+	Name string `json:"name"`
+	Keys int    `json:"keys"`
+}
+
+// NamedBarrierStatus is part of a [ServerStatus].
+type NamedBarrierStatus struct {
+	Name    string   `json:"name"`
+	Count   int      `json:"count"`
+	Waiting []string `json:"waiting"` // the clients' addresses
+}
+
+// GetStatus is part of a [ServerStatus]: a key that is waited for.
+type GetStatus struct {
+	Space   string   `json:"space"`
+	Key     string   `json:"key"`
+	Waiting []string `json:"waiting"` // the clients' addresses
+}

@@ -1,0 +1,177 @@
+// Package tcplink opens links over TCP between ends that trust each other: by TLS if they share a secret, and otherwise
+// by being one user's processes on one host. All of it blocks, so none of it is for a loop.
+package tcplink
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/trust"
+)
+
+var (
+	errRemote         = errors.New("a server that is not on loopback needs a secret; give -secret-file or MUSTER_SECRET_FILE")
+	errServerIsPlain  = errors.New("the server has no secret, and this client has one")
+	errHungUp         = errors.New("the connection was closed")
+	errNeverAnswering = errors.New("no answer")
+)
+
+// A Dialer says how to reach a server.
+type Dialer struct {
+	Address     string
+	Secret      *trust.Secret // nil trusts only a server of this user, on this host
+	HostTimeout time.Duration
+	Say         func(line string) // told once if the server is not there yet; may be nil
+}
+
+// A Connection is an open link and its socket. It is not attached to a loop.
+type Connection struct {
+	*link.Link
+	Socket *net.TCPConn
+}
+
+// Dial keeps trying until the server lets it in or turns it away, or the context ends.
+func (d Dialer) Dial(ctx context.Context) (c Connection, err error) {
+	var config *tls.Config
+	if d.Secret != nil {
+		if config, err = d.Secret.TLS(trust.ResidentClient, trust.ResidentServer); err != nil {
+			return c, err
+		}
+	}
+	obstacle := errNeverAnswering
+	for pause := 10 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, time.Second) {
+		if c, err = d.try(ctx, config); err == nil {
+			return c, nil
+		} else if !mayPass(err) {
+			return c, fmt.Errorf("%s: %w", d.Address, err)
+		} else if deadline, has := ctx.Deadline(); ctx.Err() != nil || has && time.Now().After(deadline) {
+			<-ctx.Done() // a socket's deadline can pass a moment before the context's
+			break
+		}
+		if obstacle = Cause(err); d.Say != nil {
+			d.Say(fmt.Sprintf("waiting for the server at %s: %v", d.Address, obstacle))
+			d.Say = nil
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause/2 + rand.N(pause/2)): // or a crowd would come back as one
+		}
+	}
+	return Connection{}, fmt.Errorf("cannot reach %s: %w", d.Address, obstacle)
+}
+
+// mayPass reports whether an error is one that a server, its host or its name gives while it comes up.
+func mayPass(err error) bool {
+	if op, fromNetwork := errors.AsType[*net.OpError](err); fromNetwork {
+		return op.Op != "remote error" && op.Op != "local error" && !errors.Is(err, errRemote) // those two are TLS's alerts
+	}
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, errHungUp)
+}
+
+// Cause returns what a user needs of the error of a connection.
+func Cause(err error) error {
+	if errno, found := errors.AsType[syscall.Errno](err); found {
+		return errno
+	} else if lookup, found := errors.AsType[*net.DNSError](err); found {
+		return errors.New(lookup.Err)
+	} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errHungUp
+	} else if os.IsTimeout(err) {
+		return errNeverAnswering
+	}
+	return err
+}
+
+func (d Dialer) try(ctx context.Context, config *tls.Config) (Connection, error) {
+	ctx, cancel := context.WithTimeout(ctx, HandshakeTime)
+	defer cancel()
+	dialer := net.Dialer{KeepAlive: -1, Control: func(_, address string, socket syscall.RawConn) error {
+		if to, _ := netip.ParseAddrPort(address); config == nil && !to.Addr().IsLoopback() {
+			return errRemote
+		}
+		return watchHost(socket, d.HostTimeout)
+	}}
+	conn, err := dialer.DialContext(ctx, "tcp", d.Address)
+	if errors.Is(err, errRemote) {
+		return Connection{}, errRemote
+	} else if err != nil {
+		return Connection{}, err
+	}
+	c := Connection{Socket: conn.(*net.TCPConn)}
+	inTime := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
+	if c.Link, err = enter(c.Socket, config); !inTime() && err == nil {
+		err = errHungUp
+	}
+	if err != nil {
+		_ = conn.Close() // nothing of ours is on its way
+	}
+	return c, err
+}
+
+func enter(conn *net.TCPConn, config *tls.Config) (l *link.Link, err error) {
+	if config == nil {
+		l, err = openPlain(conn)
+	} else {
+		l, err = openTLS(conn, config)
+	}
+	if err != nil {
+		return nil, err
+	}
+	_, err = Await[msg.Welcome](l)
+	return l, err
+}
+
+func openTLS(conn *net.TCPConn, config *tls.Config) (*link.Link, error) {
+	l, err := link.Open(tls.Client(conn, config))
+	if plain, found := errors.AsType[tls.RecordHeaderError](err); found {
+		if strings.HasPrefix("MUSTER", string(plain.RecordHeader[:])) {
+			return nil, errServerIsPlain
+		}
+		return nil, link.ErrStranger
+	}
+	return l, err
+}
+
+// openPlain makes sure of the server, since any user can take a free port, and a job's server has power over its nodes.
+func openPlain(conn *net.TCPConn) (*link.Link, error) {
+	l, err := link.Open(conn) // first, since a socket has no owner until it is accepted
+	if err != nil {
+		return nil, err
+	}
+	switch uid, err := peerUID(conn); {
+	case errors.Is(err, trust.ErrUnknownPeer):
+		return nil, errHungUp
+	case err != nil:
+		return nil, fmt.Errorf("cannot tell whose server it is, so it takes a secret: %w", err)
+	case uid != os.Geteuid():
+		return nil, fmt.Errorf("the server belongs to another user (uid %d), so it takes a secret", uid)
+	}
+	return l, nil
+}
+
+// Await reads the server's reply, which is to be a T. A refusal is an error.
+func Await[T any](l *link.Link) (reply T, err error) {
+	message, err := l.Read()
+	if err != nil {
+		return reply, err
+	}
+	switch message := message.(type) {
+	case T:
+		return message, nil
+	case msg.Refused:
+		return reply, errors.New(message.Cause)
+	}
+	return reply, fmt.Errorf("the server sent a %T, not a %T", message, reply)
+}

@@ -1,0 +1,79 @@
+package tcplink
+
+import (
+	"crypto/tls"
+	"io"
+	"net"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/msg"
+)
+
+const (
+	// tlsHandshake is the first byte that a TLS client sends. No greeting of a link starts with it.
+	tlsHandshake = 0x16
+	// maxIgnored is how much is read from a client that has been turned away.
+	maxIgnored = 16 << 10
+)
+
+// greet returns a link to a peer that can be trusted, or else nil. No message of a stranger is ever decoded.
+func greet(conn *net.TCPConn, config *tls.Config) *link.Link {
+	first, err := peek(conn)
+	if err != nil {
+		return nil
+	}
+	var l *link.Link
+	switch {
+	case first == tlsHandshake && config != nil:
+		l, _ = link.Open(tls.Server(conn, config)) // the client learns the cause from TLS, or from our greeting
+	case first == tlsHandshake:
+		_, _ = link.Open(conn) // our plain greeting tells the client that we have no secret
+		awaitClose(conn)
+	default:
+		l = greetPlain(conn, config != nil)
+	}
+	return l
+}
+
+func greetPlain(conn *net.TCPConn, hasSecret bool) *link.Link {
+	l, err := link.Open(conn)
+	if err != nil {
+		return nil
+	}
+	cause := "the server needs its secret; give -secret-file or MUSTER_SECRET_FILE"
+	if !hasSecret {
+		if uid, err := peerUID(conn); err == nil && uid == os.Geteuid() {
+			return l
+		}
+		cause = "the server has no secret, so it serves only its own user"
+	}
+	if l.Write(msg.Refused{Cause: cause}) == nil {
+		awaitClose(conn)
+	}
+	return nil
+}
+
+// awaitClose lets the client close first. A reset could lose our last words, and it could not tell whose they were.
+func awaitClose(conn *net.TCPConn) { _, _ = io.CopyN(io.Discard, conn, maxIgnored) }
+
+// peek waits for a byte and leaves it unread. A buffered reader would cost memory for the connection's whole life.
+func peek(conn *net.TCPConn) (byte, error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var first [1]byte
+	var count int
+	err = raw.Read(func(fd uintptr) bool {
+		var err error
+		count, _, err = unix.Recvfrom(int(fd), first[:], unix.MSG_PEEK)
+		return err != unix.EAGAIN //nolint:errorlint // a bare errno
+	})
+	if err == nil && count <= 0 {
+		err = io.EOF
+	}
+	return first[0], err
+}

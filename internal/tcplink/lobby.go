@@ -1,0 +1,122 @@
+package tcplink
+
+import (
+	"container/list"
+	"crypto/tls"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/trust"
+)
+
+const (
+	// MaxSeats is as many as are worth having: each handshake takes memory while it lasts.
+	MaxSeats = 512
+	// HandshakeTime is what a connection has to prove itself.
+	HandshakeTime = 10 * time.Second
+	// fairChance is what it has when the lobby is full, if it has sent anything. Without it, a crowd of true clients
+	// would push each other out.
+	fairChance = 500 * time.Millisecond
+)
+
+// A Lobby holds the connections that have not yet proved themselves. They do not count against the limit on clients,
+// and the oldest makes way for a new one, so that strangers cannot fill the server.
+type Lobby struct {
+	listener *net.TCPListener
+	tls      *tls.Config   // nil without a secret
+	seats    chan struct{} // an element for each goroutine that greets
+
+	mutex    sync.Mutex
+	visitors list.List // of *visitor, oldest first
+}
+
+type visitor struct {
+	conn    *net.TCPConn
+	arrived time.Time
+	evicted bool
+}
+
+// NewLobby returns a lobby for a listener from [Listen]. With a nil secret it trusts only this user, on this host.
+func NewLobby(listener *net.TCPListener, secret *trust.Secret, seats int) (l *Lobby, err error) {
+	l = &Lobby{listener: listener, seats: make(chan struct{}, seats)}
+	if secret != nil {
+		l.tls, err = secret.TLS(trust.ResidentServer, trust.ResidentClient)
+	}
+	return l, err
+}
+
+// AcceptAll returns when the listener is closed. It calls admit, from any goroutine, for each peer that it trusts.
+// That peer then waits for [msg.Welcome] or [msg.Refused].
+func (l *Lobby) AcceptAll(admit func(Connection)) {
+	for {
+		conn, err := l.listener.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil { // a shortage of descriptors or memory, whose end no event announces
+			time.Sleep(50 * time.Millisecond)
+			continue
+		}
+		l.takeSeat()
+		v := &visitor{conn: conn, arrived: time.Now()}
+		_ = conn.SetDeadline(v.arrived.Add(HandshakeTime)) // fails only once it is closed
+		l.mutex.Lock()
+		place := l.visitors.PushBack(v)
+		l.mutex.Unlock()
+		go l.attend(v, place, admit)
+	}
+}
+
+func (l *Lobby) takeSeat() {
+	for len(l.seats) == cap(l.seats) {
+		wait := l.evictOldest()
+		if wait == 0 {
+			break
+		}
+		select {
+		case l.seats <- struct{}{}:
+			return
+		case <-time.After(wait):
+		}
+	}
+	l.seats <- struct{}{}
+}
+
+// evictOldest returns how long it is too early for that, or 0 if a seat is about to be free.
+func (l *Lobby) evictOldest() time.Duration {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.visitors.Len() < cap(l.seats) {
+		return 0
+	}
+	oldest := l.visitors.Front().Value.(*visitor)
+	if wait := fairChance - time.Since(oldest.arrived); wait > 0 && hasSpoken(oldest.conn) {
+		return wait
+	}
+	oldest.evicted = true
+	_ = oldest.conn.SetDeadline(time.Now()) // which ends its greeting
+	return 0
+}
+
+func (l *Lobby) attend(v *visitor, place *list.Element, admit func(Connection)) {
+	trusted := greet(v.conn, l.tls)
+	l.mutex.Lock()
+	l.visitors.Remove(place)
+	l.mutex.Unlock()
+	if trusted != nil && !v.evicted && v.conn.SetDeadline(time.Time{}) == nil {
+		admit(Connection{trusted, v.conn})
+	} else {
+		_ = v.conn.Close() // a true client tries again
+	}
+	<-l.seats
+}
+
+func hasSpoken(conn *net.TCPConn) bool {
+	info, err := onSocket(conn, func(fd int) (*unix.TCPInfo, error) {
+		return unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	})
+	return err != nil || info.Bytes_received > 0
+}
