@@ -3,7 +3,6 @@ package cmdline
 import (
 	"cmp"
 	"fmt"
-	"runtime/debug"
 	"strings"
 
 	"github.com/mitchellh/go-wordwrap"
@@ -102,10 +101,7 @@ func (o *option) describe() string {
 
 // version has the words by which tools know a launcher with Hydra's options. Naming Open MPI would make them use its own.
 func version() string {
-	number := "(devel)"
-	if build, ok := debug.ReadBuildInfo(); ok {
-		number = cmp.Or(build.Main.Version, number)
-	}
+	number := Release()
 	return "mpiexec (Muster) " + number + "\n" +
 		"Muster takes the options of MPICH's HYDRA. For scripts that read HYDRA build details:\n" +
 		"    Version: " + number + "\n"

@@ -76,11 +76,7 @@ func (p *parser) readEnvironment() error {
 	} else if crowded != "" {
 		p.Job.Node.Crowded = new(crowded == "1")
 	}
-	if p.Job.Log.Level, err = p.choice("MUSTER_LOG", "debug", "trace"); err != nil {
-		return err
-	}
-	format, err := p.choice("MUSTER_LOG_FORMAT", "text", "json")
-	p.Job.Log.JSON = format == "json"
+	p.Job.Log, err = Log(p.env)
 	return err
 }
 
