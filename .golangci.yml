@@ -81,7 +81,7 @@ linters:
             - pkg: github.com/muster/muster/internal/testenv
               desc: it is for tests only
         below-the-wiring:
-          files: ["**/internal/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/resident/**", "!$test"]
           deny:
             - pkg: github.com/muster/muster/internal/run
               desc: only the commands use the wiring

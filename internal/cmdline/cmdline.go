@@ -53,7 +53,7 @@ func Parse(args []string, env spec.Env) (Command, error) {
 		return Command{Text: r.text}, err
 	}
 	p := &parser{env: env}
-	p.Job = spec.Job{Cliques: 1, Grace: 3 * time.Second, SignalGrace: 30 * time.Second}
+	p.Job = spec.Job{Cliques: 1, Grace: spec.DefaultGrace, SignalGrace: 30 * time.Second}
 	p.Job.Node.Stdin = spec.Ranks{List: []int{0}}
 	if err := p.readEnvironment(); err != nil {
 		return Command{}, err

@@ -79,7 +79,7 @@ func (s scope) environment(caller spec.Env) spec.Env {
 	}
 	env := caller.Without(func(name string) bool {
 		_, replaced := last[name]
-		return replaced || isOuterJobVariable(name) || s.inherit != nil && !s.inherit(name)
+		return replaced || spec.IsOuterJobVariable(name) || s.inherit != nil && !s.inherit(name)
 	})
 	for i, entry := range s.variables {
 		if name, _, _ := strings.Cut(entry, "="); last[name] == i {
@@ -87,17 +87,4 @@ func (s scope) environment(caller spec.Env) spec.Env {
 		}
 	}
 	return slices.Clip(env)
-}
-
-// isOuterJobVariable reports whether a variable describes a job that mpiexec is itself a rank of. Programs that look for
-// their rank under several names would believe it.
-func isOuterJobVariable(name string) bool {
-	switch name {
-	case "PMI_DEBUG", "PMIX_DEBUG", "PMIX_INSTALL_PREFIX":
-		return false
-	case "PRTE_LAUNCHED", "HYDI_CONTROL_FD", "SLURM_PROCID", "SLURM_LOCALID":
-		return true
-	}
-	has := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
-	return has("PMI_") || has("PMIX_") && !has("PMIX_MCA_") || has("OMPI_COMM_WORLD_") || has("MV2_COMM_WORLD_")
 }

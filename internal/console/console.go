@@ -32,6 +32,7 @@ type Listener interface {
 // A Console is the output of one job.
 type Console struct {
 	loop     *ioloop.Loop
+	command  string // the name that starts its own lines
 	listener Listener
 	options  spec.Output
 	hosts    []string // by node
@@ -55,9 +56,9 @@ type route struct {
 }
 
 // New returns a console for a job that starts with that many ranks, and whose nodes are on those hosts.
-func New(loop *ioloop.Loop, options spec.Output, hosts []string, ranks int, listener Listener) *Console {
+func New(loop *ioloop.Loop, command string, options spec.Output, hosts []string, ranks int, listener Listener) *Console {
 	c := &Console{
-		loop: loop, listener: listener, options: options, hosts: hosts, start: time.Now(),
+		loop: loop, command: command, listener: listener, options: options, hosts: hosts, start: time.Now(),
 		files: map[string]*outlet{}, slots: semaphore.NewWeighted(maxOpenFiles), routes: map[sourceID][]route{},
 		owed: [...]map[int]int{{}, {}}, writing: map[*outlet]bool{}, patience: -1,
 	}
@@ -86,6 +87,9 @@ func Threads(what spec.Job) int {
 	}
 	return threads
 }
+
+// SharesOneFile reports whether stdout and stderr are one file, so that both streams are written through stdout.
+func (c *Console) SharesOneFile() bool { return c.standard[msg.Stdout] == c.standard[msg.Stderr] }
 
 func sameFile(a, b *os.File) bool {
 	infoA, errA := a.Stat()
@@ -173,7 +177,7 @@ func (c *Console) lineTyped() {
 // Say writes a line of Muster's own to stderr. It stays one line of text, whatever a rank or a user has put into it.
 func (c *Console) Say(text string) {
 	out := c.standard[msg.Stderr]
-	out.merger.interject(time.Now(), []byte("mpiexec: "+Printable(text)+"\n"))
+	out.merger.interject(time.Now(), []byte(c.command+": "+Printable(text)+"\n"))
 	out.flush()
 }
 

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/kvs"
@@ -17,7 +18,7 @@ type fence struct {
 
 func (j *Job) fence(node int, report msg.Fence) {
 	g := j.groups[report.Index]
-	if g == nil {
+	if !g.knows(node, report.Barrier) {
 		return
 	}
 	f, isNew := g.fenceOf(report.Barrier)
@@ -32,10 +33,28 @@ func (j *Job) fence(node int, report msg.Fence) {
 	}
 }
 
-func (j *Job) waiting(report msg.Waiting) {
-	if g := j.groups[report.Index]; g != nil {
+func (j *Job) waiting(node int, report msg.Waiting) {
+	if g := j.groups[report.Index]; g.knows(node, report.Barrier) {
 		if f, isNew := g.fenceOf(report.Barrier); isNew {
 			j.failIfHopeless(g, f)
+		}
+	}
+}
+
+// knows reports whether g is still there, and has that node and those members.
+func (g *group) knows(node int, barrier msg.Barrier) bool {
+	return g != nil && g.shareOn[node] != nil &&
+		!slices.ContainsFunc(barrier.Members, func(number int) bool { return number < 0 || number >= len(g.ranks) })
+}
+
+// moveAwaited has the open fences wait for a rank on the node that it has joined with.
+func (g *group) moveAwaited(number, node int) {
+	for _, f := range g.fences {
+		if f.Has(number) {
+			f.awaited[node]++
+			if f.awaited[nowhere]--; f.awaited[nowhere] == 0 {
+				delete(f.awaited, nowhere)
+			}
 		}
 	}
 }
@@ -46,10 +65,14 @@ func (g *group) fenceOf(barrier msg.Barrier) (f *fence, isNew bool) {
 	}
 	f = &fence{Barrier: barrier, awaited: map[int]int{}}
 	if barrier.Members == nil { // by node and not by rank, since this is the usual barrier
+		unseated := len(g.ranks)
 		for _, s := range g.shares {
-			if len(s.ranks) > s.mourned {
+			if unseated -= len(s.ranks); len(s.ranks) > s.mourned {
 				f.awaited[s.node] = len(s.ranks) - s.mourned
 			}
+		}
+		if unseated > 0 {
+			f.awaited[nowhere] = unseated
 		}
 	}
 	for _, number := range barrier.Members {

@@ -2,9 +2,11 @@ package job
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/kvs"
 	"github.com/muster/muster/pmi/nodemap"
@@ -19,12 +21,15 @@ const (
 type group struct {
 	msg.Group
 	apps      []spec.App
+	launch    msg.Launch // but for what differs between nodes
 	spaceName string
 	space     *kvs.Space
 	ranks     []rank
 	shares    []*share
 	shareOn   map[int]*share // by node
 	live      int
+	domains   map[string]*domain
+	mapped    bool // every rank has one
 
 	launching int      // shares that have yet to report it
 	spawner   *spawner // who waits for that
@@ -42,6 +47,7 @@ type share struct {
 	node    int
 	ranks   []int
 	turns   []int // see msg.Launch
+	live    int
 	mourned int
 	sent    kvs.Version // of the job's copy of the space, that the node has
 	seen    kvs.Version // of the node's copy, that the job has
@@ -57,6 +63,8 @@ const (
 
 type rank struct {
 	node    int
+	domain  *domain // nil until it is known
+	peer    string  // where it has dialled in from
 	pid     int
 	state   rankState
 	ended   bool
@@ -67,28 +75,37 @@ type rank struct {
 // launch makes a group, and orders its start. The first group has no spawner.
 func (j *Job) launch(apps []spec.App, by *spawner) error {
 	g := &group{
-		Group: msg.Group{Job: j.id, Index: j.launched}, apps: apps, spawner: by, shareOn: map[int]*share{}, fences: map[string]*fence{},
+		Group: msg.Group{Job: j.id, Index: j.launched}, apps: apps, spawner: by,
+		shareOn: map[int]*share{}, fences: map[string]*fence{}, domains: map[string]*domain{},
 		spaceName: j.name + "_" + strconv.Itoa(j.launched),
 	}
-	launch := msg.Launch{Group: g.Group, Size: spec.Size(apps), Apps: apps, Universe: j.spec.Universe, Space: g.spaceName}
+	g.launch = msg.Launch{Group: g.Group, Size: spec.Size(apps), Apps: apps, Universe: j.spec.Universe, Space: g.spaceName}
 	if by != nil {
-		launch.Parent, launch.Preput = by.space, by.Preput
+		g.launch.Parent, g.launch.Preput = by.space, by.Preput
 	}
-	if err := j.makeSpace(g, launch.Preput); err != nil {
+	if j.spec.MemoryKinds != "" {
+		g.launch.Facts = []kvs.Pair{{Key: "PMI_mpi_memory_alloc_kinds", Value: j.spec.MemoryKinds}}
+	}
+	if err := j.makeSpace(g, g.launch.Preput); err != nil {
 		return err
 	}
-	nodes := j.plan.Deal(j.dealt, launch.Size)
-	j.enrol(g, nodes)
-	launch.Facts = mappingFacts(nodemap.New(nodes))
-	if j.spec.MemoryKinds != "" {
-		launch.Facts = append(launch.Facts, kvs.Pair{Key: "PMI_mpi_memory_alloc_kinds", Value: j.spec.MemoryKinds})
+	j.enrol(g)
+	if !j.plan.LateMap {
+		mapped := g.makeMap()
+		g.launch.Map, g.launch.Facts = mapped.Map, append(mapped.Facts, g.launch.Facts...)
 	}
 	for _, s := range g.shares {
 		s.sent = g.space.Version()
-		launch.Ranks, launch.Turns, launch.Neighbors = s.ranks, s.turns, j.liveOn[j.plan.Hosts[s.node]]
-		j.order(s.node, launch)
+		j.launchShare(g, s, j.liveOn[j.nodes[s.node].host])
 	}
 	return nil
+}
+
+func (j *Job) launchShare(g *group, s *share, neighbors int) {
+	launch := g.launch
+	launch.Ranks, launch.Turns, launch.Neighbors = s.ranks, s.turns, neighbors
+	g.launching++
+	j.order(s.node, launch)
 }
 
 func (j *Job) makeSpace(g *group, preput []kvs.Pair) (err error) {
@@ -104,41 +121,72 @@ func (j *Job) makeSpace(g *group, preput []kvs.Pair) (err error) {
 	return nil
 }
 
-// enrol gives a group a rank on each of nodes, and counts them as live.
-func (j *Job) enrol(g *group, nodes []int) {
-	g.ranks = make([]rank, len(nodes))
-	for number, node := range nodes {
-		s := g.shareOn[node]
-		if s == nil {
-			s = &share{node: node}
-			g.shares, g.shareOn[node] = append(g.shares, s), s
+// enrol gives a group its ranks, places those that the plan can, and counts them all as live.
+func (j *Job) enrol(g *group) {
+	size := g.launch.Size
+	g.ranks = slices.Repeat([]rank{{node: nowhere}}, size)
+	if j.plan.Arrival != place.Started {
+		j.arrivals.missing = size
+	}
+	if j.plan.Arrival != place.Joining {
+		for number, node := range j.plan.Deal(j.dealt, size) {
+			g.seat(number, node, j.liveOn[j.nodes[node].host])
+			j.liveOn[j.nodes[node].host]++
+			if !j.plan.LateMap {
+				g.settle(number, strconv.Itoa(node))
+			}
 		}
-		s.ranks, s.turns = append(s.ranks, number), append(s.turns, j.liveOn[j.plan.Hosts[node]])
-		g.ranks[number].node = node
-		j.liveOn[j.plan.Hosts[node]]++
 	}
-	g.live, g.launching = len(nodes), len(g.shares)
-	j.groups[g.Index] = g
+	g.live, j.groups[g.Index] = size, g
 	j.launched++
-	j.dealt += len(nodes)
-	j.live += len(nodes)
+	j.dealt += size
+	j.live += size
 }
 
-func mappingFacts(nodes nodemap.Map) []kvs.Pair {
-	var facts []kvs.Pair
+// seat gives a rank its node.
+func (g *group) seat(number, node, turn int) {
+	s := g.shareOn[node]
+	if s == nil {
+		s = &share{node: node}
+		g.shares, g.shareOn[node] = append(g.shares, s), s
+	}
+	s.ranks, s.turns, g.ranks[number].node = append(s.ranks, number), append(s.turns, turn), node
+	s.live++
+}
+
+// settle gives a rank its domain.
+func (g *group) settle(number int, name string) {
+	d := g.domains[name]
+	if d == nil {
+		d = &domain{number: len(g.domains)}
+		g.domains[name] = d
+	}
+	g.ranks[number].domain = d
+	d.live++
+}
+
+// makeMap is for when every rank has its domain.
+func (g *group) makeMap() msg.Mapped {
+	numbers := make([]int, len(g.ranks))
+	for i := range g.ranks {
+		numbers[i] = g.ranks[i].domain.number
+	}
+	nodes := nodemap.New(numbers)
+	mapped := msg.Mapped{Group: g.Group, Map: nodes.Compact()}
 	if full := nodes.String(); len(full) <= maxStockMapping { // one round will not do: Intel MPI does not wrap around
-		facts = append(facts, kvs.Pair{Key: "PMI_process_mapping", Value: full})
+		mapped.Facts = append(mapped.Facts, kvs.Pair{Key: "PMI_process_mapping", Value: full})
 	}
-	if compact := nodes.Compact(); len(compact) <= maxOwnMapping {
-		facts = append(facts, kvs.Pair{Key: "PMI_muster_mapping", Value: compact})
+	if len(mapped.Map) <= maxOwnMapping {
+		mapped.Facts = append(mapped.Facts, kvs.Pair{Key: "PMI_muster_mapping", Value: mapped.Map})
 	}
-	return facts
+	g.mapped = true
+	return mapped
 }
 
-// find returns nil for a rank of a group that is gone.
+// find returns nil for a rank that there is not, or not any more.
 func (j *Job) find(proc msg.Proc) (*group, *rank) {
 	g := j.groups[proc.Index]
-	if g == nil {
+	if g == nil || proc.Rank < 0 || proc.Rank >= len(g.ranks) || g.ranks[proc.Rank].node == nowhere {
 		return nil, nil
 	}
 	return g, &g.ranks[proc.Rank]
@@ -148,7 +196,16 @@ func (j *Job) markEnded(g *group, r *rank) {
 	r.ended = true
 	g.live--
 	j.live--
-	j.liveOn[j.plan.Hosts[r.node]]--
+	s := g.shareOn[r.node]
+	if s.live--; j.plan.Arrival != place.Joining {
+		j.liveOn[j.nodes[r.node].host]--
+	} else if s.live == 0 {
+		j.arrivals.idle = append(j.arrivals.idle, r.node)
+	}
+	if r.domain != nil {
+		r.domain.live--
+		j.releaseIfHopeless(g, r.domain)
+	}
 }
 
 // retire drops all that the job and its nodes hold of a spawned group.
@@ -162,6 +219,7 @@ func (j *Job) retire(g *group) {
 		j.order(s.node, msg.Retire{Group: g.Group})
 	}
 	j.store.Destroy(g.spaceName)
+	j.attributes.Destroy(g.spaceName)
 	delete(j.groups, g.Index)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/testenv"
+	"github.com/muster/muster/kvs"
 )
 
 func TestMain(m *testing.M) { testenv.RunSeeded(m) }
@@ -29,9 +30,11 @@ type world struct {
 	manual  bool     // launches are left for the test to answer
 }
 
-func newWorld(ranks, nodes int) *world {
+func newWorld(ranks, nodes int) *world { return newWorldOn(ranks, place.Cliques("h", nodes)) }
+
+func newWorldOn(ranks int, plan place.Plan) *world {
 	what := spec.Job{Apps: []spec.App{{Ranks: ranks, Args: []string{"app"}, Dir: "/base"}}, Grace: grace, SignalGrace: time.Minute}
-	w := &world{job: job.New(0, "j", what, place.Cliques("h", nodes)), now: time.Unix(1, 0), nodeOf: map[msg.Proc]int{}}
+	w := &world{job: job.New(0, "j", what, plan, kvs.NewStore(1<<20)), now: time.Unix(1, 0), nodeOf: map[msg.Proc]int{}}
 	w.step(job.Begin{})
 	return w
 }

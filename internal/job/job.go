@@ -24,6 +24,13 @@ type (
 		Node   int
 		Report msg.Report
 	}
+	// Joined brings a node that [Job.Admits]. Its index is the number of those that came before it.
+	Joined struct{ Request msg.Join }
+	// Lost says that a node cannot be started, or heard from any more.
+	Lost struct {
+		Node  int
+		Cause string
+	}
 	// Signalled is a signal sent to mpiexec.
 	Signalled struct{ Signal syscall.Signal }
 	// Resized gives the new size of mpiexec's terminal.
@@ -47,6 +54,8 @@ func (Signalled) isEvent() {}
 func (Resized) isEvent()   {}
 func (Read) isEvent()      {}
 func (Typed) isEvent()     {}
+func (Joined) isEvent()    {}
+func (Lost) isEvent()      {}
 func (Fault) isEvent()     {}
 func (Woken) isEvent()     {}
 
@@ -94,39 +103,57 @@ type Job struct {
 	spec spec.Job
 	plan place.Plan
 
-	phase     phase
-	now       time.Time
-	deadline  time.Time // zero for none, and once it has passed
-	delayed   func()    // the response to a signal; see echoTime
-	delayedTo time.Time
-	effects   Effects
-	stdin     stdin
-	exits     exitTable
-	nodesDone int
-	leftovers msg.Processes
+	phase      phase
+	now        time.Time
+	deadline   time.Time // zero for none, and once it has passed
+	delayed    func()    // the response to a signal; see EchoTime
+	delayedTo  time.Time
+	effects    Effects
+	stdin      stdin
+	exits      exitTable
+	arrivals   arrivals
+	nodes      []nodeState
+	nodesInUse int
+	leftovers  msg.Processes
 
-	groups    map[int]*group // by index, until they end
-	launched  int            // groups so far
-	dealt     int            // ranks so far
-	live      int
-	liveOn    map[string]int // by machine
-	store     *kvs.Store
-	created   map[string]bool // the spaces that ranks have made
-	creations int
-	names     *kvs.Space
+	groups     map[int]*group // by index, until they end
+	launched   int            // groups so far
+	dealt      int            // ranks so far
+	live       int
+	liveOn     map[string]int // by machine
+	store      *kvs.Store
+	created    map[string]bool // the spaces that ranks have made
+	creations  int
+	names      *kvs.Store // apart, so that no request for a space can reach them
+	attributes *kvs.Store // likewise
 
 	spawnRefused bool // and the user has been told
 
-	judged   bool // the status is final
+	judged   bool   // the status is final
+	cause    string // of the status
 	suspects suspects
 }
 
 // New returns a job that has not begun. Its spaces' names start with name, which must be unique on every host.
-func New(id msg.JobID, name string, what spec.Job, plan place.Plan) *Job {
-	return &Job{
+// Its keys and values count against the limit of store.
+func New(id msg.JobID, name string, what spec.Job, plan place.Plan, store *kvs.Store) *Job {
+	j := &Job{
 		id: id, name: name, spec: what, plan: plan,
-		groups: map[int]*group{}, liveOn: map[string]int{},
-		store: kvs.NewStore(spec.MaxStoredBytes), created: map[string]bool{}, names: newNameTable(),
+		groups: map[int]*group{}, liveOn: map[string]int{}, created: map[string]bool{},
+		store: store.Sibling(), names: store.Sibling(), attributes: store.Sibling(),
+	}
+	for _, host := range plan.Hosts {
+		j.nodes = append(j.nodes, nodeState{host: host})
+	}
+	return j
+}
+
+// Close gives back what a job that is done has stored.
+func (j *Job) Close() {
+	for _, store := range []*kvs.Store{j.store, j.names, j.attributes} {
+		for _, name := range store.Names() {
+			store.Destroy(name)
+		}
 	}
 }
 
@@ -144,7 +171,13 @@ func (j *Job) Step(now time.Time, event Event) Effects {
 			j.fail(failure{status: msg.StatusInternal, cause: err.Error()})
 		}
 	case Reported:
-		j.receive(event.Node, event.Report)
+		if stage := j.nodes[event.Node].stage; stage == active || stage == dismissed {
+			j.receive(event.Node, event.Report)
+		}
+	case Joined:
+		j.joined(event.Request)
+	case Lost:
+		j.nodeLost(event)
 	case Signalled:
 		j.signalled(event.Signal)
 	case Resized:
@@ -158,13 +191,18 @@ func (j *Job) Step(now time.Time, event Event) Effects {
 	}
 	j.judge()
 	j.mindTime()
+	j.mindArrivals()
 	if j.phase == running && j.live == 0 && j.suspects.first() == nil {
 		j.phase = finishing
-		j.orderAll(msg.Finish{Job: j.id, Grace: j.spec.Grace, KeepDaemons: j.spec.KeepDaemons && !j.judged})
+		for node := range j.nodes {
+			j.finish(node)
+		}
 	}
 	_, interactive := j.interactiveRank()
 	j.effects.WantsKeys = interactive != nil
-	j.effects.Done = j.nodesDone == len(j.plan.Hosts)
+	if j.phase != running && j.nodesInUse == 0 && j.delayed == nil && !j.effects.Done {
+		j.conclude()
+	}
 	return j.effects
 }
 
@@ -196,26 +234,18 @@ func (j *Job) receive(node int, report msg.Report) {
 	case msg.Fence:
 		j.fence(node, report)
 	case msg.Waiting:
-		j.waiting(report)
+		j.waiting(node, report)
 	case msg.Request:
 		j.serve(node, report)
 	case msg.Spawn:
 		j.spawn(node, report)
+	case msg.Remark:
+		j.notify(report.Text)
 	case msg.Broken:
 		j.suspects.clearNode(node) // its ranks' connections may have closed first, and their statuses will never come
 		j.fail(failure{status: msg.StatusInternal, cause: report.Cause, isFault: true})
 	case msg.Done:
 		j.nodeDone(node, report)
-	}
-}
-
-func (j *Job) order(node int, order msg.Order) {
-	j.effects.Orders = append(j.effects.Orders, Order{node, order})
-}
-
-func (j *Job) orderAll(order msg.Order) {
-	for node := range j.plan.Hosts {
-		j.order(node, order)
 	}
 }
 

@@ -1,25 +1,25 @@
 package job
 
 import (
-	"fmt"
 	"syscall"
 	"time"
 
 	"github.com/muster/muster/internal/msg"
 )
 
-// echoTime is how long the job waits before it acts on a signal that ends it, so that an echo does not count as a second
+// EchoTime is how long the job waits before it acts on a signal that ends it, so that an echo does not count as a second
 // one. timeout(1) signals its child and then its own process group, and a hang-up comes from the shell and the kernel.
-const echoTime = 20 * time.Millisecond
+const EchoTime = 20 * time.Millisecond
 
-func endsTheJob(signal syscall.Signal) bool {
+// EndsAJob reports whether a signal to mpiexec stops its job, and is not just passed on.
+func EndsAJob(signal syscall.Signal) bool {
 	return signal == syscall.SIGINT || signal == syscall.SIGTERM || signal == syscall.SIGHUP
 }
 
 func (j *Job) signalled(signal syscall.Signal) {
 	switch {
 	case signal == syscall.SIGINT && j.interruptOnly():
-	case !endsTheJob(signal):
+	case !EndsAJob(signal):
 		j.orderAll(msg.Forward{Job: j.id, Signal: signal})
 	case j.delayed != nil:
 	case j.effects.Urgency != Patient:
@@ -27,7 +27,7 @@ func (j *Job) signalled(signal syscall.Signal) {
 		j.stop(syscall.SIGKILL, 0)
 	default:
 		wasJudged := j.judged
-		j.delayed, j.delayedTo = j.cutShort("got "+signalName(signal), msg.StatusSignalBase+int(signal), signal, j.spec.SignalGrace), j.now.Add(echoTime)
+		j.delayed, j.delayedTo = j.cutShort("got "+signalName(signal), msg.StatusSignalBase+int(signal), signal, j.spec.SignalGrace), j.now.Add(EchoTime)
 		j.effects.Interrupted = signal == syscall.SIGINT && !wasJudged
 	}
 }
@@ -80,14 +80,17 @@ func (j *Job) cutShort(reason string, status int, signal syscall.Signal, grace t
 	if j.phase == stopping {
 		return func() {}
 	}
-	if first := j.suspects.first(); first != nil && (first.doubt == awaitingGroup || j.suspects.anyFatal()) && j.decide(first.status) {
+	if first := j.suspects.first(); first != nil && (first.doubt == awaitingGroup || j.suspects.anyFatal()) && j.decide(first.status, first.cause) {
 		j.notify(first.cause)
 	}
-	j.decide(status)
+	if j.arrivals.missing > 0 {
+		reason += " while " + j.waitingFor()
+	}
+	j.decide(status, reason)
 	j.phase = stopping
 	return func() {
-		if j.live > 0 {
-			reason += fmt.Sprintf("; stopping %s", count(j.live, "rank", "ranks"))
+		if present := j.live - j.arrivals.missing; present > 0 {
+			reason += j.stopping(count(present, "rank", "ranks"))
 		}
 		j.notify(reason)
 		j.stop(signal, grace)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -27,19 +28,14 @@ type exit struct {
 	outOfMemory bool
 }
 
-func (e exit) status() int {
-	if e.signal != 0 {
-		return msg.StatusSignalBase + int(e.signal)
-	}
-	return e.code
-}
+func (e exit) status() int { return msg.Exited{Code: e.code, Signal: e.signal}.Status() }
 
 func (e exit) failureStatus() int { return cmp.Or(e.status(), msg.StatusFailed) }
 
 func (e exit) String() string {
 	how := "exited with status " + strconv.Itoa(e.code)
 	if e.unseen {
-		how = "ended"
+		how = "lost its connection"
 	} else if e.signal != 0 {
 		how = "was killed by " + signalName(e.signal)
 	}
@@ -53,9 +49,17 @@ func signalName(signal syscall.Signal) string {
 	return cmp.Or(unix.SignalName(signal), "signal "+strconv.Itoa(int(signal)))
 }
 
-func (j *Job) nameOf(g *group, number int) string {
+func (j *Job) hostOf(g *group, number int) string {
 	r := &g.ranks[number]
-	return fmt.Sprintf("%v (%s, pid %d)", msg.Proc{Group: g.Group, Rank: number}, j.plan.Hosts[r.node], r.pid)
+	return cmp.Or(r.peer, j.nodes[r.node].host)
+}
+
+func (j *Job) nameOf(g *group, number int) string {
+	where := j.hostOf(g, number)
+	if pid := g.ranks[number].pid; pid != 0 {
+		where += ", pid " + strconv.Itoa(pid)
+	}
+	return fmt.Sprintf("%v (%s)", msg.Proc{Group: g.Group, Rank: number}, where)
 }
 
 // failureOf describes a failure of a rank: what it did follows its name.
@@ -82,7 +86,11 @@ func (j *Job) started(report msg.Started) {
 	if r == nil {
 		return
 	}
-	r.pid = report.PID
+	r.pid, j.nodes[r.node].started = report.PID, true
+	if j.plan.Arrival == place.Dialling {
+		r.peer = report.Peer
+		j.arrived(g, report.Rank, report.Peer)
+	}
 	if !j.spec.Node.Placement.ReportBindings {
 		return
 	}
@@ -116,6 +124,9 @@ func (j *Job) finalized(proc msg.Proc) {
 
 func (j *Job) disconnected(proc msg.Proc) {
 	if g, r := j.find(proc); r != nil && r.state == inited {
+		if r.domain != nil {
+			r.domain.stopWaiting(proc.Rank)
+		}
 		f := j.failureOf(g, proc.Rank, msg.StatusFailed, "closed its PMI connection before finalize")
 		f.doubt, f.until = awaitingExit, j.now.Add(statusWait)
 		j.fail(f)
@@ -160,13 +171,13 @@ func (j *Job) weighExit(g *group, number int) {
 	failed := func(how string) failure { return j.deathOf(g, number, how) }
 	g.exitedNonzero = g.exitedNonzero || r.exit.status() != 0
 	switch {
-	case endsTheJob(r.exit.signal): // systemd and schedulers signal every process, in any order
+	case EndsAJob(r.exit.signal): // systemd and schedulers signal every process, in any order
 		f := failed("")
 		f.doubt, f.until = awaitingSignal, j.now.Add(signalWait)
 		j.fail(f)
 	case r.exit.signal != 0:
 		j.fail(failed(""))
-	case r.state == inited:
+	case r.state == inited || (r.exit.unseen && r.state != finalized):
 		f := failed(" before finalize")
 		if r.exit == (exit{}) { // MPICH 5 finalizes in an exit handler, which _exit skips
 			f.doubt, f.until = awaitingGroup, j.now.Add(j.spec.Grace)

@@ -7,22 +7,16 @@ import (
 	"github.com/muster/muster/kvs"
 )
 
-// maxNameBytes bounds all published names and their ports.
-const maxNameBytes = 64 << 20
-
-// newNameTable makes the table in a store of its own, where no request for a space can reach it.
-func newNameTable() *kvs.Space {
-	names, err := kvs.NewStore(maxNameBytes).Create("names")
-	if err != nil {
-		panic(err) // an empty store has room
-	}
-	return names
-}
+// nameTable is the one space of the store for names.
+const nameTable = "names"
 
 // serve answers a request for what only the job holds.
 func (j *Job) serve(node int, request msg.Request) {
 	answer := msg.Answer{Proc: request.Proc, ID: request.ID}
 	switch request.Op {
+	case msg.OpPutAttribute, msg.OpGetAttribute, msg.OpAwaitAttribute:
+		j.serveAttribute(request)
+		return
 	case msg.OpCreateSpace:
 		answer.Value, answer.Failure = j.createSpace()
 	case msg.OpPublish, msg.OpLookup, msg.OpUnpublish:
@@ -71,16 +65,23 @@ func (j *Job) serveSpace(request msg.Request) (pair kvs.Pair, failure string) {
 }
 
 func (j *Job) serveName(request msg.Request) (port, failure string) {
-	port, published := j.names.Get([]byte(request.Key))
+	names := j.names.Space(nameTable)
+	if names == nil {
+		var err error
+		if names, err = j.names.Create(nameTable); err != nil {
+			return "", msg.PutFailure(err)
+		}
+	}
+	port, published := names.Get([]byte(request.Key))
 	switch {
 	case request.Op == msg.OpPublish && published:
 		return "", msg.ServiceTaken
 	case request.Op == msg.OpPublish:
-		return "", msg.PutFailure(j.names.Set(request.Pair))
+		return "", msg.PutFailure(names.Set(request.Pair))
 	case !published:
 		return "", msg.NoService
 	case request.Op == msg.OpUnpublish:
-		j.names.Delete([]byte(request.Key))
+		names.Delete([]byte(request.Key))
 	}
 	return port, ""
 }

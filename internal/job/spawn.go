@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/kvs"
 )
@@ -23,6 +24,10 @@ func (j *Job) spawn(node int, request msg.Spawn) {
 		return
 	}
 	by := &spawner{Spawn: request, node: node, space: g.spaceName}
+	if j.plan.Arrival != place.Started {
+		j.refuseSpawn(by, "pmiserv starts no ranks")
+		return
+	}
 	parent := g.apps[spec.AppNumbers(g.apps, []int{request.Rank})[0]]
 	apps, room := make([]spec.App, len(request.Commands)), spec.MaxRanks-j.live
 	for i, command := range request.Commands {
@@ -63,7 +68,7 @@ func (j *Job) groupLaunched(report msg.Launched) {
 	if g == nil {
 		return
 	}
-	if g.launching--; g.launching == 0 && g.Index == 0 {
+	if g.launching--; g.launching == 0 && g.spawner == nil {
 		j.beginStdin(g)
 	} else if g.launching == 0 {
 		j.order(g.spawner.node, msg.Answer{Proc: g.spawner.Proc, ID: g.spawner.ID, Pair: kvs.Pair{Value: g.spaceName}})

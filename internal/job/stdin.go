@@ -15,7 +15,7 @@ type stdin struct {
 
 // beginStdin is for when the first group has started, so that no reader misses the beginning.
 func (j *Job) beginStdin(g *group) {
-	if !j.spec.Node.RelaysStdin(len(g.ranks)) {
+	if g.Index > 0 || !j.spec.Node.RelaysStdin(len(g.ranks)) {
 		return
 	}
 	for _, s := range g.shares {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/place"
 )
 
 func (j *Job) fail(f failure) {
@@ -38,7 +39,7 @@ func (j *Job) judge() {
 }
 
 func (j *Job) condemn(f failure) {
-	isFirst := j.decide(f.status)
+	isFirst := j.decide(f.status, f.cause)
 	if survives := j.spec.Survive && f.isDeath; survives || (f.othersRunOn && !j.spec.FailFast) {
 		if isFirst {
 			j.notify(f.cause)
@@ -55,11 +56,11 @@ func (j *Job) condemn(f failure) {
 }
 
 // decide sets the job's status, unless an earlier failure has.
-func (j *Job) decide(status int) (isFirst bool) {
+func (j *Job) decide(status int, cause string) (isFirst bool) {
 	if j.judged {
 		return false
 	}
-	j.judged, j.effects.Status = true, status
+	j.judged, j.effects.Status, j.cause = true, status, cause
 	return true
 }
 
@@ -67,46 +68,26 @@ func (j *Job) consequence(f failure) string {
 	if f.group == nil {
 		return ""
 	}
-	others := j.live
+	others := j.live - j.arrivals.missing
 	if !f.group.ranks[f.rank].ended {
 		others--
 	}
 	if others == 0 {
 		return ""
 	}
-	return "; stopping " + count(others, "other rank", "other ranks")
+	return j.stopping(count(others, "other rank", "other ranks"))
+}
+
+func (j *Job) stopping(whom string) string {
+	if j.plan.Arrival == place.Dialling {
+		return "; disconnecting " + whom
+	}
+	return "; stopping " + whom
 }
 
 func (j *Job) stop(signal syscall.Signal, grace time.Duration) {
 	j.phase = stopping
-	j.orderAll(msg.Stop{Job: j.id, Signal: signal, Grace: grace})
-}
-
-func (j *Job) nodeDone(node int, report msg.Done) {
-	j.nodesDone++
-	if s := report.Survivors; s.Count > 0 {
-		j.decide(msg.StatusInternal)
-		j.notify(fmt.Sprintf("could not kill %s on %s", describe(s), j.plan.Hosts[node]))
-	}
-	if report.Leftovers.Count > 0 {
-		report.Leftovers.Count += j.leftovers.Count
-		j.leftovers = report.Leftovers
-	}
-	if j.nodesDone < len(j.plan.Hosts) {
-		return
-	}
-	if j.leftovers.Count > 0 {
-		j.notify("stopped " + describe(j.leftovers) + " that the ranks left running")
-	}
-	j.effects.Notices = append(j.effects.Notices, j.exits.lines()...)
-}
-
-func describe(p msg.Processes) string {
-	one := fmt.Sprintf("%s, pid %d", p.Name, p.PID)
-	if p.Count > 1 {
-		one += ", among others"
-	}
-	return fmt.Sprintf("%s (%s)", count(p.Count, "process", "processes"), one)
+	j.orderAll(msg.Stop{Job: j.id, Signal: signal, Grace: grace, Status: j.effects.Status, Cause: j.cause})
 }
 
 func count(n int, one, many string) string {

@@ -25,12 +25,12 @@ func jobMessages() []any {
 	return []any{
 		msg.Join{}, msg.Refused{},
 
-		msg.Launch{}, msg.FenceDone{}, msg.WatchBarriers{}, msg.Answer{}, msg.Retire{}, msg.Credit{}, msg.Input{},
+		msg.Launch{}, msg.Mapped{}, msg.FenceDone{}, msg.WatchBarriers{}, msg.Answer{}, msg.Retire{}, msg.Credit{}, msg.Input{},
 		msg.Forward{}, msg.Interrupt{}, msg.Resize{}, msg.Bereave{}, msg.Stop{}, msg.Finish{},
 
 		msg.Started{}, msg.Launched{}, msg.LaunchFailed{}, msg.Inited{}, msg.Finalized{}, msg.Disconnected{}, msg.Aborted{},
 		msg.Violated{}, msg.Exited{}, msg.Stuck{}, msg.InputTaken{}, msg.Fence{}, msg.Waiting{}, msg.Request{}, msg.Spawn{},
-		msg.Output{}, msg.Broken{}, msg.Done{},
+		msg.Output{}, msg.Remark{}, msg.Broken{}, msg.Done{},
 	}
 }
 

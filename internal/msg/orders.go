@@ -20,10 +20,18 @@ type Launch struct {
 	Universe  int
 	Space     string
 	Parent    string     // the space of the group that spawned this one, if one did
+	Map       string     // which ranks share memory, for package nodemap; empty if [Mapped] is to bring it
 	Facts     []kvs.Pair // keys that the server provides
 	Preput    []kvs.Pair
 	Turns     []int // for each of Ranks, how many of the job's live ranks on the machine came before it
 	Neighbors int   // the job's live ranks on the node's machine, this group's included
+}
+
+// Mapped brings what a [Launch] could not say yet.
+type Mapped struct {
+	Group
+	Map   string
+	Facts []kvs.Pair
 }
 
 // FenceDone lets ranks out of a barrier.
@@ -96,6 +104,9 @@ type Stop struct {
 	Job    JobID
 	Signal syscall.Signal
 	Grace  time.Duration
+	// The verdict, for a node that has a user of its own.
+	Status int
+	Cause  string
 }
 
 // Finish ends a job whose ranks have all exited. The node waits a moment for their output to end, stops what they
@@ -119,3 +130,4 @@ func (Forward) isOrder()       {}
 func (Interrupt) isOrder()     {}
 func (Resize) isOrder()        {}
 func (Bereave) isOrder()       {}
+func (Mapped) isOrder()        {}

@@ -13,7 +13,8 @@ type Report interface{ isReport() }
 type Started struct {
 	Proc
 	PID  int
-	CPUs []int // that it is bound to, if it is
+	CPUs []int  // that it is bound to, if it is
+	Peer string // for a rank that has dialled in, the host that it came from
 }
 
 // Launched says that all of a node's ranks of a group have started.
@@ -65,6 +66,14 @@ type Exited struct {
 	Unseen      bool           // it is no child of the node, which knows only that its connection has closed
 }
 
+// Status is the exit status as a shell gives it.
+func (e Exited) Status() int {
+	if e.Signal != 0 {
+		return StatusSignalBase + int(e.Signal)
+	}
+	return e.Code
+}
+
 // Stuck says that a rank has been stopped for using the terminal.
 type Stuck struct {
 	Proc
@@ -94,7 +103,7 @@ type Waiting struct {
 // An Op is what a [Request] asks for.
 type Op uint8
 
-// The operations on what only the job holds: names, and spaces other than the rank's own.
+// The operations on what only the job holds: names, node attributes, and spaces other than the rank's own.
 const (
 	OpGet Op = iota
 	OpPut
@@ -104,6 +113,9 @@ const (
 	OpPublish
 	OpLookup
 	OpUnpublish
+	OpPutAttribute
+	OpGetAttribute
+	OpAwaitAttribute
 )
 
 // Request passes a rank's request on. The job ends it with an [Answer] that has the same ID.
@@ -114,6 +126,7 @@ type Request struct {
 	Space    string
 	kvs.Pair // for names, the service and the port
 	Position int
+	Tagged   bool // the rank may send other requests meanwhile
 }
 
 // Spawn asks for a new group. The job ends it with an [Answer] whose value is the name of that group's space.
@@ -136,6 +149,12 @@ type Output struct {
 	Proc
 	Stream Stream
 	Data   []byte // empty at the end of the stream
+}
+
+// Remark is a line for the user.
+type Remark struct {
+	Job  JobID
+	Text string
 }
 
 // Broken says that a node cannot go on. It still answers [Stop].
@@ -176,3 +195,4 @@ func (Broken) isReport()       {}
 func (Done) isReport()         {}
 func (Stuck) isReport()        {}
 func (InputTaken) isReport()   {}
+func (Remark) isReport()       {}

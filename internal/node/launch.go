@@ -31,6 +31,8 @@ func (n *Node) launch(order msg.Launch) {
 	err := n.server.Add(order)
 	if err == nil && g.Index == 0 && n.options.Singleton != nil {
 		err = n.adopt(g, *n.options.Singleton)
+	} else if err == nil && n.port != nil && n.port.public != nil {
+		err = n.port.expect(g)
 	} else if err == nil {
 		err = n.enqueue(g)
 	}

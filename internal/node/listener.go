@@ -53,7 +53,6 @@ func (n listener) Exited(id keeper.ID, status unix.WaitStatus) {
 		r.conn.Drain()
 	}
 	r.hangUp()
-	n.server.Ended(r.proc)
 	n.descriptors.release(1)
 	report := msg.Exited{Proc: r.proc, Code: status.ExitStatus()}
 	if status.Signaled() {

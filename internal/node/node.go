@@ -5,6 +5,7 @@
 package node
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
@@ -15,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/server"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ioloop"
+	"github.com/muster/muster/kvs"
 )
 
 // A Process is what the nodes of one process share.
@@ -25,6 +27,7 @@ type Process struct {
 	Hostname     string
 	Threads      int // the most that this process can have busy at once
 	ProcessLimit int
+	MaxBytes     int // that a node stores; 0 for the usual limit
 
 	ownThreads  sync.Once
 	descriptors budget
@@ -64,7 +67,7 @@ func (p *Process) NewNode(job msg.JobID, options spec.Node, log hclog.Logger, re
 		groups: map[msg.Group]*group{}, ranks: map[keeper.ID]*rank{},
 	}
 	n.output, n.input = newOutput(n), input{node: n}
-	n.server = server.New(log.Named("pmi"), sharedMemory{n}, n.relay)
+	n.server = server.New(log.Named("pmi"), kvs.NewStore(cmp.Or(p.MaxBytes, spec.MaxStoredBytes)), sharedMemory{n}, n.relay)
 	return n
 }
 
@@ -86,6 +89,8 @@ func (n *Node) Obey(order msg.Order) {
 	switch order := order.(type) {
 	case msg.Launch:
 		n.launch(order)
+	case msg.Mapped:
+		n.server.Mapped(order)
 	case msg.FenceDone:
 		n.server.FenceDone(order)
 	case msg.WatchBarriers:

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"container/list"
 	"errors"
 	"fmt"
@@ -10,21 +9,19 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/ioloop"
-	"github.com/muster/muster/wire"
 )
 
 const (
 	// spareCallers is how many connections may be unidentified beyond one for each rank that has none.
 	spareCallers = 16
-	maxGreeting  = 1 << 10
 )
 
 var loopback = [4]byte{127, 0, 0, 1}
 
-// A port serves PMI on loopback to the job's own user, who must show a rank's ticket.
+// A port serves PMI to callers that show a rank's ticket. Unless it is public, they must be the job's own user too.
 type port struct {
 	node      *Node
 	address   string
@@ -32,7 +29,9 @@ type port struct {
 	watch     *ioloop.Watch
 	tickets   map[int]*rank
 	callers   list.List // of *caller that are unidentified, oldest first
-	connected int       // callers that are identified
+	spare     int       // see spareCallers
+	public    *spec.Standalone
+	connected int // callers that are identified
 }
 
 func (n *Node) listen() (*port, error) {
@@ -41,7 +40,7 @@ func (n *Node) listen() (*port, error) {
 		return nil, os.NewSyscallError("socket", err)
 	}
 	n.descriptors.take(1)
-	p := &port{node: n, socket: socket, tickets: map[int]*rank{}}
+	p := &port{node: n, socket: socket, tickets: map[int]*rank{}, spare: spareCallers}
 	if err := p.open(); err != nil {
 		_ = unix.Close(socket)
 		return nil, fmt.Errorf("cannot listen on loopback: %w", err)
@@ -90,28 +89,33 @@ func (p *port) revoke(r *rank) {
 }
 
 func (p *port) accept(ioloop.Events) {
-	socket, _, err := unix.Accept4(p.socket, unix.SOCK_CLOEXEC)
-	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.ECONNABORTED) {
-		return
-	} else if err != nil {
-		p.fail(err)
+	socket, from, err := unix.Accept4(p.socket, unix.SOCK_CLOEXEC)
+	if err != nil {
+		if p.node.limitBehind(err) != "" && !errors.Is(err, unix.EAGAIN) { // any other is that connection's own fault
+			p.fail(err)
+		}
 		return
 	}
-	uid, err := trust.PeerUID(socket)
-	c := &caller{port: p}
-	if err == nil && uid == os.Geteuid() {
+	c, welcome := &caller{port: p, socket: socket, from: from}, p.public != nil
+	if !welcome {
+		welcome, err = c.isOwner()
+	}
+	if welcome {
 		c.conn, err = p.node.Loop.Conn(socket, c)
 	}
-	if err != nil && !errors.Is(err, trust.ErrUnknownPeer) { // it may be a rank, which must not be blamed for that
+	if err != nil { // it may be a rank, which must not be blamed for that
 		p.fail(err)
 	}
 	if c.conn == nil {
-		p.node.log.Debug("refused a connection", "uid", uid, "error", err)
+		p.node.log.Debug("refused a connection")
 		_ = unix.Close(socket)
 		return
 	}
 	c.place = p.callers.PushBack(c)
-	if p.callers.Len() > len(p.tickets)-p.connected+spareCallers {
+	if p.public != nil {
+		c.deadline = p.node.Loop.After(greetingTime, c.reject)
+	}
+	if p.callers.Len() > len(p.tickets)-p.connected+p.spare {
 		p.callers.Front().Value.(*caller).reject()
 	}
 }
@@ -123,71 +127,4 @@ func (p *port) fail(err error) {
 		cause = "reached " + limit
 	}
 	p.node.report(msg.Broken{Job: p.node.job, Cause: "cannot take a rank's connection: " + cause})
-}
-
-// A caller is a connection to the port. Once it has shown a ticket, it only passes things on to its rank.
-type caller struct {
-	port    *port
-	conn    *ioloop.Conn
-	place   *list.Element
-	decoder wire.Decoder
-	rank    *rank
-}
-
-func (c *caller) Received(data []byte) int {
-	if c.rank != nil {
-		return c.rank.Received(data)
-	}
-	greeting, length, _ := c.decoder.Decode(data[:min(len(data), maxGreeting)])
-	if greeting == nil && len(data) < maxGreeting {
-		return 0
-	}
-	if greeting != nil && string(greeting.Cmd) == "init" && !c.decoder.Frames { // PMI-2 shows its ticket only in the next
-		if version, _ := greeting.Int("pmi_version"); version == 2 {
-			c.decoder.Frames = true
-			c.conn.Write(server.AcceptV2(nil).End())
-			return length
-		}
-	}
-	r := c.port.holderOf(greeting)
-	if r == nil || r.conn != nil {
-		c.reject()
-		return len(data)
-	}
-	c.port.callers.Remove(c.place)
-	c.port.connected++
-	c.rank = r
-	if r.connect(c.conn); c.decoder.Frames {
-		r.session.AllowFrames()
-	}
-	return r.Received(data)
-}
-
-// holderOf returns the rank whose ticket is in a greeting, or nil.
-func (p *port) holderOf(greeting *wire.Message) *rank {
-	ticket := func(field string) *rank {
-		number, _ := greeting.Int(field)
-		return p.tickets[number]
-	}
-	switch {
-	case greeting == nil:
-	case string(greeting.Cmd) == "initack" && !greeting.Framed:
-		return ticket("pmiid")
-	case string(greeting.Cmd) == "fullinit" && greeting.Framed: // as MPICH's client and Slurm's have it
-		return cmp.Or(ticket("pmirank"), ticket("srcid"))
-	}
-	return nil
-}
-
-func (c *caller) Closed(err error) {
-	if c.rank != nil {
-		c.rank.Closed(err)
-	} else {
-		c.reject()
-	}
-}
-
-func (c *caller) reject() {
-	c.port.callers.Remove(c.place)
-	c.conn.Close()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/kvs"
 )
 
 // Describe returns where each rank of a job would run, on which CPUs, and its command. It starts nothing: it begins
@@ -24,7 +25,7 @@ func Describe(what spec.Job) (text string, status int, err error) {
 	}
 	var out strings.Builder
 	plan, own := place.Cliques(hostname, what.Cliques), spec.Env(os.Environ())
-	for _, order := range job.New(0, "muster", what, plan).Step(time.Now(), job.Begin{}).Orders {
+	for _, order := range job.New(0, "muster", what, plan, kvs.NewStore(spec.MaxStoredBytes)).Step(time.Now(), job.Begin{}).Orders {
 		launch, isLaunch := order.Order.(msg.Launch)
 		if !isLaunch {
 			continue

@@ -3,23 +3,22 @@ package run
 import (
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/spec"
 )
 
-// newLogger returns a logger for use on the loop. It writes through the console, so it neither blocks nor splits a line.
-func newLogger(options spec.Log, to *console.Console) hclog.Logger {
+// newLogger returns a logger for use on the loop. The function that takes its lines must not block.
+func newLogger(command string, options spec.Log, write func(line []byte)) hclog.Logger {
 	if options.Level == "" {
 		return hclog.NewNullLogger()
 	}
 	return hclog.New(&hclog.LoggerOptions{
-		Name: "mpiexec", Level: hclog.LevelFromString(options.Level), JSONFormat: options.JSON, Output: logWriter{to},
+		Name: command, Level: hclog.LevelFromString(options.Level), JSONFormat: options.JSON, Output: logWriter(write),
 	})
 }
 
-type logWriter struct{ console *console.Console }
+type logWriter func(line []byte)
 
-func (w logWriter) Write(line []byte) (int, error) {
-	w.console.Log(line)
+func (write logWriter) Write(line []byte) (int, error) {
+	write(line)
 	return len(line), nil
 }

@@ -1,158 +1,78 @@
-// Package run wires a job to its nodes, the console, the clock and signals, and sees it to its end.
+// Package run wires a job or a node to the console, the clock, signals and links, and sees it to its end.
+//
+// Its commands return an exit status. An error in its place means that Muster itself has failed.
 package run
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/console"
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/job"
-	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/trust"
-	"github.com/muster/muster/ioloop"
+	"github.com/muster/muster/kvs"
 )
 
-// How long a reader may take nothing before its output is dropped: after a signal or a timeout, and after a second signal.
-const (
-	shortPatience = 3 * time.Second
-	lastPatience  = 100 * time.Millisecond
-)
-
-// A run is one job in progress. Messages between its parts go through the loop, so that none is called from within itself.
+// A run is a job in the foreground, and its nodes.
 type run struct {
-	id      msg.JobID
-	loop    *ioloop.Loop
-	log     hclog.Logger
-	what    spec.Job
-	parent  *keeper.Parent
-	console *console.Console
-	stdin   *console.Stdin
-	job     *job.Job
-	nodes   []*node.Node
-
-	latest job.Effects
-	alarm  *ioloop.Timer
+	*foreground
+	driver *Driver
+	nodes  []*node.Node
 }
 
-// Job runs a job on this host and returns its exit status. An error means that Muster itself has failed.
+// Job is mpiexec.
 func Job(what spec.Job) (status int, err error) {
 	what.Node.Terminal = console.Terminal(what)
-	r := &run{id: msg.JobID(os.Getpid()), what: what}
-	if r.loop, err = ioloop.New(); err != nil {
+	process, err := newProcess(what)
+	if err != nil {
 		return 0, err
 	}
-	defer r.loop.Close()
-	if err := r.assemble(); err != nil {
+	defer process.Loop.Close()
+	plan := place.Cliques(process.Hostname, what.Cliques)
+	r := newRun("mpiexec", process, what, plan, spec.MaxStoredBytes)
+	if err := r.console.CheckFiles(plan.Deal(0, spec.Size(what.Apps))); err != nil {
 		return 0, err
 	}
 	r.nodes[0].Warm()
 	defer r.catchSignals()()
-	r.step(job.Begin{})
-	err = r.loop.Run()
-	if r.stdin.Suspend(); r.latest.Interrupted && console.GetsCtrlC() {
-		raise(unix.SIGINT) // a shell breaks out of its loop or script only for a command that has died of it
-	}
-	return r.latest.Status, err
+	r.driver.Step(job.Begin{})
+	return r.wait()
 }
 
-func (r *run) assemble() (err error) {
-	closeOuterConnection()
-	if r.parent, err = keeper.NewParent(); err != nil {
-		return err
-	}
-	process := &node.Process{Loop: r.loop, Parent: r.parent, System: host.This()}
-	if process.Threads, process.ProcessLimit, err = boundThreads(process.System, r.what); err != nil {
-		return err
-	}
-	if process.Hostname, err = os.Hostname(); err != nil {
-		return err
-	}
-	plan, size := place.Cliques(process.Hostname, r.what.Cliques), spec.Size(r.what.Apps)
+// SpaceName returns a name for the spaces of a job that no other job has, on any host.
+func SpaceName() string { return fmt.Sprintf("muster_%d_%s", os.Getpid(), trust.NewName()) }
 
-	r.console = console.New(r.loop, r.what.Output, plan.Hosts, size, r)
-	r.stdin = r.console.NewStdin(r.what.Node, func() { r.step(job.Typed{}) }, func(piece []byte) { r.step(job.Read{Data: piece}) })
-	r.log = newLogger(r.what.Log, r.console)
-	r.job = job.New(r.id, fmt.Sprintf("muster_%d_%s", r.id, trust.NewName()), r.what, plan)
+func newRun(command string, process *node.Process, what spec.Job, plan place.Plan, maxBytes int) *run {
+	r := &run{foreground: newForeground(command, process, what, plan.Hosts)}
+	r.obey = func(node int, order msg.Order) { r.nodes[node].Obey(order) }
+	r.driver = &Driver{
+		Loop: r.loop, Job: job.New(ownJob(), SpaceName(), what, plan, kvs.NewStore(maxBytes)),
+		Order: r.obey, Say: r.console.Say, Stepped: r.stepped,
+	}
+	r.handle = r.driver.Step
 	for index := range plan.Hosts {
 		log := r.log.Named(fmt.Sprintf("node%d", index))
-		r.nodes = append(r.nodes, process.NewNode(r.id, r.what.Node, log, func(report msg.Report) { r.reported(index, report) }))
+		r.nodes = append(r.nodes, process.NewNode(ownJob(), what.Node, log, func(report msg.Report) { r.reported(index, report) }))
 	}
-	return r.console.CheckFiles(plan.Deal(0, size))
+	return r
 }
 
 func (r *run) reported(node int, report msg.Report) {
-	switch report := report.(type) {
-	case msg.Output:
-		r.console.Write(node, report)
-		return
-	case msg.Started:
-		r.console.Begin(node, report.Proc)
+	if !r.show(node, report) {
+		r.driver.Later(job.Reported{Node: node, Report: report})
 	}
-	r.loop.Defer(func() { r.step(job.Reported{Node: node, Report: report}) })
 }
 
-func (r *run) step(event job.Event) {
-	effects := r.job.Step(time.Now(), event)
-	for _, notice := range effects.Notices {
-		r.console.Say(notice)
+func (r *run) wait() (status int, err error) {
+	err = r.loop.Run()
+	if r.stdin.Suspend(); r.driver.latest.Interrupted && console.GetsCtrlC() {
+		raise(unix.SIGINT) // a shell breaks out of its loop or script only for a command that has died of it
 	}
-	for _, order := range effects.Orders {
-		r.nodes[order.Node].Obey(order.Order)
-	}
-	if r.latest.WantsKeys && !effects.WantsKeys {
-		r.stdin.ReleaseKeys()
-	}
-	if effects.ReadStdin {
-		r.stdin.Ask()
-	}
-	if effects.Wake != r.latest.Wake {
-		r.alarm.Stop()
-		if !effects.Wake.IsZero() {
-			r.alarm = r.loop.After(time.Until(effects.Wake), func() { r.step(job.Woken{}) })
-		}
-	}
-	switch effects.Urgency {
-	case job.Impatient:
-		r.console.LimitPatience(shortPatience)
-	case job.Immediate:
-		r.console.LimitPatience(lastPatience)
-	}
-	r.latest = effects
-	r.Idle()
-}
-
-// Credit is part of [console.Listener].
-func (r *run) Credit(node int, stream msg.Stream, bytes int) {
-	r.loop.Defer(func() { r.nodes[node].Obey(msg.Credit{Job: r.id, Stream: stream, Bytes: bytes}) })
-}
-
-// WriteFailed is part of [console.Listener].
-func (r *run) WriteFailed(name string, err error) {
-	fault := job.Fault{Status: msg.StatusInternal, Cause: fmt.Sprintf("cannot write to %s: %v", name, err)}
-	if errors.Is(err, unix.EPIPE) { // as a shell reports `yes | head`
-		fault = job.Fault{Status: msg.StatusSignalBase + int(unix.SIGPIPE)}
-	}
-	r.loop.Defer(func() { r.step(fault) })
-}
-
-// Idle is part of [console.Listener].
-func (r *run) Idle() {
-	if !r.latest.Done {
-		return
-	}
-	r.loop.Defer(func() { // after any fault that is on its way, and may have more to say
-		if r.console.IsIdle() {
-			r.loop.Stop()
-		}
-	})
+	return r.driver.latest.Status, err
 }

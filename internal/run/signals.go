@@ -15,12 +15,12 @@ import (
 )
 
 // catchSignals passes signals to the job until the function that it returns is called.
-func (r *run) catchSignals() (stop func()) {
+func (f *foreground) catchSignals() (stop func()) {
 	wanted := []syscall.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP}
-	if r.what.Node.Terminal.Columns > 0 {
+	if f.what.Node.Terminal.Columns > 0 {
 		wanted = append(wanted, unix.SIGWINCH)
 	}
-	if r.parent.HasStrangers() {
+	if f.process.Parent.HasStrangers() {
 		wanted = append(wanted, unix.SIGCHLD)
 	}
 	caught := make(chan os.Signal, 64)
@@ -35,7 +35,7 @@ func (r *run) catchSignals() (stop func()) {
 		for {
 			select {
 			case s := <-caught:
-				r.loop.Post(func() { r.caught(s.(syscall.Signal)) })
+				f.loop.Post(func() { f.caught(s.(syscall.Signal)) })
 			case <-finished:
 				return nil
 			}
@@ -47,34 +47,34 @@ func (r *run) catchSignals() (stop func()) {
 	}
 }
 
-func (r *run) caught(s syscall.Signal) {
+func (f *foreground) caught(s syscall.Signal) {
 	switch s {
 	case unix.SIGTSTP:
-		r.suspend()
+		f.suspend()
 	case unix.SIGWINCH:
-		r.resize()
+		f.resize()
 	case unix.SIGCHLD:
-		r.parent.ReapStrangers()
+		f.process.Parent.ReapStrangers()
 	default:
-		r.step(job.Signalled{Signal: s})
+		f.handle(job.Signalled{Signal: s})
 	}
 }
 
-func (r *run) resize() {
-	if now := console.Terminal(r.what); now != r.what.Node.Terminal {
-		r.what.Node.Terminal = now
-		r.step(job.Resized{Rows: now.Rows, Columns: now.Columns})
+func (f *foreground) resize() {
+	if now := console.Terminal(f.what); now != f.what.Node.Terminal {
+		f.what.Node.Terminal = now
+		f.handle(job.Resized{Rows: now.Rows, Columns: now.Columns})
 	}
 }
 
 // suspend is Ctrl-Z. It returns when mpiexec has been resumed.
-func (r *run) suspend() {
-	r.step(job.Signalled{Signal: unix.SIGSTOP})
-	r.stdin.Suspend()
+func (f *foreground) suspend() {
+	f.handle(job.Signalled{Signal: unix.SIGSTOP})
+	f.stdin.Suspend()
 	raise(unix.SIGTSTP) // SIGSTOP would also stop an orphaned process group, which no shell would resume
-	r.stdin.Resume()
-	r.step(job.Signalled{Signal: unix.SIGCONT})
-	r.resize()
+	f.stdin.Resume()
+	f.handle(job.Signalled{Signal: unix.SIGCONT})
+	f.resize()
 }
 
 // raise has a signal that is caught take its default action, which Go cannot give it back.

@@ -27,14 +27,19 @@ type barrier struct {
 
 // enterBarrier takes "" for the plain barrier, or a name of the form WHO:TAG.
 func (s *Session) enterBarrier(name string, reply reply) {
+	p, ok := s.postpone(reply)
+	if g := s.group; ok && g.Map == "" && strings.HasPrefix(name, "NODE") {
+		g.unmapped = append(g.unmapped, func() { s.arrive(name, p) })
+	} else if ok {
+		s.arrive(name, p)
+	}
+}
+
+func (s *Session) arrive(name string, p pending) {
 	g := s.group
 	b, failure := g.barrierNamed(name, s.proc.Rank)
-	if failure != "" {
-		reply(msg.Answer{Failure: failure})
-		return
-	}
-	p, ok := s.postpone(reply)
-	if !ok {
+	if failure != "" || s.closed {
+		p.finish(msg.Answer{Failure: failure})
 		return
 	}
 	if g.barriers[b.Name] == nil {
@@ -52,10 +57,14 @@ func (s *Session) enterBarrier(name string, reply reply) {
 func (g *group) barrierNamed(name string, rank int) (b *barrier, failure string) {
 	who, _, _ := strings.Cut(name, ":")
 	if who == "NODE" { // each node has its own
-		name += "@" + strconv.Itoa(g.Ranks[0])
+		nodes, err := g.nodeMap()
+		if err != nil {
+			return nil, "invalid_node_map"
+		}
+		name += "@" + strconv.Itoa(nodes.Node(rank))
 	}
 	if b = g.barriers[name]; b == nil {
-		members, ok := g.membersOf(who)
+		members, ok := g.membersOf(who, rank)
 		if !ok {
 			return nil, "invalid_group"
 		} else if g.barrierBytes+len(name) > maxBarrierBytes {
@@ -77,12 +86,12 @@ func (g *group) barrierNamed(name string, rank int) (b *barrier, failure string)
 	return b, ""
 }
 
-func (g *group) membersOf(who string) (members []int, ok bool) {
+func (g *group) membersOf(who string, caller int) (members []int, ok bool) {
 	switch who {
 	case "", "WORLD":
 		return nil, true
 	case "NODE":
-		return g.Ranks, true
+		return g.nodes.Ranks(g.nodes.Node(caller)), true
 	}
 	for word := range strings.SplitSeq(who, ",") {
 		rank, err := strconv.Atoi(word)

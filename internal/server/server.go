@@ -6,7 +6,6 @@
 package server
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/hashicorp/go-hclog"
@@ -14,6 +13,7 @@ import (
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/kvs"
+	"github.com/muster/muster/pmi/nodemap"
 )
 
 // A Server holds the PMI state of one job on one node.
@@ -40,28 +40,26 @@ type group struct {
 	fenced       kvs.Version         // up to which puts have been reported
 	mourned      map[int]bool
 
-	attributes attributes
-	snapshot   sharedSnapshot
+	nodes    nodemap.Map // Map, once it has been needed
+	unmapped []func()    // what waits for Map
+	snapshot sharedSnapshot
 }
 
 // New returns a Server with no groups.
-func New(log hclog.Logger, memory Memory, report func(msg.Report)) *Server {
-	return &Server{log: log, memory: memory, report: report, store: kvs.NewStore(spec.MaxStoredBytes), groups: map[msg.Group]*group{}}
+func New(log hclog.Logger, store *kvs.Store, memory Memory, report func(msg.Report)) *Server {
+	return &Server{log: log, memory: memory, report: report, store: store, groups: map[msg.Group]*group{}}
 }
 
 // Add prepares to serve a group.
 func (s *Server) Add(launch msg.Launch) error {
 	space, err := s.store.Create(launch.Space)
-	attributeSpace, attributeErr := s.store.Create(launch.Space + attributeSuffix)
-	if err = cmp.Or(err, attributeErr); err != nil {
-		s.store.Destroy(launch.Space)
+	if err != nil {
 		return fmt.Errorf("cannot make the key-value space %s: %w", launch.Space, err)
 	}
 	space.Merge(launch.Preput, 0)
 	g := &group{
 		Launch: launch, space: space, facts: map[string]string{}, appnums: map[int]int{}, asked: map[uint64]pending{},
 		barriers: map[string]*barrier{}, mourned: map[int]bool{},
-		attributes: attributes{space: attributeSpace, live: len(launch.Ranks), waiting: map[string][]pending{}},
 	}
 	for _, fact := range launch.Facts {
 		g.facts[fact.Key] = fact.Value
@@ -77,7 +75,6 @@ func (s *Server) Add(launch msg.Launch) error {
 func (s *Server) Remove(id msg.Group) {
 	if g := s.groups[id]; g != nil {
 		s.store.Destroy(g.Space)
-		s.store.Destroy(g.Space + attributeSuffix)
 		g.snapshot.truncate(s.memory, 0)
 		delete(s.groups, id)
 	}

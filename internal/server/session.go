@@ -102,7 +102,6 @@ func (s *Session) Close() {
 	}
 	s.closed = true
 	s.leaveBarriers()
-	s.group.attributes.withdraw(s)
 }
 
 func (s *Session) lookForAbort(queued []byte) {

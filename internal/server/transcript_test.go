@@ -75,9 +75,9 @@ func (s *stage) Unshare(fd int) { s.lines = append(s.lines, fmt.Sprintf("memory<
 
 func newStage(t testing.TB) *stage {
 	s := new(stage)
-	s.server = server.New(hclog.NewNullLogger(), s, s.reported)
+	s.server = server.New(hclog.NewNullLogger(), kvs.NewStore(1<<20), s, s.reported)
 	err := s.server.Add(msg.Launch{
-		Size: 3, Ranks: []int{0, 2}, Apps: []spec.App{{Ranks: 1}, {Ranks: 2}}, Space: "own",
+		Size: 3, Ranks: []int{0, 2}, Apps: []spec.App{{Ranks: 1}, {Ranks: 2}}, Space: "own", Map: "(vector,(0,2,1))",
 		Facts: []kvs.Pair{{Key: "PMI_process_mapping", Value: "(vector,(0,2,1),(0,1,1))"}}, Preput: []kvs.Pair{{Key: "gift", Value: "42"}},
 	})
 	if err != nil {
@@ -101,7 +101,7 @@ func (s *stage) reported(report msg.Report) {
 func describe(report msg.Report) string {
 	switch r := report.(type) {
 	case msg.Request:
-		op := [...]string{"get", "put", "getbyidx", "create", "destroy", "publish", "lookup", "unpublish"}[r.Op]
+		op := [...]string{"get", "put", "getbyidx", "create", "destroy", "publish", "lookup", "unpublish", "put-attribute", "get-attribute", "await-attribute"}[r.Op]
 		return fmt.Sprintf("%v asks %s space=%q %q position=%d", r.Proc, op, r.Space, r.Pair, r.Position)
 	case msg.Spawn:
 		text := fmt.Sprintf("%v spawns with %q", r.Proc, r.Preput)
@@ -182,7 +182,7 @@ func (s *stage) resume() {
 	}
 }
 
-// play acts out the lines `RANK> REQUEST`, `RANK closes|ends|is-full|has-room` and `job> ORDER`, and fills in those with `<`.
+// play acts out the lines `RANK> REQUEST`, `RANK closes|is-full|has-room` and `job> ORDER`, and fills in those with `<`.
 // A request that ends in a semicolon is sent as a frame.
 func play(t *testing.T, transcript string, pieceSize int) string {
 	s := newStage(t)
@@ -196,11 +196,9 @@ func play(t *testing.T, transcript string, pieceSize int) string {
 		switch {
 		case who == "job>":
 			s.obey(text)
-		case err == nil && (text == "closes" || text == "ends"):
+		case err == nil && text == "closes":
 			s.conn(rank).session.Close()
-			if s.conns[rank] = nil; text == "ends" {
-				s.server.Ended(msg.Proc{Rank: rank})
-			}
+			s.conns[rank] = nil
 		case err == nil && (text == "is-full" || text == "has-room"):
 			s.conn(rank).refusesFiles = text == "is-full"
 		case err == nil:

@@ -31,13 +31,18 @@ func (s *Session) serveV2(request *wire.Message) {
 		c.finish(msg.PutFailure(s.group.space.Put(key, value)))
 	case c.response == "kvs-get-response" && hasKey:
 		c.get(request, key)
+	case c.response == "info-getjobattr-response" && s.group.awaitsMap(key):
+		s.getWhenMapped(string(key), c.foundOrFailed)
 	case c.response == "info-getjobattr-response" && hasKey:
 		c.found(s.group.attribute(string(key)))
 	case c.response == "info-putnodeattr-response" && hasKey && hasValue:
-		c.finish(s.group.attributes.put(key, value))
+		s.ask(msg.Request{Op: msg.OpPutAttribute, Pair: kvs.Pair{Key: string(key), Value: string(value)}}, c.reply())
 	case c.response == "info-getnodeattr-response" && hasKey:
-		wait, _ := request.Get("wait")
-		s.group.attributes.get(s, key, string(wait) == "TRUE", c.foundOrFailed)
+		op := msg.OpGetAttribute
+		if wait, _ := request.Get("wait"); string(wait) == "TRUE" {
+			op = msg.OpAwaitAttribute
+		}
+		s.ask(msg.Request{Op: op, Pair: kvs.Pair{Key: string(key)}, Tagged: s.servingTagged}, c.foundOrFailed)
 	default:
 		c.serveKeyless(request)
 	}
@@ -133,6 +138,8 @@ func (c callV2) foundOrFailed(answer msg.Answer) {
 func (c callV2) get(request *wire.Message, key []byte) {
 	if space, _ := request.Get("jobid"); len(space) > 0 && string(space) != c.group.Space {
 		c.ask(msg.Request{Op: msg.OpGet, Space: string(space), Pair: kvs.Pair{Key: string(key)}}, c.foundOrFailed)
+	} else if c.group.awaitsMap(key) {
+		c.getWhenMapped(string(key), c.foundOrFailed)
 	} else {
 		c.found(c.group.get(key))
 	}

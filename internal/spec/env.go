@@ -38,3 +38,16 @@ func (e Env) WithDefault(name, value string) Env {
 	}
 	return append(slices.Clip(e), name+"="+value)
 }
+
+// IsOuterJobVariable reports whether a variable describes a job that this process is itself a rank of. Programs that look for
+// their rank under several names would believe it.
+func IsOuterJobVariable(name string) bool {
+	switch name {
+	case "PMI_DEBUG", "PMIX_DEBUG", "PMIX_INSTALL_PREFIX":
+		return false
+	case "PRTE_LAUNCHED", "HYDI_CONTROL_FD", "SLURM_PROCID", "SLURM_LOCALID":
+		return true
+	}
+	has := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+	return has("PMI_") || has("PMIX_") && !has("PMIX_MCA_") || has("OMPI_COMM_WORLD_") || has("MV2_COMM_WORLD_")
+}

@@ -8,6 +8,8 @@ const (
 	MaxRanks = 1 << 20
 	// MaxStoredBytes bounds a job's keys, values and names, at the job and on each node.
 	MaxStoredBytes = 1 << 30
+	// DefaultGrace is [Job.Grace] unless the user says otherwise.
+	DefaultGrace = 3 * time.Second
 )
 
 // A Job is one run of mpiexec.

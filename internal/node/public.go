@@ -1,0 +1,119 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/keeper"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/ioloop"
+	"github.com/muster/muster/wire"
+)
+
+// greetingTime is how long a caller at a public port has to show a ticket.
+const greetingTime = 10 * time.Second
+
+// ServePublicly has the ranks of the first launch come to a listening socket, and starts none of them.
+func (n *Node) ServePublicly(what spec.Standalone) error {
+	socket, err := unix.FcntlInt(what.Listener.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	p := &port{node: n, socket: socket, tickets: map[int]*rank{}, public: &what}
+	// Connections inherit these. Keep-alive finds a vanished peer on a quiet connection, and the user timeout on a busy one.
+	probe := max(1, int(what.HostTimeout.Seconds()/4))
+	err = errors.Join(
+		unix.SetNonblock(socket, true),
+		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
+		unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
+		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, min(probe, maxProbe)),
+		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, min(probe, maxProbe)),
+		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(what.HostTimeout.Milliseconds())))
+	if err == nil {
+		p.watch, err = n.Loop.Watch(socket, ioloop.Readable, p.accept)
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("cannot listen: %w", err), unix.Close(socket))
+	}
+	n.port = p
+	return nil
+}
+
+// maxProbe is the most seconds that Linux takes for a keep-alive time.
+const maxProbe = 32767
+
+// Tickets returns the PMI_ID of each rank of a public port, or nil if their launch has failed.
+func (n *Node) Tickets() []int {
+	if len(n.port.tickets) == 0 {
+		return nil
+	}
+	tickets := make([]int, len(n.port.tickets))
+	for ticket, r := range n.port.tickets {
+		tickets[r.proc.Rank] = ticket
+	}
+	return tickets
+}
+
+func (p *port) expect(g *group) error {
+	n := p.node
+	n.descriptors.begin()
+	if err := n.descriptors.reserve(g.Size, g.Size, g.Size); err != nil {
+		return err
+	}
+	usable, _ := host.DescriptorLimit()
+	p.spare = min(p.public.MaxConnections, usable-n.descriptors.fixed-g.Size+spareCallers)
+	for _, number := range g.Ranks {
+		r := &rank{node: n, group: g, proc: msg.Proc{Group: g.Group, Rank: number}, id: keeper.ID(number + 1)}
+		g.ranks[number], n.ranks[r.id] = r, r
+		p.admit(r)
+	}
+	n.report(msg.Launched{Group: g.Group})
+	return nil
+}
+
+// plainRank lets the server's own user, on loopback, give a rank in place of its ticket.
+func (c *caller) plainRank(number int) *rank {
+	r := c.port.node.ranks[keeper.ID(number+1)]
+	if c.port.public == nil || r == nil || r.ticket == 0 || !addressOf(c.from).IsLoopback() {
+		return nil
+	}
+	if isOwner, _ := c.isOwner(); !isOwner { // one whose user cannot be told is a stranger
+		return nil
+	}
+	return r
+}
+
+// host names where a caller is. All on this host get one name, by whichever of its addresses they came.
+func (c *caller) host() string {
+	own, _ := unix.Getsockname(c.socket)
+	if from := addressOf(c.from); !from.IsLoopback() && from != addressOf(own) {
+		return from.String()
+	}
+	return c.port.node.Hostname
+}
+
+func addressOf(socket unix.Sockaddr) netip.Addr {
+	switch socket := socket.(type) {
+	case *unix.SockaddrInet4:
+		return netip.AddrFrom4(socket.Addr)
+	case *unix.SockaddrInet6:
+		return netip.AddrFrom16(socket.Addr).Unmap()
+	}
+	return netip.Addr{}
+}
+
+// refuseTaken tells the caller, and the user too, since MPI libraries do not pass the cause on.
+func (c *caller) refuseTaken(greeting *wire.Message, r *rank) {
+	reply, field := wire.Line(nil, "initack"), "msg"
+	if greeting.Framed {
+		reply, field = wire.Frame(nil, "fullinit-response"), "errmsg"
+	}
+	c.conn.Write(reply.Int("rc", -1).Text(field, fmt.Sprintf("rank_%d_is_already_connected", r.proc.Rank)).End())
+	r.node.report(msg.Remark{Job: r.node.job, Text: fmt.Sprintf("refused a caller from %s: %v is already connected", c.host(), r.proc)})
+}

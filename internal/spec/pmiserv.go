@@ -1,0 +1,32 @@
+package spec
+
+import (
+	"os"
+	"time"
+)
+
+// Standalone is one job whose ranks something else starts, and which connect to a port.
+type Standalone struct {
+	Ranks    int
+	Listener *os.File // a listening TCP socket
+	Address  string   // by which ranks reach it
+	Loopback bool     // it listens there only, so all ranks share a host
+
+	Timeout        time.Duration // 0 for none
+	HostTimeout    time.Duration // after which a silent peer counts as lost
+	MaxConnections int           // that have shown no ticket yet
+	MaxBytes       int
+	Log            Log
+}
+
+// Join is some ranks of a job that a resident server holds.
+type Join struct {
+	Job                string
+	Size, First, Count int // see msg.Join
+	Args               []string
+	Env                Env
+	Local              bool // the server is on loopback, so all ranks share this host
+
+	Timeout time.Duration // 0 for none
+	Log     Log
+}
