@@ -1,0 +1,34 @@
+package spec
+
+import "time"
+
+// A Host is where one node of a job runs.
+type Host struct {
+	Name    string // as the user gave it, less any login name
+	User    string // to log in as; empty for the default
+	Address string // to reach it at; empty for Name
+	Slots   int
+
+	Local     bool       // its node runs in mpiexec's own process
+	Server    string     // address:port of the resident server that starts its node, if one does
+	Placement *Placement // in place of the job's
+}
+
+// Cluster says how nodes are started on other hosts.
+type Cluster struct {
+	Launcher string   // ssh, rsh, slurm, lsf or sge
+	Exec     string   // the program to run as the launcher; empty for its usual one
+	Args     []string // more options for it
+	X11      *bool    // whether ssh forwards X; nil for no
+	NoShip   bool     // never copy Muster to a host
+	Hybrid   bool     // the hosts differ in their files: find Muster on PATH, and keep the login's working directory
+
+	// For nodes that connect back, as under Slurm.
+	Interface         string // a name or a CIDR range
+	Callback          string // the name by which they reach this host
+	PortLow, PortHigh int    // 0 for any
+
+	SecretFile  string // for resident servers
+	Fanout      int    // the most children that a process has; 0 for no tree
+	HostTimeout time.Duration
+}
