@@ -35,7 +35,7 @@ type Console struct {
 	command  string // the name that starts its own lines
 	listener Listener
 	options  spec.Output
-	hosts    []string // by node
+	hostOf   func(node int) string
 	start    time.Time
 
 	standard [msg.Streams]*outlet // the same twice if both streams go to one file
@@ -55,10 +55,10 @@ type route struct {
 	source *source
 }
 
-// New returns a console for a job that starts with that many ranks, and whose nodes are on those hosts.
-func New(loop *ioloop.Loop, command string, options spec.Output, hosts []string, ranks int, listener Listener) *Console {
+// New returns a console for a job that starts with that many ranks.
+func New(loop *ioloop.Loop, command string, options spec.Output, hostOf func(node int) string, ranks int, listener Listener) *Console {
 	c := &Console{
-		loop: loop, command: command, listener: listener, options: options, hosts: hosts, start: time.Now(),
+		loop: loop, command: command, listener: listener, options: options, hostOf: hostOf, start: time.Now(),
 		files: map[string]*outlet{}, slots: semaphore.NewWeighted(maxOpenFiles), routes: map[sourceID][]route{},
 		owed: [...]map[int]int{{}, {}}, writing: map[*outlet]bool{}, patience: -1,
 	}
@@ -145,7 +145,7 @@ func (c *Console) shows(proc msg.Proc) bool {
 }
 
 func (c *Console) origin(node int, proc msg.Proc) spec.Origin {
-	return spec.Origin{Rank: proc.Rank, Group: proc.Index, Node: node, Host: c.hosts[node], Start: c.start, Now: c.start}
+	return spec.Origin{Rank: proc.Rank, Group: proc.Index, Node: node, Host: c.hostOf(node), Start: c.start, Now: c.start}
 }
 
 // repay returns credit in lumps, and only while there is room for what it will bring.

@@ -96,7 +96,7 @@ func (j *Job) launch(apps []spec.App, by *spawner) error {
 	}
 	for _, s := range g.shares {
 		s.sent = g.space.Version()
-		j.launchShare(g, s, j.liveOn[j.nodes[s.node].host])
+		j.launchShare(g, s, j.liveOn[j.nodes[s.node].machine])
 	}
 	return nil
 }
@@ -129,9 +129,11 @@ func (j *Job) enrol(g *group) {
 		j.arrivals.missing = size
 	}
 	if j.plan.Arrival != place.Joining {
-		for number, node := range j.plan.Deal(j.dealt, size) {
-			g.seat(number, node, j.liveOn[j.nodes[node].host])
-			j.liveOn[j.nodes[node].host]++
+		nodes := j.plan.Deal(j.dealt, g.apps)
+		j.noteNewNodes()
+		for number, node := range nodes {
+			g.seat(number, node, j.liveOn[j.nodes[node].machine])
+			j.liveOn[j.nodes[node].machine]++
 			if !j.plan.LateMap {
 				g.settle(number, strconv.Itoa(node))
 			}
@@ -198,7 +200,7 @@ func (j *Job) markEnded(g *group, r *rank) {
 	j.live--
 	s := g.shareOn[r.node]
 	if s.live--; j.plan.Arrival != place.Joining {
-		j.liveOn[j.nodes[r.node].host]--
+		j.liveOn[j.nodes[r.node].machine]--
 	} else if s.live == 0 {
 		j.arrivals.idle = append(j.arrivals.idle, r.node)
 	}

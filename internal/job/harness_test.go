@@ -30,7 +30,9 @@ type world struct {
 	manual  bool     // launches are left for the test to answer
 }
 
-func newWorld(ranks, nodes int) *world { return newWorldOn(ranks, place.Cliques("h", nodes)) }
+func newWorld(ranks, nodes int) *world {
+	return newWorldOn(ranks, place.New(spec.Job{Cliques: nodes}, "h"))
+}
 
 func newWorldOn(ranks int, plan place.Plan) *world {
 	what := spec.Job{Apps: []spec.App{{Ranks: ranks, Args: []string{"app"}, Dir: "/base"}}, Grace: grace, SignalGrace: time.Minute}

@@ -142,9 +142,7 @@ func New(id msg.JobID, name string, what spec.Job, plan place.Plan, store *kvs.S
 		groups: map[int]*group{}, liveOn: map[string]int{}, created: map[string]bool{},
 		store: store.Sibling(), names: store.Sibling(), attributes: store.Sibling(),
 	}
-	for _, host := range plan.Hosts {
-		j.nodes = append(j.nodes, nodeState{host: host})
-	}
+	j.noteNewNodes()
 	return j
 }
 

@@ -18,8 +18,22 @@ const (
 
 type nodeState struct {
 	host    string
+	machine string // the same for nodes that compete for CPUs
 	stage   nodeStage
 	started bool // a rank has run on it
+}
+
+// Host returns where a node of the plan runs, which may be a host that a spawn has added.
+func (j *Job) Host(node int) spec.Host { return j.plan.Hosts[node] }
+
+func (j *Job) noteNewNodes() {
+	for _, host := range j.plan.Hosts[len(j.nodes):] {
+		n := nodeState{host: host.Name}
+		if !host.Local {
+			n.machine = host.Name
+		}
+		j.nodes = append(j.nodes, n)
+	}
 }
 
 func (j *Job) order(node int, order msg.Order) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strconv"
 	"sync"
 	"syscall"
@@ -16,8 +17,8 @@ import (
 
 // A Parent is the process that starts keepers. It adopts and kills what a dead keeper leaves. A process has one.
 type Parent struct {
-	mutex        sync.Mutex // a sweep runs off the loop
-	keepers      map[int]bool
+	mutex        sync.Mutex   // a sweep runs off the loop
+	own          map[int]bool // the keepers and commands that it has started
 	spared       map[int]bool // the children that the process had at its start
 	sparedGroups map[int]bool // of those children, whose own orphans land here too
 }
@@ -27,7 +28,7 @@ func NewParent() (*Parent, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, os.NewSyscallError("prctl", err)
 	}
-	p := &Parent{keepers: map[int]bool{}, spared: map[int]bool{}, sparedGroups: map[int]bool{}}
+	p := &Parent{own: map[int]bool{}, spared: map[int]bool{}, sparedGroups: map[int]bool{}}
 	if hasChildren() { // as after `x & exec mpiexec`
 		for _, earlier := range descendants(os.Getpid(), nil) {
 			p.spared[earlier.pid], p.sparedGroups[earlier.group] = true, true
@@ -36,7 +37,7 @@ func NewParent() (*Parent, error) {
 	return p, nil
 }
 
-// Start starts a keeper. It must not run at the same time as any other fork in this process.
+// Start starts a keeper.
 func (p *Parent) Start(loop *ioloop.Loop, listener Listener) (*Keeper, error) {
 	orders, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -69,23 +70,43 @@ func (p *Parent) Start(loop *ioloop.Loop, listener Listener) (*Keeper, error) {
 }
 
 func (p *Parent) fork(orders, notices int) (pid int, err error) {
+	p.mutex.Lock() // so that no other child inherits the sockets
+	defer p.mutex.Unlock()
 	// The sockets keep their numbers. Putting them in the list would overwrite descriptors that are meant for the ranks.
 	for _, fd := range []int{orders, notices} {
 		if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETFD, 0); err != nil {
 			return 0, err
 		}
 	}
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
+	defer unix.CloseOnExec(orders)
+	defer unix.CloseOnExec(notices)
 	pid, err = syscall.ForkExec("/proc/self/exe", []string{processName, strconv.Itoa(orders), strconv.Itoa(notices)}, &syscall.ProcAttr{
 		Env:   spec.Env(os.Environ()).With("GOMAXPROCS", strconv.Itoa(processors)),
 		Files: []uintptr{0, closedInChild, 2},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	})
 	if err == nil {
-		p.keepers[pid] = true
+		p.own[pid] = true
 	}
 	return pid, err
+}
+
+// StartCommand starts any other child of this process, such as ssh, and leaves it to the returned function to reap it.
+// Any goroutine may call it.
+func (p *Parent) StartCommand(command *exec.Cmd) (wait func() error, err error) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if err := command.Start(); err != nil {
+		return nil, err
+	}
+	p.own[command.Process.Pid] = true
+	return func() error {
+		err := command.Wait()
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		delete(p.own, command.Process.Pid)
+		return err
+	}, nil
 }
 
 // bury waits for a keeper that has closed its socket.
@@ -97,7 +118,7 @@ func (p *Parent) bury(pid int) (status unix.WaitStatus) {
 	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	delete(p.keepers, pid)
+	delete(p.own, pid)
 	return status
 }
 
@@ -107,7 +128,7 @@ func (p *Parent) sweep() (survivors Processes) {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
 		found := descendants(os.Getpid(), func(candidate process) bool {
-			return p.keepers[candidate.pid] || p.spared[candidate.pid] || p.sparedGroups[candidate.group]
+			return p.own[candidate.pid] || p.spared[candidate.pid] || p.sparedGroups[candidate.group]
 		})
 		for _, orphan := range found {
 			_, _ = unix.Wait4(orphan.pid, nil, unix.WNOHANG|unix.WALL, nil) // if it is a child, and dead
@@ -119,11 +140,11 @@ func (p *Parent) sweep() (survivors Processes) {
 // HasStrangers reports whether orphans that are none of a keeper's may land here, and so need ReapStrangers.
 func (p *Parent) HasStrangers() bool { return os.Getpid() == 1 || len(p.sparedGroups) > 0 }
 
-// ReapStrangers collects the dead children that are no keepers.
+// ReapStrangers collects the dead children that it has not started itself.
 func (p *Parent) ReapStrangers() {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	for _, child := range descendants(os.Getpid(), func(candidate process) bool { return p.keepers[candidate.pid] }) {
+	for _, child := range descendants(os.Getpid(), func(candidate process) bool { return p.own[candidate.pid] }) {
 		if pid, _ := unix.Wait4(child.pid, nil, unix.WNOHANG|unix.WALL, nil); pid > 0 {
 			delete(p.spared, pid)
 		}

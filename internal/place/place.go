@@ -1,10 +1,16 @@
 // Package place decides where ranks run. It does no I/O.
 package place
 
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/spec"
+)
+
 // A Plan is the nodes of a job, and how ranks are dealt over them.
 type Plan struct {
-	// Hosts has the machine of each node. Nodes that only pose as hosts share a name.
-	Hosts []string
+	// Hosts has one for each node. Nodes that only pose as hosts share a name.
+	Hosts []spec.Host
 
 	Arrival Arrival
 	// LateMap says that which ranks share memory is known only when they have all come.
@@ -21,18 +27,14 @@ const (
 	Joining          // with nodes of their own, of which the plan has none
 )
 
-// Cliques returns the plan for one machine that poses as count nodes.
-func Cliques(host string, count int) Plan {
-	hosts := make([]string, count)
-	for i := range hosts {
-		hosts[i] = host
-	}
-	return Plan{Hosts: hosts}
+// New returns the plan of a job that mpiexec starts from the host of that name.
+func New(what spec.Job, hostname string) Plan {
+	return Plan{Hosts: slices.Repeat([]spec.Host{{Name: hostname, Slots: 1, Local: true}}, max(1, what.Cliques))}
 }
 
-// Deal returns the node of each of count ranks that follow the dealt ones.
-func (p Plan) Deal(dealt, count int) []int {
-	nodes := make([]int, count)
+// Deal returns the node of each rank of apps, which follow the dealt ones. It adds any host that they name to the plan.
+func (p *Plan) Deal(dealt int, apps []spec.App) []int {
+	nodes := make([]int, spec.Size(apps))
 	for rank := range nodes {
 		nodes[rank] = (dealt + rank) % len(p.Hosts)
 	}

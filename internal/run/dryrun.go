@@ -24,7 +24,7 @@ func Describe(what spec.Job) (text string, status int, err error) {
 		return "", msg.StatusInternal, err
 	}
 	var out strings.Builder
-	plan, own := place.Cliques(hostname, what.Cliques), spec.Env(os.Environ())
+	plan, own := place.New(what, hostname), spec.Env(os.Environ())
 	for _, order := range job.New(0, "muster", what, plan, kvs.NewStore(spec.MaxStoredBytes)).Step(time.Now(), job.Begin{}).Orders {
 		launch, isLaunch := order.Order.(msg.Launch)
 		if !isLaunch {
@@ -34,7 +34,7 @@ func Describe(what spec.Job) (text string, status int, err error) {
 		if err != nil {
 			return "", msg.StatusUsage, err
 		}
-		out.WriteString("host " + console.Printable(plan.Hosts[order.Node]))
+		out.WriteString("host " + console.Printable(plan.Hosts[order.Node].Name))
 		if len(plan.Hosts) > 1 {
 			fmt.Fprintf(&out, ", node %d", order.Node)
 		}

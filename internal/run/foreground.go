@@ -59,10 +59,9 @@ func newProcess(what spec.Job) (process *node.Process, err error) {
 	return process, err
 }
 
-// newForeground takes the host of each node.
-func newForeground(command string, process *node.Process, what spec.Job, hosts []string) *foreground {
+func newForeground(command string, process *node.Process, what spec.Job, hostOf func(node int) string) *foreground {
 	f := &foreground{what: what, loop: process.Loop, process: process}
-	f.console = console.New(f.loop, command, what.Output, hosts, spec.Size(what.Apps), f)
+	f.console = console.New(f.loop, command, what.Output, hostOf, spec.Size(what.Apps), f)
 	f.stdin = f.console.NewStdin(what.Node, func() { f.handle(job.Typed{}) }, func(piece []byte) { f.handle(job.Read{Data: piece}) })
 	f.log = newLogger(command, what.Log, f.console.Log)
 	return f

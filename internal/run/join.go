@@ -49,7 +49,7 @@ func Join(l *link.Link, joining spec.Join) (status int, err error) {
 		return 0, err
 	}
 	defer process.Loop.Close()
-	j := &joiner{foreground: newForeground("pmiserv", process, what, []string{process.Hostname}), joining: joining, link: l}
+	j := &joiner{foreground: newForeground("pmiserv", process, what, func(int) string { return process.Hostname }), joining: joining, link: l}
 	j.handle, j.obey = j.fromUser, func(_ int, order msg.Order) { j.node.Obey(order) }
 	defer j.catchSignals()()
 	defer j.stdin.Suspend()

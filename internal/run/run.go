@@ -34,9 +34,10 @@ func Job(what spec.Job) (status int, err error) {
 		return 0, err
 	}
 	defer process.Loop.Close()
-	plan := place.Cliques(process.Hostname, what.Cliques)
+	plan := place.New(what, process.Hostname)
+	firstNodes := plan.Deal(0, what.Apps)
 	r := newRun("mpiexec", process, what, plan, spec.MaxStoredBytes)
-	if err := r.console.CheckFiles(plan.Deal(0, spec.Size(what.Apps))); err != nil {
+	if err := r.console.CheckFiles(firstNodes); err != nil {
 		return 0, err
 	}
 	r.nodes[0].Warm()
@@ -49,7 +50,8 @@ func Job(what spec.Job) (status int, err error) {
 func SpaceName() string { return fmt.Sprintf("muster_%d_%s", os.Getpid(), trust.NewName()) }
 
 func newRun(command string, process *node.Process, what spec.Job, plan place.Plan, maxBytes int) *run {
-	r := &run{foreground: newForeground(command, process, what, plan.Hosts)}
+	r := new(run)
+	r.foreground = newForeground(command, process, what, func(node int) string { return r.driver.Job.Host(node).Name })
 	r.obey = func(node int, order msg.Order) { r.nodes[node].Obey(order) }
 	r.driver = &Driver{
 		Loop: r.loop, Job: job.New(ownJob(), SpaceName(), what, plan, kvs.NewStore(maxBytes)),

@@ -21,7 +21,8 @@ func Standalone(served spec.Standalone) (status int, err error) {
 	}
 	defer process.Loop.Close()
 	process.MaxBytes = cmp.Or(served.MaxBytes, spec.MaxStoredBytes)
-	plan := place.Plan{Hosts: []string{process.Hostname}, Arrival: place.Dialling, LateMap: !served.Loopback}
+	plan := place.New(what, process.Hostname)
+	plan.Arrival, plan.LateMap = place.Dialling, !served.Loopback
 	r := newRun("pmiserv", process, what, plan, process.MaxBytes)
 	if err := r.nodes[0].ServePublicly(served); err != nil {
 		return 0, err

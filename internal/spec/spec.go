@@ -28,9 +28,10 @@ type Job struct {
 	PrintExitCodes bool
 	MemoryKinds    string // served as PMI_mpi_memory_alloc_kinds
 
-	Output Output
-	Node   Node
-	Log    Log
+	Output  Output
+	Cluster Cluster
+	Node    Node
+	Log     Log
 }
 
 // Node is the part of a Job that every node needs.
@@ -39,6 +40,7 @@ type Node struct {
 	Crowded   *bool // overrides the test for a crowded host
 	Singleton *Singleton
 	Placement Placement
+	Scheduler string // whose allocation the job runs in: slurm, pbs, lsf or sge; empty for none
 
 	Stdin       Ranks // who reads it
 	Interactive bool  // Ctrl-C goes to the one rank that reads stdin, and ends nothing
@@ -55,11 +57,12 @@ type Singleton struct {
 
 // An App is one program and the number of its ranks.
 type App struct {
-	Ranks int
-	Args  []string // the program as the user named it, then its arguments
-	Env   Env      // the whole environment, less what Muster adds
-	Dir   string   // empty for the working directory of mpiexec
-	Path  []string // folders to look for the program in, ahead of PATH
+	Ranks    int
+	Args     []string // the program as the user named it, then its arguments
+	Env      Env      // the whole environment, less what Muster adds
+	Filtered bool     // Env is only what the user named, so a remote login's variables do not pass either
+	Dir      string   // empty for the working directory of mpiexec
+	Path     []string // folders to look for the program in, ahead of PATH
 }
 
 // Size returns the number of ranks of all apps.

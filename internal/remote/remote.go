@@ -1,0 +1,29 @@
+// Package remote starts agents on other hosts, and returns a link to each.
+//
+// An agent is Muster's own binary, run with [AgentFlag]. It speaks a link, and runs a node for whoever is at the other
+// end. Nothing of a job passes through a command line or a shell: it all follows on the link.
+package remote
+
+import (
+	"context"
+	"os/exec"
+
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/spec"
+)
+
+// AgentFlag as the first argument makes either of Muster's commands an agent.
+const AgentFlag = "--muster-agent"
+
+// A Launcher is one way to start agents. Its methods block, and any goroutine may call them.
+type Launcher interface {
+	// Start starts an agent on each host, and calls done once for each, perhaps from other goroutines and after it has
+	// returned, with a link that is open and not attached. Cancelling ctx gives up the starts that are not done.
+	// An error is one line in the launcher's own words, without the host's name; so is that of a link that breaks.
+	Start(ctx context.Context, hosts []spec.Host, done func(index int, l *link.Link, err error))
+	// Close waits a moment for the launcher's processes to end, since their links are closed, and kills the rest.
+	Close()
+}
+
+// A StartCommand is how this process starts a child. See [keeper.Parent.StartCommand].
+type StartCommand func(*exec.Cmd) (wait func() error, err error)
