@@ -16,6 +16,9 @@ func main() {
 	if keeper.Invoked() {
 		os.Exit(keeper.Main())
 	}
+	if run.IsAgent() {
+		os.Exit(run.Agent())
+	}
 	status, err := mpiexec(os.Args[1:])
 	if err != nil {
 		say(err.Error())

@@ -51,6 +51,7 @@ type Console struct {
 
 // A route leads one stream of one rank into one outlet.
 type route struct {
+	node int
 	*outlet
 	source *source
 }
@@ -99,6 +100,9 @@ func sameFile(a, b *os.File) bool {
 
 // Write takes a piece of a rank's output from a node.
 func (c *Console) Write(node int, output msg.Output) {
+	if output.Stream >= msg.Streams {
+		return
+	}
 	id, now := sourceID{output.Proc, output.Stream}, time.Now()
 	routes, known := c.routes[id]
 	if !known {
@@ -120,6 +124,15 @@ func (c *Console) Write(node int, output msg.Output) {
 	c.repay(output.Stream, node)
 }
 
+// Abandon ends the streams of a node that is lost, so that their unfinished lines come out.
+func (c *Console) Abandon(node int) {
+	for id, routes := range c.routes {
+		if len(routes) > 0 && routes[0].node == node {
+			c.Write(node, msg.Output{Proc: id.proc, Stream: id.stream})
+		}
+	}
+}
+
 func (c *Console) newRoutes(node int, id sourceID) []route {
 	if !c.shows(id.proc) {
 		return nil
@@ -135,7 +148,7 @@ func (c *Console) newRoutes(node int, id sourceID) []route {
 	}
 	routes := make([]route, len(outlets))
 	for i, out := range outlets {
-		routes[i] = route{out, &source{sourceID: id, label: newLabel(c.options, origin, out.merger.terminal)}}
+		routes[i] = route{node, out, &source{sourceID: id, label: newLabel(c.options, origin, out.merger.terminal)}}
 	}
 	return routes
 }

@@ -211,6 +211,9 @@ func (j *Job) receive(node int, report msg.Report) {
 	case msg.Launched:
 		j.groupLaunched(report)
 	case msg.LaunchFailed:
+		if n := j.nodes[node]; n.machine != "" {
+			report.Cause = "on " + n.host + ", " + report.Cause
+		}
 		j.launchFailed(report)
 	case msg.Inited:
 		j.inited(report.Proc)

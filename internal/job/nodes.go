@@ -18,7 +18,7 @@ const (
 
 type nodeState struct {
 	host    string
-	machine string // the same for nodes that compete for CPUs
+	machine string // the same for nodes that compete for CPUs; empty for this one
 	stage   nodeStage
 	started bool // a rank has run on it
 }

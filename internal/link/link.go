@@ -44,14 +44,15 @@ type Handler interface {
 type Link struct {
 	stream io.ReadWriteCloser
 
-	loop    *ioloop.Loop
-	handler Handler
-	tokens  chan struct{} // the reader takes one for each message
-	owed    int           // tokens held back while the queue is full
-	queue   *bytes.Buffer // nil when it is empty
-	writing bool
-	closing *ioloop.Timer // nil until Close
-	closed  bool
+	loop      *ioloop.Loop
+	handler   Handler
+	tokens    chan struct{} // the reader takes one for each message
+	owed      int           // tokens held back while the queue is full
+	queue     *bytes.Buffer // nil when it is empty
+	writing   bool
+	closing   *ioloop.Timer // nil until Close
+	closed    bool
+	heartbeat heartbeat
 }
 
 // Open greets the peer and checks its greeting. It blocks. If it fails, the stream is still the caller's to close.
@@ -87,6 +88,7 @@ func (l *Link) Read() (any, error) { return decode(l.stream) }
 // Attach hands the link over to a loop, from which alone it may be used from now on.
 func (l *Link) Attach(loop *ioloop.Loop, handler Handler) {
 	l.loop, l.handler, l.tokens = loop, handler, make(chan struct{}, window)
+	l.heartbeat.reader = l.stream
 	for range window {
 		l.tokens <- struct{}{}
 	}
@@ -95,7 +97,7 @@ func (l *Link) Attach(loop *ioloop.Loop, handler Handler) {
 
 func (l *Link) readAll() {
 	for range l.tokens {
-		message, err := decode(l.stream)
+		message, err := decode(&l.heartbeat)
 		if err != nil {
 			l.loop.Post(func() { l.end(err) })
 			return
@@ -158,6 +160,12 @@ func (l *Link) Close() {
 	}
 }
 
+// Abort ends an attached link at once.
+func (l *Link) Abort() { l.end(nil) }
+
+// IsFlushed reports whether the stream has taken all that has been sent.
+func (l *Link) IsFlushed() bool { return l.queue == nil && !l.writing }
+
 // hangUp lets the peer close first where it can: closing a socket with unread input would reset it, and lose our last words.
 func (l *Link) hangUp() {
 	half, canHalfClose := l.stream.(interface{ CloseWrite() error })
@@ -178,6 +186,7 @@ func (l *Link) end(err error) {
 	}
 	l.closed, l.queue = true, nil
 	l.closing.Stop()
+	l.heartbeat.timer.Stop()
 	close(l.tokens)
 	go func() { _ = l.stream.Close() }() // TLS may block to say goodbye
 	l.handler.Closed(err)

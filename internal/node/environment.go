@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"strconv"
 
 	"github.com/muster/muster/internal/spec"
@@ -40,7 +41,15 @@ func (n *Node) groupEnv(g *group, app spec.App, crowded bool) spec.Env {
 	if app.Dir != "" {
 		env = env.With("PWD", absolute(app.Dir))
 	}
-	env = append(env, "PMI_HOSTNAME="+n.Hostname, "MPI_LOCALNRANKS="+strconv.Itoa(len(g.Ranks)))
+	if n.options.Name != "" && !app.Filtered {
+		env = env.With("HOSTNAME", n.options.Name)
+	}
+	if n.options.Scheduler == "slurm" { // they would describe the agent, or the batch script
+		size := strconv.Itoa(g.Size)
+		env = env.Without(func(name string) bool { return name == "SLURM_PROCID" || name == "SLURM_LOCALID" }).
+			With("SLURM_NTASKS", size).With("SLURM_NPROCS", size)
+	}
+	env = append(env, "PMI_HOSTNAME="+cmp.Or(n.options.Name, n.Hostname), "MPI_LOCALNRANKS="+strconv.Itoa(len(g.Ranks)))
 	if g.Parent != "" {
 		env = append(env, "PMI_SPAWNED=1")
 	}
@@ -56,5 +65,9 @@ func (n *Node) rankEnv(r *rank) spec.Env {
 	if n.port != nil {
 		identity = "PMI_ID=" + strconv.Itoa(n.port.admit(r))
 	}
-	return spec.Env{identity, "MPI_LOCALRANKID=" + strconv.Itoa(r.local)}
+	env := spec.Env{identity, "MPI_LOCALRANKID=" + strconv.Itoa(r.local)}
+	if n.options.Scheduler == "slurm" {
+		env = append(env, "SLURM_PROCID="+strconv.Itoa(r.proc.Rank), "SLURM_LOCALID="+strconv.Itoa(r.local))
+	}
+	return env
 }

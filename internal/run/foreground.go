@@ -36,8 +36,9 @@ type foreground struct {
 	log     hclog.Logger
 
 	// The command sets these before the loop runs.
-	handle func(job.Event) // what comes from the user's side
-	obey   func(node int, order msg.Order)
+	handle    func(job.Event) // what comes from the user's side
+	isFlushed func() bool     // whether the orders so far have left the process; nil if they always have
+	obey      func(node int, order msg.Order)
 
 	done bool // but for its output
 }
@@ -93,8 +94,6 @@ func (f *foreground) stepped(before, after job.Effects) {
 	case job.Immediate:
 		f.console.LimitPatience(lastPatience)
 	}
-	f.done = after.Done
-	f.Idle()
 }
 
 // Credit is part of [console.Listener].

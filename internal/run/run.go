@@ -23,7 +23,8 @@ import (
 type run struct {
 	*foreground
 	driver *Driver
-	nodes  []*node.Node
+	nodes  map[int]*node.Node // those in this process
+	hosts
 }
 
 // Job is mpiexec.
@@ -36,11 +37,16 @@ func Job(what spec.Job) (status int, err error) {
 	defer process.Loop.Close()
 	plan := place.New(what, process.Hostname)
 	firstNodes := plan.Deal(0, what.Apps)
+	for rank, index := range firstNodes {
+		what.Node.RemoteStdin = what.Node.RemoteStdin || (what.Node.Stdin.Has(rank) && !plan.Hosts[index].Local)
+	}
 	r := newRun("mpiexec", process, what, plan, spec.MaxStoredBytes)
 	if err := r.console.CheckFiles(firstNodes); err != nil {
 		return 0, err
 	}
-	r.nodes[0].Warm()
+	if first := firstNodes[0]; plan.Hosts[first].Local {
+		r.localNode(first).Warm()
+	}
 	defer r.catchSignals()()
 	r.driver.Step(job.Begin{})
 	return r.wait()
@@ -50,18 +56,14 @@ func Job(what spec.Job) (status int, err error) {
 func SpaceName() string { return fmt.Sprintf("muster_%d_%s", os.Getpid(), trust.NewName()) }
 
 func newRun(command string, process *node.Process, what spec.Job, plan place.Plan, maxBytes int) *run {
-	r := new(run)
+	r := &run{nodes: map[int]*node.Node{}}
 	r.foreground = newForeground(command, process, what, func(node int) string { return r.driver.Job.Host(node).Name })
-	r.obey = func(node int, order msg.Order) { r.nodes[node].Obey(order) }
+	r.obey = r.order
 	r.driver = &Driver{
 		Loop: r.loop, Job: job.New(ownJob(), SpaceName(), what, plan, kvs.NewStore(maxBytes)),
 		Order: r.obey, Say: r.console.Say, Stepped: r.stepped,
 	}
 	r.handle = r.driver.Step
-	for index := range plan.Hosts {
-		log := r.log.Named(fmt.Sprintf("node%d", index))
-		r.nodes = append(r.nodes, process.NewNode(ownJob(), what.Node, log, func(report msg.Report) { r.reported(index, report) }))
-	}
 	return r
 }
 
@@ -72,7 +74,9 @@ func (r *run) reported(node int, report msg.Report) {
 }
 
 func (r *run) wait() (status int, err error) {
-	err = r.loop.Run()
+	if err = r.loop.Run(); r.tree != nil {
+		r.tree.close()
+	}
 	if r.stdin.Suspend(); r.driver.latest.Interrupted && console.GetsCtrlC() {
 		raise(unix.SIGINT) // a shell breaks out of its loop or script only for a command that has died of it
 	}

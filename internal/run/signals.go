@@ -5,6 +5,7 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sync/errgroup"
@@ -67,9 +68,23 @@ func (f *foreground) resize() {
 	}
 }
 
-// suspend is Ctrl-Z. It returns when mpiexec has been resumed.
+// suspend is Ctrl-Z. Other hosts must have the order before this process stops, unless their links are stuck.
 func (f *foreground) suspend() {
+	const pause, longest = 5 * time.Millisecond, 2 * time.Second
 	f.handle(job.Signalled{Signal: unix.SIGSTOP})
+	deadline := time.Now().Add(longest)
+	var try func()
+	try = func() {
+		if f.isFlushed == nil || f.isFlushed() || time.Now().After(deadline) {
+			f.stopUntilResumed()
+		} else {
+			f.loop.After(pause, try)
+		}
+	}
+	try()
+}
+
+func (f *foreground) stopUntilResumed() {
 	f.stdin.Suspend()
 	raise(unix.SIGTSTP) // SIGSTOP would also stop an orphaned process group, which no shell would resume
 	f.stdin.Resume()

@@ -24,14 +24,14 @@ func Standalone(served spec.Standalone) (status int, err error) {
 	plan := place.New(what, process.Hostname)
 	plan.Arrival, plan.LateMap = place.Dialling, !served.Loopback
 	r := newRun("pmiserv", process, what, plan, process.MaxBytes)
-	if err := r.nodes[0].ServePublicly(served); err != nil {
+	if err := r.localNode(0).ServePublicly(served); err != nil {
 		return 0, err
 	}
 	defer r.catchSignals()()
 	r.driver.Step(job.Begin{})
 
 	var lines []byte
-	for _, ticket := range r.nodes[0].Tickets() {
+	for _, ticket := range r.localNode(0).Tickets() {
 		lines = fmt.Appendf(lines, "PMI_PORT=%s PMI_ID=%d\n", served.Address, ticket)
 	}
 	go r.printAndClose(lines, !r.console.SharesOneFile()) // the reader may start each rank before it reads on

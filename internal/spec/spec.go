@@ -10,6 +10,8 @@ const (
 	MaxStoredBytes = 1 << 30
 	// DefaultGrace is [Job.Grace] unless the user says otherwise.
 	DefaultGrace = 3 * time.Second
+	// DefaultSignalGrace is the same for [Job.SignalGrace].
+	DefaultSignalGrace = 30 * time.Second
 )
 
 // A Job is one run of mpiexec.
@@ -36,13 +38,15 @@ type Job struct {
 
 // Node is the part of a Job that every node needs.
 type Node struct {
-	Port      bool  // serve PMI on a loopback port, not on socket pairs
-	Crowded   *bool // overrides the test for a crowded host
+	Name      string // the ranks' HOSTNAME, if that is not the one that they inherit
+	Port      bool   // serve PMI on a loopback port, not on socket pairs
+	Crowded   *bool  // overrides the test for a crowded host
 	Singleton *Singleton
 	Placement Placement
 	Scheduler string // whose allocation the job runs in: slurm, pbs, lsf or sge; empty for none
 
 	Stdin       Ranks // who reads it
+	RemoteStdin bool  // some of them are on another host
 	Interactive bool  // Ctrl-C goes to the one rank that reads stdin, and ends nothing
 	MergeStderr bool  // a rank's stderr is its stdout
 

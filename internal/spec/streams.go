@@ -116,5 +116,5 @@ type Terminal struct {
 // A rank would be stopped for reading a terminal, and several ranks would each get only a part of anything else.
 func (n Node) RelaysStdin(size int) bool {
 	readers := n.Stdin.Count(size)
-	return n.Singleton == nil && (readers > 1 || (readers == 1 && n.Terminal.Stdin))
+	return n.Singleton == nil && (readers > 1 || (readers == 1 && (n.Terminal.Stdin || n.RemoteStdin)))
 }

@@ -1,0 +1,52 @@
+package link
+
+import (
+	"fmt"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/ioloop"
+)
+
+// beats is how many pings are sent in the time that a peer may be silent.
+const beats = 8
+
+// A heartbeat counts its own beats and not the time, so that a process that was itself suspended or starved of CPU does
+// not blame its peer. Any byte is a sign of life, so a long message on a slow link is too.
+type heartbeat struct {
+	reader  io.Reader
+	heard   atomic.Bool
+	silent  int // beats
+	excused bool
+	timer   *ioloop.Timer
+}
+
+func (h *heartbeat) Read(buffer []byte) (int, error) {
+	n, err := h.reader.Read(buffer)
+	if n > 0 {
+		h.heard.Store(true)
+	}
+	return n, err
+}
+
+// Beat sends pings on an attached link, and ends it when the peer has been silent for timeout.
+// It is for a stream that has no keep-alive of its own.
+func (l *Link) Beat(timeout time.Duration) {
+	h := &l.heartbeat
+	if h.silent++; h.heard.Swap(false) || h.excused {
+		h.silent = 0
+	}
+	if h.silent > beats {
+		l.end(fmt.Errorf("no answer for %v", timeout))
+		return
+	}
+	if l.IsFlushed() { // or else a suspended peer would come back to a pile of them
+		l.Send(msg.Ping{})
+	}
+	h.timer = l.loop.After(timeout/beats, func() { l.Beat(timeout) })
+}
+
+// Excuse says whether the peer has a reason to be silent.
+func (l *Link) Excuse(excused bool) { l.heartbeat.excused = excused }

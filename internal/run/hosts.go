@@ -1,0 +1,131 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/muster/muster/internal/job"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/spec"
+)
+
+// progressEvery is how often a terminal is told of a launch that takes its time.
+const progressEvery = 2 * time.Second
+
+// hosts is a run's side of its nodes on other hosts.
+type hosts struct {
+	tree     *tree        // nil until there is one
+	shells   []int        // the nodes that a remote shell starts, in that order: a heap of the tree's shape
+	setUp    map[int]bool // by node
+	starting map[int]bool // of those, the ones not yet heard from
+}
+
+// order passes an order on, and first brings its node into being.
+func (r *run) order(index int, order msg.Order) {
+	if r.driver.Job.Host(index).Local {
+		r.localNode(index).Obey(order)
+		return
+	}
+	if _, isLaunch := order.(msg.Launch); isLaunch && !r.setUp[index] {
+		r.startAgent(index)
+	}
+	r.tree.send(index, order)
+}
+
+func (r *run) localNode(index int) *node.Node {
+	if r.nodes[index] == nil {
+		host := r.driver.Job.Host(index)
+		options := r.optionsFor(host)
+		if host.Name != r.process.Hostname && host.Name != "localhost" { // it poses as that host
+			options.Name = host.Name
+		}
+		log := r.log.Named(fmt.Sprintf("node%d", index))
+		r.nodes[index] = r.process.NewNode(ownJob(), options, log, func(report msg.Report) { r.reported(index, report) })
+	}
+	return r.nodes[index]
+}
+
+func (r *run) optionsFor(host spec.Host) spec.Node {
+	options := r.what.Node
+	options.Placement = *cmp.Or(host.Placement, &options.Placement)
+	return options
+}
+
+func (r *run) startAgent(index int) {
+	cluster := r.what.Cluster
+	if r.tree == nil {
+		r.tree, r.setUp, r.starting = newTree(r.loop, msg.Top, cluster, r.process.Parent.StartCommand), map[int]bool{}, map[int]bool{}
+		r.tree.up, r.tree.emptied = r.heard, r.leaveIfDone
+		r.isFlushed = r.tree.isFlushed
+		if term.IsTerminal(unix.Stderr) {
+			r.loop.After(progressEvery, func() { r.showProgress(0) })
+		}
+	}
+	host := r.driver.Job.Host(index)
+	setup := msg.Setup{
+		Job: ownJob(), Parent: msg.Top, Host: host, Node: r.optionsFor(host), Cluster: cluster, Log: r.what.Log,
+		Inherited: hostVariables(os.Environ(), r.what.Node.Scheduler),
+	}
+	setup.Node.Singleton = nil
+	if !cluster.Hybrid {
+		setup.Dir, _ = os.Getwd() // one that has been removed is no use on another host either
+	}
+	if cluster.Fanout > 0 && kindOf(host, cluster) == byShell {
+		if !slices.Contains(r.shells, index) {
+			r.shells = append(r.shells, index)
+		}
+		if place := slices.Index(r.shells, index); place >= cluster.Fanout {
+			setup.Parent = r.shells[place/cluster.Fanout-1]
+		}
+	}
+	r.setUp[index], r.starting[index] = true, true
+	r.tree.send(index, setup)
+}
+
+func (r *run) heard(index int, message any) {
+	delete(r.starting, index)
+	switch message := message.(type) {
+	case msg.Lost:
+		delete(r.setUp, index)
+		r.console.Abandon(index)
+		r.driver.Later(job.Lost{Node: index, Cause: message.Cause})
+	case msg.Logged:
+		r.console.Log(message.Line)
+	case msg.Report:
+		r.reported(index, message)
+	}
+}
+
+// showProgress takes the number of hosts that were starting at the last line.
+func (r *run) showProgress(shown int) {
+	if len(r.starting) == 0 {
+		return
+	}
+	if len(r.starting) != shown {
+		first := r.driver.Job.Host(slices.Min(slices.Collect(maps.Keys(r.starting))))
+		r.console.Say(fmt.Sprintf("%d of %d hosts have started; waiting for %s", len(r.setUp)-len(r.starting), len(r.setUp), first.Name))
+	}
+	shown = len(r.starting)
+	r.loop.After(progressEvery, func() { r.showProgress(shown) })
+}
+
+func (r *run) stepped(before, after job.Effects) {
+	r.foreground.stepped(before, after)
+	if after.Done && !before.Done && r.tree != nil {
+		r.tree.hangUp()
+	}
+	r.leaveIfDone()
+}
+
+func (r *run) leaveIfDone() {
+	r.done = r.driver.IsDone() && (r.tree == nil || len(r.tree.branches) == 0)
+	r.Idle()
+}

@@ -1,0 +1,96 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/remote"
+	"github.com/muster/muster/internal/spec"
+)
+
+// launchers are the ways in which a process has started agents. Each is made when it is first needed.
+type launchers struct {
+	cluster spec.Cluster
+	start   remote.StartCommand
+	made    map[launcherKind]remote.Launcher
+}
+
+type launcherKind int
+
+const (
+	byShell launcherKind = iota
+	bySlurm
+	byServer
+)
+
+func kindOf(host spec.Host, cluster spec.Cluster) launcherKind {
+	switch {
+	case host.Server != "":
+		return byServer
+	case cluster.Launcher == "slurm":
+		return bySlurm
+	default:
+		return byShell
+	}
+}
+
+func (ls *launchers) of(host spec.Host) remote.Launcher {
+	kind := kindOf(host, ls.cluster)
+	if ls.made == nil {
+		ls.made = map[launcherKind]remote.Launcher{}
+	}
+	if ls.made[kind] == nil {
+		ls.made[kind] = ls.make(kind)
+	}
+	return ls.made[kind]
+}
+
+func (ls *launchers) make(kind launcherKind) remote.Launcher {
+	switch kind {
+	default:
+		return noLauncher{}
+	}
+}
+
+// noLauncher refuses every host.
+type noLauncher struct{}
+
+func (noLauncher) Close() {}
+
+func (noLauncher) Start(_ context.Context, hosts []spec.Host, done func(int, *link.Link, error)) {
+	for i := range hosts {
+		done(i, nil, errors.New("there is no launcher for it"))
+	}
+}
+
+func (ls *launchers) close() {
+	for _, launcher := range ls.made {
+		launcher.Close()
+	}
+}
+
+// openUplink returns an agent's link to whatever has started it, given the arguments after its flag.
+func openUplink(args []string) (*link.Link, error) {
+	if len(args) > 0 {
+		return nil, errors.New("an agent takes no argument " + args[0])
+	}
+	// Nothing else may read or write the link, and the keeper would inherit it.
+	in, inErr := unix.FcntlInt(uintptr(unix.Stdin), unix.F_DUPFD_CLOEXEC, 3)
+	out, outErr := unix.FcntlInt(uintptr(unix.Stdout), unix.F_DUPFD_CLOEXEC, 3)
+	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err = errors.Join(inErr, outErr, err); err == nil {
+		err = errors.Join(unix.Dup3(null, unix.Stdin, 0), unix.Dup3(null, unix.Stdout, 0), unix.Close(null))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return link.Open(struct {
+		io.Reader
+		io.WriteCloser
+	}{os.NewFile(uintptr(in), "link"), os.NewFile(uintptr(out), "link")})
+}

@@ -1,0 +1,65 @@
+package run
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
+)
+
+// describesHost reports whether the value that mpiexec has inherited for a variable would be wrong on another host.
+func describesHost(name, scheduler string) bool {
+	switch {
+	case name == "DISPLAY", name == "XAUTHORITY", strings.HasPrefix(name, "SSH_"):
+		return true
+	case scheduler == "":
+		return false
+	}
+	return name == "TMPDIR" || name == "ZE_AFFINITY_MASK" || name == "GPU_DEVICE_ORDINAL" || strings.HasSuffix(name, "_VISIBLE_DEVICES")
+}
+
+// belongsToScheduler reports whether a scheduler may set a variable anew for each host. If it has not, mpiexec's will do.
+func belongsToScheduler(name string) bool {
+	return strings.HasPrefix(name, "SLURM") || strings.HasPrefix(name, "LSB_") || strings.HasPrefix(name, "SGE_")
+}
+
+// hostVariables returns what localize needs to tell inherited values from those that the user has set for the job.
+func hostVariables(own spec.Env, scheduler string) spec.Env {
+	return own.Without(func(name string) bool { return !describesHost(name, scheduler) && !belongsToScheduler(name) })
+}
+
+// localize returns apps as they run on the host of an agent that has the environment login.
+func localize(apps []spec.App, setup msg.Setup, login spec.Env) []spec.App {
+	login = login.Without(func(name string) bool { return spec.IsOuterJobVariable(name) || name == "MUSTER_SECRET_FILE" })
+	apps = slices.Clone(apps)
+	for i := range apps {
+		app := &apps[i]
+		if !filepath.IsAbs(app.Dir) && setup.Dir != "" {
+			app.Dir = cmp.Or(strings.TrimSuffix(setup.Dir+"/"+app.Dir, "/"), "/") // cleaning it would misread a .. after a link
+		}
+		app.Env = localEnv(*app, setup, login)
+	}
+	return apps
+}
+
+func localEnv(app spec.App, setup msg.Setup, login spec.Env) (env spec.Env) {
+	given := map[string]bool{}
+	for _, entry := range app.Env {
+		name, _, _ := strings.Cut(entry, "=")
+		given[name] = true
+		if !slices.Contains(setup.Inherited, entry) {
+			env = append(env, entry)
+		} else if value, found := login.Lookup(name); found {
+			env = append(env, name+"="+value)
+		} else if !describesHost(name, setup.Node.Scheduler) {
+			env = append(env, entry)
+		}
+	}
+	if app.Filtered {
+		return env
+	}
+	return append(env, login.Without(func(name string) bool { return given[name] })...)
+}
