@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/kvs"
@@ -115,4 +116,19 @@ func TestASpawnPastTheLimitIsRefused(t *testing.T) {
 	if failure := lastOrder[msg.Answer](w).Failure; !strings.Contains(failure, "limit of 1048576 ranks") {
 		t.Errorf("the failure is %q", failure)
 	}
+}
+
+func TestASpawnOntoAHostThatCannotBeReachedIsOnlyAnErrorToItsCaller(t *testing.T) {
+	w := newWorld(1, 2)
+	w.unreachable = 1
+	for range 2 {
+		w.spawn(rank(0), msg.Command{Ranks: 2, Args: []string{"x"}})
+		w.step(job.Lost{Node: 1, Cause: "no route"})
+	}
+	refusal := msg.Answer{Proc: rank(0), ID: 1, Failure: "no route"}
+	same(t, ordersOf[msg.Answer](w), []msg.Answer{refusal, refusal})
+
+	w.exit(rank(0), 0)
+	w.from(0, msg.Done{})
+	same(t, []any{w.latest.Done, w.latest.Status}, []any{true, 0})
 }

@@ -20,14 +20,15 @@ const grace = 2 * time.Second
 
 // A world is a job whose nodes start what they are told to, and otherwise only report what a test makes them.
 type world struct {
-	job     *job.Job
-	now     time.Time
-	latest  job.Effects
-	nodeOf  map[msg.Proc]int
-	orders  []job.Order
-	notices []string
-	stops   []string // as "SIGNAL GRACE", one for all nodes
-	manual  bool     // launches are left for the test to answer
+	job         *job.Job
+	now         time.Time
+	latest      job.Effects
+	nodeOf      map[msg.Proc]int
+	orders      []job.Order
+	notices     []string
+	stops       []string // as "SIGNAL GRACE", one for all nodes
+	unreachable int      // a node that does not even start them; 0 for none
+	manual      bool     // launches are left for the test to answer
 }
 
 func newWorld(ranks, nodes int) *world {
@@ -49,6 +50,9 @@ func (w *world) step(event job.Event) {
 	for _, order := range w.orders[before:] {
 		switch o := order.Order.(type) {
 		case msg.Launch:
+			if order.Node == w.unreachable && order.Node > 0 {
+				continue
+			}
 			for _, rank := range o.Ranks {
 				proc := msg.Proc{Group: o.Group, Rank: rank}
 				w.nodeOf[proc] = order.Node
