@@ -32,6 +32,7 @@ var (
 type Dialer struct {
 	Address     string
 	Secret      *trust.Secret // nil trusts only a server of this user, on this host
+	Service     Service
 	HostTimeout time.Duration
 	Say         func(line string) // told once if the server is not there yet; may be nil
 }
@@ -40,13 +41,14 @@ type Dialer struct {
 type Connection struct {
 	*link.Link
 	Socket *net.TCPConn
+	Stream *tls.Conn // under the link, which reads no further than its last message; nil without a secret
 }
 
 // Dial keeps trying until the server lets it in or turns it away, or the context ends.
 func (d Dialer) Dial(ctx context.Context) (c Connection, err error) {
 	var config *tls.Config
 	if d.Secret != nil {
-		if config, err = d.Secret.TLS(trust.ResidentClient, trust.ResidentServer); err != nil {
+		if config, err = d.Service.clientTLS(d.Secret); err != nil {
 			return c, err
 		}
 	}
@@ -110,8 +112,11 @@ func (d Dialer) try(ctx context.Context, config *tls.Config) (Connection, error)
 		return Connection{}, err
 	}
 	c := Connection{Socket: conn.(*net.TCPConn)}
+	if config != nil {
+		c.Stream = tls.Client(conn, config)
+	}
 	inTime := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
-	if c.Link, err = enter(c.Socket, config); !inTime() && err == nil {
+	if c.Link, err = enter(c); !inTime() && err == nil {
 		err = errHungUp
 	}
 	if err != nil {
@@ -120,11 +125,11 @@ func (d Dialer) try(ctx context.Context, config *tls.Config) (Connection, error)
 	return c, err
 }
 
-func enter(conn *net.TCPConn, config *tls.Config) (l *link.Link, err error) {
-	if config == nil {
-		l, err = openPlain(conn)
+func enter(c Connection) (l *link.Link, err error) {
+	if c.Stream == nil {
+		l, err = openPlain(c.Socket)
 	} else {
-		l, err = openTLS(conn, config)
+		l, err = openTLS(c.Stream)
 	}
 	if err != nil {
 		return nil, err
@@ -133,15 +138,15 @@ func enter(conn *net.TCPConn, config *tls.Config) (l *link.Link, err error) {
 	return l, err
 }
 
-func openTLS(conn *net.TCPConn, config *tls.Config) (*link.Link, error) {
-	l, err := link.Open(tls.Client(conn, config))
+func openTLS(stream *tls.Conn) (*link.Link, error) {
+	l, err := link.Open(stream)
 	if plain, found := errors.AsType[tls.RecordHeaderError](err); found {
 		if strings.HasPrefix("MUSTER", string(plain.RecordHeader[:])) {
 			return nil, errServerIsPlain
 		}
 		return nil, link.ErrStranger
 	}
-	return l, err
+	return l, explainRole(err)
 }
 
 // openPlain makes sure of the server, since any user can take a free port, and a job's server has power over its nodes.

@@ -19,23 +19,24 @@ const (
 	maxIgnored = 16 << 10
 )
 
-// greet returns a link to a peer that can be trusted, or else nil. No message of a stranger is ever decoded.
-func greet(conn *net.TCPConn, config *tls.Config) *link.Link {
+// greet returns a connection that has a link only if its peer can be trusted. No message of a stranger is ever decoded.
+func greet(conn *net.TCPConn, config *tls.Config) Connection {
+	c := Connection{Socket: conn}
 	first, err := peek(conn)
 	if err != nil {
-		return nil
+		return c
 	}
-	var l *link.Link
 	switch {
 	case first == tlsHandshake && config != nil:
-		l, _ = link.Open(tls.Server(conn, config)) // the client learns the cause from TLS, or from our greeting
+		c.Stream = tls.Server(conn, config)
+		c.Link, _ = link.Open(c.Stream) // the client learns the cause from TLS, or from our greeting
 	case first == tlsHandshake:
 		_, _ = link.Open(conn) // our plain greeting tells the client that we have no secret
 		awaitClose(conn)
 	default:
-		l = greetPlain(conn, config != nil)
+		c.Link = greetPlain(conn, config != nil)
 	}
-	return l
+	return c
 }
 
 func greetPlain(conn *net.TCPConn, hasSecret bool) *link.Link {

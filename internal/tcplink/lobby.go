@@ -41,10 +41,10 @@ type visitor struct {
 }
 
 // NewLobby returns a lobby for a listener from [Listen]. With a nil secret it trusts only this user, on this host.
-func NewLobby(listener *net.TCPListener, secret *trust.Secret, seats int) (l *Lobby, err error) {
+func NewLobby(listener *net.TCPListener, service Service, secret *trust.Secret, seats int) (l *Lobby, err error) {
 	l = &Lobby{listener: listener, seats: make(chan struct{}, seats)}
 	if secret != nil {
-		l.tls, err = secret.TLS(trust.ResidentServer, trust.ResidentClient)
+		l.tls, err = service.serverTLS(secret)
 	}
 	return l, err
 }
@@ -102,12 +102,12 @@ func (l *Lobby) evictOldest() time.Duration {
 }
 
 func (l *Lobby) attend(v *visitor, place *list.Element, admit func(Connection)) {
-	trusted := greet(v.conn, l.tls)
+	peer := greet(v.conn, l.tls)
 	l.mutex.Lock()
 	l.visitors.Remove(place)
 	l.mutex.Unlock()
-	if trusted != nil && !v.evicted && v.conn.SetDeadline(time.Time{}) == nil {
-		admit(Connection{trusted, v.conn})
+	if peer.Link != nil && !v.evicted && v.conn.SetDeadline(time.Time{}) == nil {
+		admit(peer)
 	} else {
 		_ = v.conn.Close() // a true client tries again
 	}

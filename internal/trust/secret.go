@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -37,8 +38,27 @@ const (
 	ResidentClient Role = "resident client"
 )
 
+// The roles at a server that starts agents, and between a job and the agents that call it back.
+const (
+	LaunchServer Role = "launch server"
+	LaunchClient Role = "launch client"
+	CalledJob    Role = "called job"
+	CallingAgent Role = "calling agent"
+)
+
+// An OtherRole is the error for a peer that was refused, and says that it plays another role than was expected.
+// That is only its word, and good for no more than a message.
+type OtherRole Role
+
+func (r OtherRole) Error() string {
+	return fmt.Sprintf("the other end says that it is a %.40q", string(r))
+}
+
 // NewSecretText returns 256 random bits, as the text of a secret file.
 func NewSecretText() string { return hex.EncodeToString(random(32)) }
+
+// SecretOf returns the secret that a text from [NewSecretText] stands for.
+func SecretOf(text string) *Secret { return &Secret{text} }
 
 // ReadSecret reads a secret file. For the empty name it returns nil, which stands for no secret.
 func ReadSecret(file string) (*Secret, error) {
@@ -63,9 +83,9 @@ func (s *Secret) TLS(own, peer Role) (*tls.Config, error) {
 	if err := errors.Join(ownErr, peerErr); err != nil {
 		return nil, err
 	}
-	// The certificate only carries the key: it has no name to match, and no dates for a wrong clock to miss.
-	blank := &x509.Certificate{}
-	certificate, err := x509.CreateCertificate(rand.Reader, blank, blank, ownKey.Public(), ownKey)
+	// The certificate carries the key, and the role to explain a refusal. It has no dates for a wrong clock to miss.
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: string(own)}}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, ownKey.Public(), ownKey)
 	if err != nil {
 		return nil, err
 	}
@@ -77,10 +97,16 @@ func (s *Secret) TLS(own, peer Role) (*tls.Config, error) {
 		SessionTicketsDisabled: true,
 		InsecureSkipVerify:     true, // of a chain to some authority; the pin takes its place
 		VerifyConnection: func(state tls.ConnectionState) error {
-			if len(state.PeerCertificates) == 0 || !pinned.Equal(state.PeerCertificates[0].PublicKey) {
+			if len(state.PeerCertificates) == 0 {
 				return ErrOtherSecret
 			}
-			return nil
+			shown := state.PeerCertificates[0]
+			if pinned.Equal(shown.PublicKey) {
+				return nil
+			} else if role := Role(shown.Subject.CommonName); role != peer {
+				return OtherRole(role)
+			}
+			return ErrOtherSecret
 		},
 	}, nil
 }

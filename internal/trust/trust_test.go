@@ -71,21 +71,21 @@ func TestEachEndAcceptsOnlyTheOtherRoleOfItsSecret(t *testing.T) {
 		return config
 	}
 	for name, c := range map[string]struct {
-		client                   *tls.Config
-		clientFails, serverFails bool
+		client               *tls.Config
+		clientErr, serverErr error
 	}{
 		"the same":            {client: config(text, client, server)},
 		"from another editor": {client: config("\ufeff \t"+text+"\r\n", client, server)},
-		"another secret":      {client: config(trust.NewSecretText(), client, server), clientFails: true},
-		"another own role":    {client: config(text, server, server), serverFails: true},
-		"another peer's role": {client: config(text, client, client), clientFails: true},
+		"another secret":      {client: config(trust.NewSecretText(), client, server), clientErr: trust.ErrOtherSecret},
+		"another own role":    {client: config(text, server, server), serverErr: trust.OtherRole(server)},
+		"another peer's role": {client: config(text, client, client), clientErr: trust.OtherRole(server)},
 	} {
 		near, far := connect(t, "127.0.0.1", "127.0.0.1")
 		served, serverEnd := make(chan error), tls.Server(far, config(text, server, client))
 		go func() { served <- serverEnd.Handshake() }()
 		clientErr, serverErr := tls.Client(near, c.client).Handshake(), <-served
-		if errors.Is(clientErr, trust.ErrOtherSecret) != c.clientFails || errors.Is(serverErr, trust.ErrOtherSecret) != c.serverFails ||
-			(serverErr != nil) != (c.clientFails || c.serverFails) {
+		if !errors.Is(clientErr, c.clientErr) || c.serverErr != nil && !errors.Is(serverErr, c.serverErr) ||
+			(serverErr != nil) != (c.clientErr != nil || c.serverErr != nil) {
 			t.Errorf("%s: the client got %v, and the server %v", name, clientErr, serverErr)
 		}
 	}
