@@ -6,6 +6,6 @@ import "github.com/muster/muster/internal/msg"
 func serviceMessages() []any {
 	return []any{
 		msg.Welcome{}, msg.UseNames{}, msg.Put{}, msg.Get{}, msg.Delete{}, msg.Arrive{}, msg.Result{}, msg.List{}, msg.Listing{},
-		msg.Survey{}, msg.ServerStatus{},
+		msg.Survey{}, msg.ServerStatus{}, msg.Calling{},
 	}
 }

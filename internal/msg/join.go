@@ -10,6 +10,11 @@ type Join struct {
 	Domain string // the same for exactly those nodes whose ranks can share memory
 }
 
+// Calling is the first message of an agent that calls its job back. The answer is a [Welcome], or [Refused].
+type Calling struct {
+	Node string // the scheduler's name for its host
+}
+
 // AnyRank asks for the lowest ranks that are free.
 const AnyRank = -1
 

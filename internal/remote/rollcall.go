@@ -1,0 +1,134 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/msg"
+)
+
+// An awaitedNode goes by Slurm's name for it. SLURM_NODEID would not do: it follows Slurm's order, not ours.
+type awaitedNode struct {
+	name string
+	done func(*link.Link, error)
+}
+
+func failAll(nodes []awaitedNode, err error) {
+	for _, node := range nodes {
+		node.done(nil, err)
+	}
+}
+
+// A rollCall accounts for each node of a step, by its call or by what srun says.
+type rollCall struct {
+	awaited []awaitedNode
+	lacking []awaitedNode // Muster
+
+	anyCame   bool
+	abandoned bool // some were still awaited at the end
+
+	firstError, lastLine string // of srun's output
+}
+
+// take returns when no node is awaited. The time runs from the last call, so that a large job is not cut short.
+func (r *rollCall) take(ctx context.Context, calls <-chan call, step *srun, patience time.Duration) {
+	silence := time.NewTimer(patience)
+	defer silence.Stop()
+	for len(r.awaited) > 0 {
+		select {
+		case c := <-calls:
+			r.called(c)
+			silence.Reset(patience)
+		case line, open := <-step.lines:
+			if open {
+				r.heard(line)
+			} else if reason := r.reason(); reason != "" {
+				r.abandon(errors.New(reason))
+			} else if step.outcome != nil {
+				r.abandon(fmt.Errorf("srun ended before the agent called back: %w", step.outcome))
+			} else {
+				r.abandon(errors.New("srun ended before the agent called back"))
+			}
+		case <-silence.C:
+			r.abandon(r.because(fmt.Sprintf("its agent did not call back within %v (-host-timeout)", patience)))
+		case <-ctx.Done():
+			r.abandon(ctx.Err())
+		}
+	}
+}
+
+func (r *rollCall) abandon(err error) {
+	failAll(r.awaited, err)
+	r.awaited, r.abandoned = nil, true
+}
+
+func (r *rollCall) tickOff(name string) (node awaitedNode, found bool) {
+	i := slices.IndexFunc(r.awaited, func(node awaitedNode) bool { return node.name == name })
+	if i < 0 {
+		return node, false
+	}
+	node, r.awaited = r.awaited[i], slices.Delete(r.awaited, i, i+1)
+	return node, true
+}
+
+func (r *rollCall) called(c call) {
+	node, found := r.tickOff(c.node)
+	if !found {
+		go func() {
+			turnAway(c.Connection, "the job awaits no such node")
+			_ = c.Socket.Close() // the agent has closed first
+		}()
+		return
+	}
+	r.anyCame = true
+	_ = c.Write(msg.Welcome{}) // the link's reader meets the same fault
+	node.done(c.Link, nil)
+}
+
+func (r *rollCall) heard(line string) {
+	if report, isOurs := strings.CutPrefix(line, agentMark+" "); isOurs {
+		name, cause, _ := strings.Cut(report, " ")
+		switch node, found := r.tickOff(name); {
+		case !found:
+			r.lastLine = fmt.Sprintf("hosts must have Slurm's names for its nodes, such as %q", name)
+		case cause == lacksMuster:
+			r.lacking = append(r.lacking, node)
+		default:
+			node.done(nil, errors.New(cause))
+		}
+		return
+	}
+	// srun goes on after "srun: error: node2: task 1: Killed", for the sake of the other tasks.
+	if name, end, isEnd := strings.Cut(strings.TrimPrefix(line, "srun: error: "), ": task"); isEnd {
+		if node, found := r.tickOff(name); found {
+			_, how, _ := strings.Cut(end, ": ")
+			node.done(nil, r.because("its agent ended before it called back ("+how+")"))
+		} else if r.lastLine == "" {
+			r.lastLine = line
+		}
+		return
+	}
+	// A node that lacks our working directory runs the agent all the same.
+	if strings.TrimSpace(line) == "" || strings.Contains(line, "couldn't chdir") {
+		return
+	}
+	if r.lastLine = line; r.firstError == "" && (strings.Contains(line, "error: ") || strings.Contains(line, "fatal: ")) {
+		r.firstError = line
+	}
+}
+
+// reason prefers the first error, of which the later ones are consequences.
+func (r *rollCall) reason() string { return cmp.Or(r.firstError, r.lastLine) }
+
+func (r *rollCall) because(what string) error {
+	if reason := r.reason(); reason != "" {
+		what += ": " + reason
+	}
+	return errors.New(what)
+}

@@ -1,0 +1,133 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/tcplink"
+	"github.com/muster/muster/internal/trust"
+)
+
+// srunLingering is how long Slurm may take to wind up a step whose agents have been told to leave.
+const srunLingering = 2 * time.Second
+
+// A line of srun's output that starts with agentMark has a node's name next, and then why no call will come from it.
+const (
+	agentMark   = "muster-agent:"
+	lacksMuster = "lacks-muster"
+)
+
+// agentScript becomes the agent $0, or else says that there is none, and makes the private folder $1 for a copy.
+// Slurm's own complaint would not name the node.
+const agentScript = `if m=$(command -v "$0") && [ -x "$m" ]; then exec "$m" ` + AgentFlag + ` ` + CallbackArgument + `; fi; ` +
+	`[ -z "$1" ] || mkdir -m 700 "$1" || { [ -O "$1" ] && [ ! -L "$1" ]; } || exit; ` +
+	`echo "` + agentMark + ` $SLURMD_NODENAME ` + lacksMuster + `"`
+
+type slurm struct {
+	cluster spec.Cluster
+	start   StartCommand
+
+	mutex sync.Mutex
+	steps []*srun
+}
+
+// NewSlurm returns a launcher that starts agents as a step of a Slurm job. They connect back with [CallBack].
+func NewSlurm(cluster spec.Cluster, start StartCommand) Launcher {
+	cluster.HostTimeout = cmp.Or(cluster.HostTimeout, tcplink.DefaultHostTimeout)
+	return &slurm{cluster: cluster, start: start}
+}
+
+func (s *slurm) Start(ctx context.Context, hosts []spec.Host, done func(int, *link.Link, error)) {
+	var awaited []awaitedNode
+	for index, host := range hosts {
+		awaited = append(awaited, awaitedNode{host.Name, func(l *link.Link, err error) { done(index, l, err) }})
+	}
+	self, err := os.Executable()
+	if err != nil {
+		failAll(awaited, err)
+		return
+	}
+	if s.cluster.Hybrid {
+		self = filepath.Base(self)
+	}
+	folder := ""
+	if !s.cluster.NoShip {
+		folder = "/tmp/muster-" + trust.NewName() // srun takes one path for all nodes, so it cannot follow their TMPDIR
+	}
+	lacking := s.runStep(ctx, awaited, "", "/bin/sh", "-c", agentScript, self, folder)
+	if folder != "" {
+		// For a folder, Slurm gives each node's copy a name of its own.
+		lacking = s.runStep(ctx, lacking, folder, "--bcast="+folder+"/", fmt.Sprintf("/proc/%d/exe", os.Getpid()), AgentFlag, CallbackArgument)
+	}
+	failAll(lacking, errors.New(self+" is not there, and -no-ship forbids sending it"))
+}
+
+// runStep runs one srun, and settles the start of every node but those that it returns, which lack Muster.
+func (s *slurm) runStep(ctx context.Context, nodes []awaitedNode, shipped string, task ...string) (lacking []awaitedNode) {
+	if len(nodes) == 0 {
+		return nil
+	}
+	secret := trust.NewSecretText()
+	board, err := newSwitchboard(s.cluster, trust.SecretOf(secret))
+	if err != nil {
+		failAll(nodes, err)
+		return nil
+	}
+	defer board.close()
+	var names []string
+	for _, node := range nodes {
+		names = append(names, node.name)
+	}
+	step, err := s.startStep(ctx, names, task)
+	if err != nil {
+		failAll(nodes, err)
+		return nil
+	}
+	defer step.input.Close() //nolint:errcheck // it is a pipe
+	// It fits in the pipe. If srun has gone, its output says why.
+	_ = json.NewEncoder(step.input).Encode(invitation{secret, board.addresses, s.cluster.HostTimeout, shipped})
+
+	roll := rollCall{awaited: nodes}
+	roll.take(ctx, board.calls, step, s.cluster.HostTimeout)
+	if roll.abandoned && !roll.anyCame {
+		step.kill() // it may still be waiting for its turn
+	}
+	go step.passOn()
+	return roll.lacking
+}
+
+func (s *slurm) startStep(ctx context.Context, nodes, task []string) (*srun, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	step, err := startSrun(srunCommand(s.cluster, nodes, task), s.start)
+	if err == nil {
+		s.steps = append(s.steps, step)
+	}
+	return step, err
+}
+
+func (s *slurm) Close() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	overdue, cancel := context.WithTimeout(context.Background(), srunLingering)
+	defer cancel()
+	for _, step := range s.steps {
+		select {
+		case <-step.ended:
+		case <-overdue.Done():
+			step.kill()
+		}
+	}
+}

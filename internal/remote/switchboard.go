@@ -1,0 +1,60 @@
+package remote
+
+import (
+	"net"
+	"time"
+
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/tcplink"
+	"github.com/muster/muster/internal/trust"
+)
+
+// callSeats bounds the descriptors that strangers can take from the job.
+const callSeats = 128
+
+// A switchboard takes the calls of one step's agents.
+type switchboard struct {
+	listener  *net.TCPListener
+	addresses []string
+	calls     chan call
+	closed    chan struct{}
+}
+
+// A call is from an agent that has the secret, and waits for [msg.Welcome] or [msg.Refused].
+type call struct {
+	tcplink.Connection
+	node string
+}
+
+func newSwitchboard(cluster spec.Cluster, secret *trust.Secret) (b *switchboard, err error) {
+	b = &switchboard{calls: make(chan call), closed: make(chan struct{})}
+	if b.listener, b.addresses, err = listenForCalls(cluster); err != nil {
+		return nil, err
+	}
+	lobby, err := tcplink.NewLobby(b.listener, tcplink.Callback, secret, callSeats)
+	if err != nil {
+		b.close()
+		return nil, err
+	}
+	go lobby.AcceptAll(func(agent tcplink.Connection) { go b.answer(agent, cluster.HostTimeout) })
+	return b, nil
+}
+
+func (b *switchboard) answer(agent tcplink.Connection, patience time.Duration) {
+	_ = agent.Socket.SetDeadline(time.Now().Add(patience)) // what follows meets the same fault
+	_ = agent.Write(msg.Welcome{})
+	if calling, err := tcplink.Await[msg.Calling](agent.Link); err == nil && agent.Socket.SetDeadline(time.Time{}) == nil {
+		select {
+		case b.calls <- call{agent, calling.Node}:
+			return
+		case <-b.closed:
+		}
+	}
+	_ = agent.Socket.Close() // the agent has taken another address, or is too late
+}
+
+func (b *switchboard) close() {
+	close(b.closed)
+	_ = b.listener.Close() // it has nothing to flush
+}
