@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -52,6 +53,10 @@ func (ls *launchers) of(host spec.Host) remote.Launcher {
 
 func (ls *launchers) make(kind launcherKind) remote.Launcher {
 	switch kind {
+	case bySlurm:
+		return remote.NewSlurm(ls.cluster, ls.start)
+	case byServer:
+		return remote.NewResident(ls.cluster)
 	default:
 		return noLauncher{}
 	}
@@ -76,7 +81,9 @@ func (ls *launchers) close() {
 
 // openUplink returns an agent's link to whatever has started it, given the arguments after its flag.
 func openUplink(args []string) (*link.Link, error) {
-	if len(args) > 0 {
+	if slices.Equal(args, []string{remote.CallbackArgument}) {
+		return remote.CallBack()
+	} else if len(args) > 0 {
 		return nil, errors.New("an agent takes no argument " + args[0])
 	}
 	// Nothing else may read or write the link, and the keeper would inherit it.

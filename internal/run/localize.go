@@ -31,10 +31,21 @@ func hostVariables(own spec.Env, scheduler string) spec.Env {
 	return own.Without(func(name string) bool { return !describesHost(name, scheduler) && !belongsToScheduler(name) })
 }
 
+// withoutSecretFile returns apps whose ranks are not told of a file, since the secret in it starts processes.
+func withoutSecretFile(apps []spec.App, file string) []spec.App {
+	apps = slices.Clone(apps)
+	for i := range apps {
+		apps[i].Env = slices.DeleteFunc(slices.Clone(apps[i].Env), func(entry string) bool { return entry == "MUSTER_SECRET_FILE="+file })
+	}
+	return apps
+}
+
 // localize returns apps as they run on the host of an agent that has the environment login.
 func localize(apps []spec.App, setup msg.Setup, login spec.Env) []spec.App {
 	login = login.Without(func(name string) bool { return spec.IsOuterJobVariable(name) || name == "MUSTER_SECRET_FILE" })
-	apps = slices.Clone(apps)
+	if apps = slices.Clone(apps); setup.Host.Server != "" { // a spawn may be the first to use a server
+		apps = withoutSecretFile(apps, setup.Cluster.SecretFile)
+	}
 	for i := range apps {
 		app := &apps[i]
 		if !filepath.IsAbs(app.Dir) && setup.Dir != "" {

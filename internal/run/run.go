@@ -6,6 +6,7 @@ package run
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -36,6 +37,9 @@ func Job(what spec.Job) (status int, err error) {
 	}
 	defer process.Loop.Close()
 	plan := place.New(what, process.Hostname)
+	if slices.ContainsFunc(plan.Hosts, func(host spec.Host) bool { return host.Server != "" }) {
+		what.Apps = withoutSecretFile(what.Apps, os.Getenv("MUSTER_SECRET_FILE"))
+	}
 	firstNodes := plan.Deal(0, what.Apps)
 	for rank, index := range firstNodes {
 		what.Node.RemoteStdin = what.Node.RemoteStdin || (what.Node.Stdin.Has(rank) && !plan.Hosts[index].Local)
