@@ -1,0 +1,71 @@
+// Pmiserv serves PMI on a port, to ranks that something else starts. See docs/pmiserv.md.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/muster/muster/internal/console"
+	"github.com/muster/muster/internal/keeper"
+	"github.com/muster/muster/internal/msg"
+)
+
+func main() {
+	if keeper.Invoked() {
+		os.Exit(keeper.Main())
+	}
+	err := pmiserv(os.Args[1:])
+	if err == nil {
+		return
+	}
+	end, hasStatus := errors.AsType[exit](err)
+	if !hasStatus {
+		end = exit{msg.StatusInternal, err}
+	}
+	if end.cause != nil {
+		say(end.cause.Error())
+	}
+	os.Exit(end.status)
+}
+
+func pmiserv(args []string) error {
+	c, args, err := findCommand(args)
+	if err != nil {
+		return err
+	}
+	in, err := c.parse(args)
+	if errors.Is(err, errHelp) {
+		return show(c.help())
+	} else if err != nil {
+		return err
+	}
+	return c.run(in)
+}
+
+// An exit is an error that has a status of its own. Any other has 125.
+type exit struct {
+	status int
+	cause  error // nil if there is nothing more to say
+}
+
+func (e exit) Error() string { return fmt.Sprintf("status %d: %v", e.status, e.cause) }
+
+func usage(format string, args ...any) error {
+	return exit{msg.StatusUsage, fmt.Errorf(format, args...)}
+}
+
+// verdict turns the result of a job into an error.
+func verdict(status int, err error) error {
+	if err != nil {
+		return err
+	}
+	return exit{status: status}
+}
+
+func say(line string) { fmt.Fprintln(os.Stderr, "pmiserv:", console.Printable(line)) }
+
+func show(text string) error {
+	_, err := os.Stdout.WriteString(text)
+	return err
+}

@@ -1,0 +1,124 @@
+package resident
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/ioloop"
+)
+
+// maxName bounds the names that a client can make the server keep: of spaces, barriers and awaited keys.
+const maxName = 1 << 10
+
+// A client is the server's end of a connection that has been let in. Its first message decides what it is for.
+type client struct {
+	server  *Server
+	link    *link.Link
+	address string
+
+	silence *ioloop.Timer // until the first message
+	session link.Handler  // takes the messages after that, for a node or a user of names
+	leave   func()        // ends its wait, if it waits
+}
+
+// Received is part of [link.Handler].
+func (c *client) Received(message any) {
+	switch {
+	case c.session != nil:
+		c.session.Received(message)
+	case c.leave != nil:
+		c.refuse("a second request came on one connection")
+	default:
+		c.silence.Stop()
+		c.silence = nil
+		c.begin(message)
+	}
+}
+
+func (c *client) begin(message any) {
+	switch s := c.server; request := message.(type) {
+	case msg.Join:
+		c.session = s.jobs.join(c.link, request)
+	case msg.UseNames:
+		c.session = s.names.open(c.link)
+	case msg.Put:
+		s.spaces.put(c, request)
+	case msg.Get:
+		s.spaces.get(c, request)
+	case msg.Delete:
+		s.spaces.delete(request)
+		c.reply(msg.Result{})
+	case msg.List:
+		c.reply(s.spaces.list(request.Space))
+	case msg.Arrive:
+		s.barriers.arrive(c, request)
+	case msg.Survey:
+		c.reply(s.status())
+	default:
+		c.refuse(fmt.Sprintf("%T is no request", message))
+	}
+}
+
+// Closed is part of [link.Handler].
+func (c *client) Closed(err error) {
+	c.silence.Stop()
+	c.stopWaiting()
+	if c.session != nil {
+		c.session.Closed(err)
+	}
+	delete(c.server.clients, c)
+	c.server.stopIfDeserted()
+}
+
+func (c *client) reply(message any) {
+	c.stopWaiting()
+	c.link.Send(message)
+	c.link.Close()
+}
+
+func (c *client) refuse(cause string) { c.reply(msg.Refused{Cause: cause}) }
+
+// refuseLong refuses a request if the name in it is past the limit, and reports whether it has.
+func (c *client) refuseLong(what, name string) bool {
+	if len(name) > maxName {
+		c.refuse(what + " is longer than the limit of 1 KiB")
+	}
+	return len(name) > maxName
+}
+
+func (c *client) stopWaiting() {
+	if leave := c.leave; leave != nil {
+		c.leave = nil
+		leave()
+	}
+}
+
+// waiters are clients that wait for the same thing.
+type waiters map[*client]struct{}
+
+// add keeps a client until it is answered or gone, and calls deserted if it was the last.
+func (w waiters) add(c *client, deserted func()) {
+	w[c] = struct{}{}
+	c.leave = func() {
+		if delete(w, c); len(w) == 0 {
+			deserted()
+		}
+	}
+}
+
+func (w waiters) release(result msg.Result) {
+	for c := range w {
+		c.reply(result)
+	}
+}
+
+func (w waiters) addresses() []string {
+	var addresses []string
+	for c := range w {
+		addresses = append(addresses, c.address)
+	}
+	slices.Sort(addresses)
+	return addresses
+}
