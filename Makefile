@@ -20,10 +20,10 @@ LINT_VERSION = v2.15.0
 LINT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # Go knows better than make what is out of date, so its targets always run.
-.PHONY: all $(BIN)/mpiexec $(BUILD)/pi libraries install install-libraries demo test race vet linter lint clean
+.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries install install-libraries demo test race vet linter lint clean
 .DELETE_ON_ERROR:
 
-all: $(BIN)/mpiexec $(BIN)/mpirun libraries
+all: $(BIN)/mpiexec $(BIN)/mpirun $(BIN)/pmiserv libraries
 
 include libpmi/libraries.mk
 
@@ -35,13 +35,13 @@ libraries install-libraries:
 	@echo 'Left out libpmi and libpmi2: there is no working C compiler ($(CC)).'
 endif
 
-install: $(BIN)/mpiexec install-libraries
+install: $(BIN)/mpiexec $(BIN)/pmiserv install-libraries
 	install -d '$(DESTDIR)$(BINDIR)'
-	install -m 755 $(BIN)/mpiexec '$(DESTDIR)$(BINDIR)'
+	install -m 755 $(BIN)/mpiexec $(BIN)/pmiserv '$(DESTDIR)$(BINDIR)'
 	ln -sf mpiexec '$(DESTDIR)$(BINDIR)/mpirun'
 
-$(BIN)/mpiexec:
-	$(GO_BUILD) -o $@ ./cmd/mpiexec
+$(BIN)/mpiexec $(BIN)/pmiserv:
+	$(GO_BUILD) -o $@ ./cmd/$(@F)
 
 $(BIN)/mpirun: | $(BIN)/mpiexec
 	ln -sf mpiexec $@
