@@ -242,7 +242,7 @@ func TestWhatNeedsAnotherHostIsRefused(t *testing.T) {
 		"--mca orte_default_hostfile h": "host files are not supported",
 		"-launcher slurm a":             "-launcher slurm: not supported",
 		"-nolocal a":                    "-nolocal is not supported",
-		"-nameserver=h:1 a":             "-nameserver is not supported",
+		"-nameserver=h a":               "not HOST:PORT",
 
 		"HYDRA_HOST_FILE=h a":                "HYDRA_HOST_FILE=h: host files",
 		"I_MPI_HYDRA_HOST_FILE=h a":          "I_MPI_HYDRA_HOST_FILE=h: host files",

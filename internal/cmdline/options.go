@@ -97,6 +97,19 @@ func mpiOptions() []option {
 			}},
 		{names: "pmi-port", help: "serve PMI on a loopback port, for wrappers that close descriptors",
 			apply: on(func(p *parser) { p.Job.Node.Port = true })},
+		{names: "nameserver", values: "HOST:PORT", help: "share published names with other jobs, at this pmiserv serve",
+			detail: "A name goes when its job does. No rank starts unless the server is reached within 10 s.",
+			apply: func(p *parser, v []string) error {
+				p.Job.Cluster.NameServer = v[0]
+				return CheckAddress(v[0])
+			}},
+		{names: "secret-file", values: "FILE", variables: "MUSTER_SECRET_FILE", help: "the secret of that pmiserv serve",
+			apply: func(p *parser, v []string) error {
+				if p.Job.Cluster.SecretFile = v[0]; v[0] == "" {
+					return errEmpty
+				}
+				return nil
+			}},
 		{names: "cliques", values: "N", help: "deal the ranks in turn over N nodes that pose as hosts",
 			apply: func(p *parser, v []string) (err error) {
 				p.Job.Cliques, err = number(v[0], maxCliques)
@@ -167,7 +180,6 @@ func refusedOptions() []option {
 		{names: "skip-launch-node nolocal", refusal: onlyThisHost},
 		{names: "rankmap", values: "MAP", refusal: onlyThisHost},
 		{names: "order-nodes", values: "ORDER", refusal: "hosts are not sorted by their slots"},
-		{names: "nameserver", values: "HOST:PORT", refusal: "published names are known only within their job"},
 		{names: "soft", values: "RANGES", refusal: "give the number of ranks with -n"},
 		{names: "arch", values: "NAME", refusal: "hosts are not chosen by architecture"},
 		{names: "file", values: "FILE", refusal: "use -configfile"},

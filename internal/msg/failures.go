@@ -13,6 +13,7 @@ const (
 	NoMoreKeys   = "no_more_keyvals"
 	NoService    = "service_not_found"
 	ServiceTaken = "key_already_present"
+	NoNameServer = "name_server_unreachable"
 	SpaceInUse   = "kvs_belongs_to_a_group"
 )
 

@@ -26,10 +26,15 @@ type run struct {
 	driver *Driver
 	nodes  map[int]*node.Node // those in this process
 	hosts
+	names *nameServer
 }
 
 // Job is mpiexec.
 func Job(what spec.Job) (status int, err error) {
+	names, err := dialNameServer(what)
+	if err != nil {
+		return 0, err
+	}
 	what.Node.Terminal = console.Terminal(what)
 	process, err := newProcess(what)
 	if err != nil {
@@ -51,6 +56,8 @@ func Job(what spec.Job) (status int, err error) {
 	if first := firstNodes[0]; plan.Hosts[first].Local {
 		r.localNode(first).Warm()
 	}
+	r.names = names
+	names.attach(r.loop, r.console.Say, r.obey)
 	defer r.catchSignals()()
 	r.driver.Step(job.Begin{})
 	return r.wait()
@@ -72,7 +79,7 @@ func newRun(command string, process *node.Process, what spec.Job, plan place.Pla
 }
 
 func (r *run) reported(node int, report msg.Report) {
-	if !r.show(node, report) {
+	if !r.show(node, report) && !r.names.takes(node, report) {
 		r.driver.Later(job.Reported{Node: node, Report: report})
 	}
 }

@@ -28,6 +28,7 @@ type Cluster struct {
 	Callback          string // the name by which they reach this host
 	PortLow, PortHigh int    // 0 for any
 
+	NameServer  string // HOST:PORT of the resident server that keeps published names; empty for the job itself
 	SecretFile  string // for resident servers
 	Fanout      int    // the most children that a process has; 0 for no tree
 	HostTimeout time.Duration
