@@ -20,6 +20,11 @@ static int finish_query(struct call *call, struct text *value)
     return status;
 }
 
+static int check_node_attribute(const char *name)
+{
+    return session.pmi2 ? check_key(name) : explain(PMI_FAIL, "this server has no node attributes");
+}
+
 int attribute_of_job(const char *name, struct text *value)
 {
     *value = (struct text){0};
@@ -31,7 +36,9 @@ int attribute_of_job(const char *name, struct text *value)
         return PMI_SUCCESS;
     }
     struct call call;
-    call_begin_as(&call, FRAME, "info-getjobattr", "info-getjobattr");
+    call_begin(&call, "get", "get_result", "info-getjobattr");
+    if (!session.pmi2) /* where the server's keys are in the group's space */
+        request_text(&call.request, "kvsname", session.space);
     request_text(&call.request, "key", name);
     return finish_query(&call, value);
 }
@@ -39,7 +46,7 @@ int attribute_of_job(const char *name, struct text *value)
 int attribute_of_node(const char *name, bool wait, struct text *value)
 {
     *value = (struct text){0};
-    int status = check_key(name);
+    int status = check_node_attribute(name);
     if (status)
         return status;
     if (session.server == ALONE) {
@@ -60,7 +67,7 @@ int attribute_of_node(const char *name, bool wait, struct text *value)
 int attribute_put(const char *name, const char *value)
 {
     int status;
-    if ((status = check_key(name)) || (status = check_value(value)))
+    if ((status = check_node_attribute(name)) || (status = check_value(value)))
         return status;
     if (session.server == ALONE) {
         lock_announce();

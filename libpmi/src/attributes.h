@@ -1,4 +1,5 @@
-/* The attributes of PMI-2. Each function checks its arguments. A missing attribute is a success with no text. */
+/* Attributes of the job and of the node. Each function checks its arguments. A value ends with a NUL and needs
+ * text_free, and a missing attribute is a success with no text. */
 #pragma once
 
 #include "text.h"

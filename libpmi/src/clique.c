@@ -10,7 +10,6 @@
 #include "nodemap.h"
 #include "session.h"
 #include "share.h"
-#include "space.h"
 
 static unsigned *nodes; /* by rank; equal for the ranks of this node, and NULL until somebody asks */
 static bool finding;
@@ -20,10 +19,8 @@ static bool read_map(unsigned found[])
     /* Muster serves its own key even when the other is too long for MPI libraries. */
     const char *key = session.server == MUSTER ? "PMI_muster_mapping" : "PMI_process_mapping";
     struct text map;
-    int status = session.pmi2 ? attribute_of_job(key, &map) : space_get(session.space, key, &map);
-    char *mapping = !status && map.bytes ? strndup(map.bytes, map.length) : NULL;
-    bool usable = mapping && nodemap_parse(mapping, found, session.size);
-    free(mapping);
+    int status = attribute_of_job(key, &map);
+    bool usable = !status && map.bytes && nodemap_parse(map.bytes, found, session.size);
     text_free(&map);
     return usable;
 }

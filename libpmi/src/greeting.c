@@ -137,6 +137,25 @@ static int greet_in_pmi2(int id)
     return status ? status : learn_space();
 }
 
+/* Intel's Hydra agrees to PMI-2 and dies of the first frame, so libpmi2 speaks PMI-1 to it. The variable that gives it
+ * away is also inherited by a Muster that runs inside its job. */
+static int greet_for_libpmi2(int id)
+{
+    if (!variable("I_MPI_HYDRA_UUID"))
+        return greet_in_pmi2(id);
+    session.pmi2 = false;
+    int status = greet_in_pmi1(id);
+    if (status)
+        return status;
+    if (session.server == MUSTER) {
+        session.pmi2 = true;
+        return greet_in_pmi2(id);
+    }
+    struct call call;
+    call_begin_as(&call, LINE, "get_appnum", "appnum");
+    return call_finish_with_int(&call, "appnum", &session.appnum);
+}
+
 int greet(bool pmi2)
 {
     session = (struct session){.server = FOREIGN, .pmi2 = pmi2, .key_size = PMI2_MAX_KEYLEN, .value_size = PMI2_MAX_VALLEN};
@@ -150,7 +169,7 @@ int greet(bool pmi2)
     } else {
         return alone_begin();
     }
-    if (status || (status = pmi2 ? greet_in_pmi2(id) : greet_in_pmi1(id)))
+    if (status || (status = pmi2 ? greet_for_libpmi2(id) : greet_in_pmi1(id)))
         return status;
     if (session.rank < 0 || session.rank >= session.size)
         return explain(PMI_FAIL, "there is no rank %d in a group of %d", session.rank, session.size);

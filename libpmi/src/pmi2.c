@@ -212,7 +212,7 @@ static int get_ints(enum scope scope, const char *name, int array[], int length,
 {
     if (!array || !count || !found)
         return PMI_ERR_INVALID_ARG;
-    struct text value; /* an attribute always ends with a NUL */
+    struct text value;
     int status = find_attribute(scope, name, &value, found);
     if (!status)
         status = parse_ints(*found ? value.bytes : "", array, length, count);

@@ -21,7 +21,7 @@ struct session {
     int fd;
     bool dialed; /* or else fd is only borrowed, and stays open for whoever inits next */
     int rank, size;
-    int appnum; /* known from the start only in PMI-2 */
+    int appnum; /* only libpmi2 learns it at the start */
     bool spawned;
     bool has_group_barriers;
     char space[SPACE_NAME_SIZE];
