@@ -41,6 +41,9 @@ func Build(t testing.TB, importPath string) string {
 	return program
 }
 
+// BuildDir returns a folder for what the tests of a package build once and share. [Main] removes it.
+func BuildDir() string { return buildDir }
+
 // Race reports whether the tests, and so the programs from [Build], have the race detector.
 func Race() bool {
 	info, ok := debug.ReadBuildInfo()
