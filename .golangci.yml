@@ -19,6 +19,9 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    misspell:
+      ignore-rules:
+        - thrid # a field of PMI-2
     nolintlint:
       require-explanation: true
       require-specific: true
