@@ -22,7 +22,7 @@ func commands() []command {
 		{needs: "-n N", options: "n listen plaintext timeout host-timeout max-connections max-bytes", run: serveOneJob,
 			summary: "serve one job, and print the variables of each rank",
 			detail:  "Put each line in front of one command. The exit status is the job's verdict. It cannot stop the ranks."},
-		{name: "serve", options: "listen secret-file host-timeout " + limits, run: serve,
+		{name: "serve", options: "listen secret-file allow-launch host-timeout " + limits, run: serve,
 			summary: "serve many jobs, scripts and published names",
 			detail: "It prints MUSTER_SERVER=HOST:PORT once it listens, and keeps its state in memory. " +
 				"Without a secret it listens only on loopback, and serves only its own user."},

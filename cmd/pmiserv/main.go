@@ -9,11 +9,15 @@ import (
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/run"
 )
 
 func main() {
 	if keeper.Invoked() {
 		os.Exit(keeper.Main())
+	}
+	if run.IsAgent() {
+		os.Exit(run.Agent())
 	}
 	err := pmiserv(os.Args[1:])
 	if err == nil {

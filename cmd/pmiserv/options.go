@@ -22,6 +22,7 @@ type input struct {
 	listen, server, secretFile, job string
 	size, rank, perJoin             int
 	plaintext, hosting, wait, json  bool
+	allowLaunch                     bool
 	timeout, hostTimeout            time.Duration
 
 	maxConnections, maxJobs, maxBytes int
@@ -49,6 +50,8 @@ func (in *input) options() map[string]option {
 		"listen": {value: "HOST:PORT", set: text(&in.listen),
 			help: "where to listen (default " + defaultServer + ", or with -n a free port); no host means every address"},
 		"plaintext": {help: "allow an address other than loopback, although nothing is encrypted", set: toggle(&in.plaintext)},
+		"allow-launch": {set: toggle(&in.allowLaunch),
+			help: "start ranks for mpiexec, and serve nothing else; it needs a secret, which is then a login as this user"},
 		"server": {value: "HOST:PORT", variable: "MUSTER_SERVER", help: "the server (default " + defaultServer + ")",
 			set: func(text string) error {
 				in.server = text

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/muster/muster/internal/cmdline"
+	"github.com/muster/muster/internal/remote"
 	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/run"
 	"github.com/muster/muster/internal/spec"
@@ -55,11 +56,37 @@ func serve(in *input) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
-	signal.Ignore(syscall.SIGPIPE) // the jobs matter more than the reader of the log
+	// The jobs matter more than the reader of the log. Ignoring the signal would pass that on to agents.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if in.allowLaunch {
+		return serveLaunches(ctx, in, secret)
+	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50) // most memory is idle connections, which the default would double
 	}
 	server, shown, err := in.newServer(cmp.Or(in.listen, defaultServer), secret, sayInBackground())
+	if err != nil {
+		return err
+	}
+	if err := show("MUSTER_SERVER=" + shown + "\n"); err != nil {
+		return err
+	}
+	return server.Run(ctx)
+}
+
+func serveLaunches(ctx context.Context, in *input, secret *trust.Secret) error {
+	if secret == nil {
+		return usage("-allow-launch needs a secret, even on loopback; give -secret-file, with the text of `pmiserv secret`")
+	}
+	address, err := resolve(cmp.Or(in.listen, defaultServer))
+	if err != nil {
+		return err
+	}
+	listener, shown, err := in.listenOn(address)
+	if err != nil {
+		return err
+	}
+	server, err := remote.NewAgentServer(listener, secret, in.maxConnections, sayInBackground())
 	if err != nil {
 		return err
 	}
