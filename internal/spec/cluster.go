@@ -2,9 +2,12 @@ package spec
 
 import "time"
 
-// A Host is where one node of a job runs.
+// MaxHosts is the most hosts that a job may have, those of spawned ranks included.
+const MaxHosts = 1 << 16
+
+// A Host is where one node of a job runs, or an entry of a host list.
 type Host struct {
-	Name    string // as the user gave it, less any login name
+	Name    string // as the user gave it, less any login name; for a resident server, the same as Server
 	User    string // to log in as; empty for the default
 	Address string // to reach it at; empty for Name
 	Slots   int
@@ -16,12 +19,17 @@ type Host struct {
 
 // Cluster says how nodes are started on other hosts.
 type Cluster struct {
-	Launcher string   // ssh, rsh, slurm, lsf or sge
+	Launcher string   // ssh, rsh, slurm, lsf or sge; with fork every host is Local
 	Exec     string   // the program to run as the launcher; empty for its usual one
 	Args     []string // more options for it
 	X11      *bool    // whether ssh forwards X; nil for no
 	NoShip   bool     // never copy Muster to a host
 	Hybrid   bool     // the hosts differ in their files: find Muster on PATH, and keep the login's working directory
+
+	// For telling which entries of a list are this host.
+	Alias  string // the scheduler's name for it
+	Login  string // the user's own
+	NoFork bool   // it is reached through the launcher, like any other
 
 	// For nodes that connect back, as under Slurm.
 	Interface         string // a name or a CIDR range

@@ -18,6 +18,17 @@ func (e Env) Lookup(name string) (value string, found bool) {
 	return "", false
 }
 
+// First takes names with spaces between, and returns the first that has a value. If none has, it returns the first name.
+func (e Env) First(names string) (name, value string) {
+	for name := range strings.FieldsSeq(names) {
+		if value, _ := e.Lookup(name); value != "" {
+			return name, value
+		}
+	}
+	name, _, _ = strings.Cut(names, " ")
+	return name, ""
+}
+
 // Without returns e less the variables whose names match.
 func (e Env) Without(match func(name string) bool) Env {
 	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool {

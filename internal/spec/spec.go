@@ -20,6 +20,10 @@ type Job struct {
 	Universe int // MPI_UNIVERSE_SIZE; 0 leaves it unset
 	Cliques  int // how many nodes this host poses as; at least 1
 
+	Hosts   []Host // as they are listed, repeats included; none means this host
+	ByNode  bool   // ranks go to the hosts in turn, and do not fill one before the next
+	RankMap []int  // in place of the slots, the node of each rank, counted in the order of Hosts
+
 	Grace       time.Duration // from SIGTERM to SIGKILL after a failure
 	SignalGrace time.Duration // the same after a signal from outside
 	Timeout     time.Duration // 0 for none
@@ -67,6 +71,7 @@ type App struct {
 	Filtered bool     // Env is only what the user named, so a remote login's variables do not pass either
 	Dir      string   // empty for the working directory of mpiexec
 	Path     []string // folders to look for the program in, ahead of PATH
+	Hosts    []Host   // in place of the job's
 }
 
 // Size returns the number of ranks of all apps.

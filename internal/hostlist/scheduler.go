@@ -1,0 +1,105 @@
+package hostlist
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/spec"
+)
+
+// A Scheduler gives a job its hosts.
+type Scheduler struct {
+	Name     string
+	Launcher string // its own way to start a process on them
+	// Variables are all set in an allocation. Each lists the names that it has had, with spaces between.
+	Variables []string
+
+	read func(value string, env spec.Env) ([]spec.Host, error) // given the first of the variables
+}
+
+// Schedulers returns them in the order in which they are looked for.
+func Schedulers() []Scheduler {
+	return []Scheduler{
+		{"slurm", "slurm", []string{"SLURM_JOB_NODELIST SLURM_NODELIST", "SLURM_JOB_NUM_NODES SLURM_NNODES", slurmTasks}, slurmHosts},
+		{"lsf", "lsf", []string{"LSB_MCPU_HOSTS", "LSF_BINDIR"}, lsfHosts},
+		{"sge", "sge", []string{"PE_HOSTFILE", "SGE_ROOT", "ARC"}, sgeHosts},
+		{"pbs", "ssh", []string{"PBS_NODEFILE"}, pbsHosts},
+	}
+}
+
+// Lacks returns a variable that an allocation would have set, or "" if this is one.
+func (s Scheduler) Lacks(env spec.Env) string {
+	for _, names := range s.Variables {
+		if name, value := env.First(names); value == "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// Hosts returns those of the allocation.
+func (s Scheduler) Hosts(env spec.Env) ([]spec.Host, error) {
+	name, value := env.First(s.Variables[0])
+	hosts, err := s.read(value, env)
+	if err == nil && len(hosts) == 0 {
+		err = errors.New("no host is listed")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return hosts, nil
+}
+
+const slurmTasks = "SLURM_TASKS_PER_NODE"
+
+// slurmHosts reads counts such as 2,1(x3). Within a step they are the step's, and may be fewer than the job's hosts.
+func slurmHosts(names string, env spec.Env) ([]spec.Host, error) {
+	hosts, err := Parse(names)
+	if err != nil {
+		return nil, err
+	}
+	counts, _ := env.Lookup(slurmTasks)
+	rest := hosts
+	for item := range strings.SplitSeq(counts, ",") {
+		count, repeat, _ := strings.Cut(strings.TrimSuffix(item, ")"), "(x")
+		each, slotsErr := slots(count)
+		times, timesErr := number("the number of hosts", cmp.Or(repeat, "1"), 1, spec.MaxHosts)
+		if err := cmp.Or(slotsErr, timesErr); err != nil {
+			return nil, fmt.Errorf("in %s, %w", slurmTasks, err)
+		}
+		for ; times > 0 && len(rest) > 0; times-- {
+			rest[0].Slots, rest = each, rest[1:]
+		}
+	}
+	return hosts, nil
+}
+
+func lsfHosts(pairs string, _ spec.Env) ([]spec.Host, error) {
+	var l list
+	for pair := range slices.Chunk(strings.Fields(pairs), 2) {
+		if err := l.addCounted(pair); err != nil {
+			return nil, err
+		}
+	}
+	return l.hosts, nil
+}
+
+func sgeHosts(file string, _ spec.Env) ([]spec.Host, error) {
+	return readLines(file, func(l *list, line string) error { return l.addCounted(strings.Fields(line)) })
+}
+
+func pbsHosts(file string, _ spec.Env) ([]spec.Host, error) { return File{Name: file}.Read() }
+
+// addCounted takes a name and its number of slots, and disregards any more words.
+func (l *list) addCounted(words []string) error {
+	if len(words) < 2 {
+		return fmt.Errorf("%s has no number of slots", quote(words[0]))
+	}
+	return l.addAll(words[0], func(host *spec.Host) (err error) {
+		host.Slots, err = slots(words[1])
+		return err
+	})
+}
