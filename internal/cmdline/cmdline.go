@@ -6,7 +6,6 @@
 package cmdline
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,19 +29,23 @@ type parser struct {
 	current setting  // the one being applied
 	app     spec.App // the one that it belongs to
 	scope   *scope   // everyone, or the app's own
-	slots   int      // this host's, from -ppn or a host list; 0 if neither gives any
+	scopes  []scope  // of the apps
 
 	everyone  scope
 	hosts     hostState
 	streams   streamState
 	placement placementState
+
+	argsAreForSSH bool // the launcher's extra ones
 }
 
 // A scope holds what can be said both of the whole job and of one program.
 type scope struct {
-	inherit         func(name string) bool // which of the caller's variables pass; nil if nothing was said
-	variables       spec.Env
-	perHost, listed int // slots, from -ppn and from a host list
+	inherit   func(name string) bool // which of the caller's variables pass; nil if nothing was said
+	variables spec.Env
+	filtered  bool     // inherit holds some back
+	perHost   int      // slots
+	unclear   *setting // the -N that gave them
 }
 
 // Parse reads the arguments that follow the command's name. Any error is a usage error.
@@ -54,6 +57,7 @@ func Parse(args []string, env spec.Env) (Command, error) {
 	}
 	p := &parser{env: env}
 	p.Job = spec.Job{Cliques: 1, Grace: spec.DefaultGrace, SignalGrace: 30 * time.Second}
+	p.Job.Cluster.HostTimeout = defaultHostTimeout
 	p.Job.Node.Stdin = spec.Ranks{List: []int{0}}
 	if err := p.readEnvironment(); err != nil {
 		return Command{}, err
@@ -61,7 +65,7 @@ func Parse(args []string, env spec.Env) (Command, error) {
 	if err := p.applyAll(r.defaults, r.programs); err != nil {
 		return Command{}, err
 	}
-	for _, finish := range []func() error{p.finishHosts, p.finishPlacement, p.finishRanks, p.finishStreams} {
+	for _, finish := range []func() error{p.finishHosts, p.finishLauncher, p.finishPlacement, p.finishSlots, p.finishRanks, p.finishStreams} {
 		if err := finish(); err != nil {
 			return Command{}, err
 		}
@@ -91,10 +95,8 @@ func (p *parser) applyAll(defaults []setting, programs []segment) error {
 		if p.scope.inherit != nil || p.scope.variables != nil {
 			p.app.Env = p.scope.within(p.everyone).environment(p.env)
 		}
-		if p.scope.perHost > 0 || p.scope.listed > 0 {
-			p.app.Ranks = cmp.Or(p.app.Ranks, p.scope.perHost, p.everyone.perHost, p.scope.listed)
-		}
-		p.Job.Apps = append(p.Job.Apps, p.app)
+		p.app.Filtered = p.scope.within(p.everyone).filtered
+		p.Job.Apps, p.scopes = append(p.Job.Apps, p.app), append(p.scopes, *p.scope)
 	}
 	return nil
 }
@@ -112,9 +114,6 @@ func (p *parser) apply(s setting) error {
 
 func (p *parser) finishRanks() error {
 	apps := p.Job.Apps
-	if p.hosts.universeIsSlots {
-		p.Job.Universe = max(p.slots, 1)
-	}
 	if p.Job.Node.Singleton != nil {
 		if len(apps) > 1 || len(apps[0].Args) > 0 {
 			return errors.New("-pmi_args takes no program")
@@ -124,9 +123,6 @@ func (p *parser) finishRanks() error {
 	}
 	if len(apps[0].Args) == 0 {
 		return errNoProgram
-	}
-	for i := range apps {
-		apps[i].Ranks = cmp.Or(apps[i].Ranks, p.slots, 1)
 	}
 	if size := spec.Size(apps); size > spec.MaxRanks {
 		return fmt.Errorf("%d ranks are more than the limit of %d", size, spec.MaxRanks)

@@ -124,7 +124,7 @@ func TestSettingsOfTheJob(t *testing.T) {
 		"-mpi-memory-alloc-kinds cuda":     func(j *spec.Job) { j.MemoryKinds = "cuda" },
 		"MPIEXEC_UNIVERSE_SIZE=9":          func(j *spec.Job) { j.Universe = 9 },
 		"-usize SYSTEM":                    func(j *spec.Job) { j.Universe = 1 },
-		"-usize system -host localhost:5":  func(j *spec.Job) { j.Universe = 5 },
+		"-usize system -host localhost:5":  func(j *spec.Job) { j.Universe, j.Hosts = 5, []spec.Host{{Name: "localhost", Slots: 5}} },
 		"-V":                               func(j *spec.Job) { j.Log.Level = "trace" },
 		"HYDRA_DEBUG=1":                    func(j *spec.Job) { j.Log.Level = "trace" },
 
@@ -152,14 +152,11 @@ func TestWhatChangesNothingOnOneHost(t *testing.T) {
 	want := mustParseShell(t, "a")
 	for _, line := range []string{
 		"--oversubscribe --allow-run-as-root --mca btl self,vader --prtemca a b --prefix /opt",
-		"-bootstrap=ssh -bootstrap-exec-args '-p 2' -launcher-exec ssh -disable-x -localhost me -hybrid-hosts",
 		"-demux poll -topolib hwloc -profile -exitinfo -enable-hostname-propagation -initial-errhandler MPI_ERRORS_ARE_FATAL",
 		"-f HYDRA_USE_LOCALHOST",
 		"-usize 3 -usize INFINITE -disable-auto-cleanup -enable-auto-cleanup",
-		"NO_COLOR= HYDRA_DEBUG=0 MPIEXEC_TIMEOUT=-1 HYDRA_HOST_FILE= MPIEXEC_PORT_RANGE=1:2",
-		"HYDRA_LAUNCHER=fork HYDRA_LAUNCHER_AUTOFORK=0",
-		"HYDRA_LAUNCHER=slurm -launcher fork",
-		"HYDRA_HOST_FILE=hosts -host localhost",
+		"NO_COLOR= HYDRA_DEBUG=0 MPIEXEC_TIMEOUT=-1 HYDRA_HOST_FILE=",
+		"HYDRA_LAUNCHER=slurm -launcher ssh",
 		"SLURM_JOB_NUM_NODES=1 NHOSTS=2 LSB_MCPU_HOSTS='a 4'",
 		"SLURM_JOB_NUM_NODES=2 -rmk user",
 	} {
@@ -229,28 +226,5 @@ func TestUsageErrors(t *testing.T) {
 		"MUSTER_OPTIONS=-n 2 a":      "MUSTER_OPTIONS: -n needs N",
 		"MUSTER_OPTIONS='-l b' a":    "MUSTER_OPTIONS: b is not an option",
 		`MUSTER_OPTIONS='-wdir "' a`: `MUSTER_OPTIONS: the quote " is not closed`,
-	})
-}
-
-func TestWhatNeedsAnotherHostIsRefused(t *testing.T) {
-	checkErrors(t, map[string]string{
-		"-H localhost,far.invalid:2 a":  "far.invalid is another host",
-		"a : -host far.invalid b":       "far.invalid is another host",
-		"-hosts localhost:0 a":          "the number of slots is not a whole number",
-		"-hosts localhost, a":           "a host's name is empty",
-		"-f hosts a":                    "-f hosts: host files are not supported",
-		"--mca orte_default_hostfile h": "host files are not supported",
-		"-launcher slurm a":             "-launcher slurm: not supported",
-		"-nolocal a":                    "-nolocal is not supported",
-		"-nameserver=h a":               "not HOST:PORT",
-
-		"HYDRA_HOST_FILE=h a":                "HYDRA_HOST_FILE=h: host files",
-		"I_MPI_HYDRA_HOST_FILE=h a":          "I_MPI_HYDRA_HOST_FILE=h: host files",
-		"OMPI_MCA_orte_default_hostfile=h a": "OMPI_MCA_orte_default_hostfile=h: host files",
-		"HYDRA_RMK=pbs a":                    "HYDRA_RMK=pbs: not supported",
-		"HYDRA_LAUNCHER_AUTOFORK=0 a":        "HYDRA_LAUNCHER_AUTOFORK=0 is not supported",
-		"SLURM_JOB_NUM_NODES=2 a":            "SLURM_JOB_NUM_NODES gives the job several hosts",
-		"NHOSTS=2 PE_HOSTFILE=h a":           "NHOSTS gives",
-		"LSB_MCPU_HOSTS='a 1 b 1' a":         "LSB_MCPU_HOSTS gives",
 	})
 }

@@ -12,8 +12,8 @@ import (
 const nameAndValue = "NAME VALUE"
 
 func environmentOptions() []option {
-	all := on(func(p *parser) { p.scope.inherit = func(string) bool { return true } })
-	none := on(func(p *parser) { p.scope.inherit = inheritNone })
+	all := on(func(p *parser) { p.scope.inherit, p.scope.filtered = func(string) bool { return true }, false })
+	none := on(func(p *parser) { p.scope.inherit, p.scope.filtered = inheritNone, true })
 	return []option{
 		{names: "genv", values: nameAndValue, help: "set a variable for all programs; NAME=VALUE works too", apply: setVariable},
 		{names: "env", values: nameAndValue, perProgram: true, help: "set a variable for this program, over -genv", apply: setVariable},
@@ -57,14 +57,14 @@ func inheritListed(p *parser, v []string) error {
 		return errors.New("the list takes names only; -genv sets a value")
 	}
 	names := strings.Split(strings.ReplaceAll(v[0], " ", ""), ",")
-	p.scope.inherit = func(name string) bool { return slices.Contains(names, name) }
+	p.scope.inherit, p.scope.filtered = func(name string) bool { return slices.Contains(names, name) }, true
 	return nil
 }
 
 // within returns a program's scope, completed by that of the job.
 func (s scope) within(job scope) scope {
 	if s.inherit == nil {
-		s.inherit = job.inherit
+		s.inherit, s.filtered = job.inherit, job.filtered
 	}
 	s.variables = slices.Concat(job.variables, s.variables)
 	return s

@@ -7,51 +7,52 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/muster/muster/internal/hostlist"
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
 )
 
-const onlyThisHost = "Muster runs ranks on this host only"
-
-// hostState is what the options have said about hosts. A job that is meant for others must not run here unnoticed.
+// hostState is what the options have said about hosts.
 type hostState struct {
-	file            *setting // a host file that no list has replaced
+	own             string   // this host's name
+	file            *setting // a host file that no list has replaced; its name is the last value
 	chosen          bool     // the user has chosen hosts, so a scheduler's allocation does not count
-	forks           bool
+	scheduler       string   // from -rmk
+	skipOwn         *setting
+	rankMap         *setting
 	universeIsSlots bool
 }
 
 func hostOptions() []option {
 	return []option{
-		{names: "ppn perhost npernode grr", values: "N", variables: "I_MPI_PERHOST", help: "give this host N slots",
-			detail: "A program with no -n gets a rank for each slot.", apply: setPerHost},
-		{names: "N", values: "N", firstForAll: true, help: "give each host N slots; on one host it agrees with -n", apply: setPerHost},
-		{names: "rr", help: "the same as -ppn 1", apply: on(func(p *parser) { p.scope.perHost = 1 })},
 		{names: "hosts host H hostlist machine machines machinelist", values: "HOST[:SLOTS],...", firstForAll: true,
-			help: "name this host and its slots; any other host is refused", apply: setHosts,
-			detail: "This host is localhost, 127.0.0.1, ::1 or its own name. No name is looked up. An entry has 1 slot by default."},
-		{names: "hostfile f machinefile", values: "FILE", help: "a host file is refused, except for the name HYDRA_USE_LOCALHOST", apply: setHostFile,
-			variables: "HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE OMPI_MCA_orte_default_hostfile"},
-		{names: "launcher bootstrap", values: "NAME", variables: "HYDRA_LAUNCHER HYDRA_BOOTSTRAP", apply: setLauncher,
-			help: "how ranks start: fork, ssh or rsh, which are alike on this host"},
-		{names: "rmk", values: "NAME", variables: "HYDRA_RMK", help: "where hosts come from: only user, which disregards a scheduler",
-			apply: func(p *parser, v []string) error {
-				if p.hosts.chosen = true; !strings.EqualFold(v[0], "user") {
-					return errors.New("not supported: " + onlyThisHost + ", so only user is")
-				}
-				return nil
-			}},
-		{names: "iface", values: "NAME", variables: "HYDRA_IFACE", help: "the network interface for MPICH's TCP transport",
-			detail: "It sets MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE.",
-			apply: func(p *parser, v []string) error {
-				return setVariable(p, []string{"MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", v[0]})
-			}},
+			help: "run on these hosts, such as a:4,b or node[01-16]:8", apply: setHosts,
+			detail: "A host has 1 slot by default. Ranks fill the slots in order, and then start over. USER@HOST gives a login name."},
+		{names: "hostfile f machinefile", values: "FILE", help: "read the hosts from FILE, in Hydra's, Open MPI's or PBS's form",
+			detail:    "The name HYDRA_USE_LOCALHOST means this host.",
+			variables: "HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE OMPI_MCA_orte_default_hostfile", apply: on(setHostFile)},
+		{names: "ppn perhost npernode grr", values: "N", variables: "I_MPI_PERHOST", help: "give each host N slots",
+			detail: "A program with no -n gets a rank for each slot.", apply: setPerHost},
+		{names: "N", values: "N", firstForAll: true, help: "-ppn, but on several hosts only together with -n",
+			detail: "Alone it is the number of all ranks to Hydra, and of those on each host to Open MPI.", apply: setPerHost},
+		{names: "rr", help: "the same as -ppn 1", apply: on(func(p *parser) { p.scope.perHost, p.scope.unclear = 1, nil })},
+		{names: "rankmap", values: "MAP", help: "give each rank's host by its place in the list, such as 1,1,0",
+			detail: "(FIRST,HOSTS,RANKS) puts RANKS ranks on each of HOSTS hosts from FIRST on. The map starts over when ranks remain.",
+			apply:  on(func(p *parser) { p.hosts.rankMap = new(p.current) })},
+		{names: "skip-launch-node nolocal", help: "leave this host out of the list",
+			apply: on(func(p *parser) { p.hosts.skipOwn = new(p.current) })},
+		{names: "rmk", values: "NAME", variables: "HYDRA_RMK", help: "whose allocation gives the hosts: slurm, lsf, sge, pbs or user",
+			detail: "The default is the first of them that the environment shows. user disregards the hosts of an allocation.",
+			apply:  setScheduler},
 	}
 }
 
 func setPerHost(p *parser, v []string) (err error) {
+	if p.scope.unclear = nil; p.current.names == "N" {
+		p.scope.unclear = new(p.current)
+	}
 	if v[0] == "all" || v[0] == "allcores" { // Intel MPI's words for a slot on each CPU
 		p.scope.perHost = runtime.NumCPU()
 		return nil
@@ -60,91 +61,119 @@ func setPerHost(p *parser, v []string) (err error) {
 	return err
 }
 
-func setHosts(p *parser, v []string) error {
-	own, err := os.Hostname()
-	if err != nil {
+func setHosts(p *parser, v []string) (err error) {
+	if p.scope != &p.everyone {
+		p.app.Hosts, err = hostlist.Parse(v[0])
 		return err
 	}
-	p.scope.listed = 0
-	for entry := range strings.SplitSeq(v[0], ",") {
-		name, count := splitHost(strings.TrimSpace(entry))
-		slots, err := number(count, spec.MaxRanks)
-		switch {
-		case name == "":
-			return errors.New("a host's name is empty")
-		case !isThisHost(name, own):
-			return fmt.Errorf("%s is another host, which is not supported: %s (%s)", brief(name), onlyThisHost, own)
-		case err != nil:
-			return fmt.Errorf("the number of slots is %w", err)
-		}
-		p.scope.listed += slots
-	}
-	if p.scope == &p.everyone {
-		p.hosts.file, p.hosts.chosen = nil, true
-	}
-	return nil
+	p.hosts.file, p.hosts.chosen = nil, true
+	p.Job.Hosts, err = hostlist.Parse(v[0])
+	return err
 }
 
-// splitHost takes an IPv6 address alone, or in brackets before a number of slots.
-func splitHost(entry string) (name, slots string) {
-	i := strings.LastIndexByte(entry, ':')
-	if i < 0 || strings.Contains(entry[:i], ":") && !strings.HasSuffix(entry[:i], "]") {
-		return strings.Trim(entry, "[]"), "1"
-	}
-	return strings.Trim(entry[:i], "[]"), entry[i+1:]
+func setHostFile(p *parser) {
+	p.Job.Hosts, p.hosts.file, p.hosts.chosen = nil, new(p.current), true
 }
 
-func isThisHost(name, own string) bool {
-	short, _, _ := strings.Cut(own, ".")
-	return slices.ContainsFunc([]string{"localhost", "127.0.0.1", "::1", own, short},
-		func(known string) bool { return strings.EqualFold(name, known) })
-}
-
-func setHostFile(p *parser, v []string) error {
-	p.hosts.file, p.hosts.chosen = new(p.current), true
-	if v[0] == "HYDRA_USE_LOCALHOST" {
-		p.hosts.file = nil
-	}
-	return nil
-}
-
-func setLauncher(p *parser, v []string) error {
+func setScheduler(p *parser, v []string) error {
 	name := strings.ToLower(v[0])
-	if p.hosts.forks = name == "fork"; !p.hosts.forks && name != "ssh" && name != "rsh" {
-		return errors.New("not supported: " + onlyThisHost + ", so only fork, ssh and rsh are")
+	isNamed := func(s hostlist.Scheduler) bool { return s.Name == name }
+	if p.hosts.scheduler = name; name != "user" && !slices.ContainsFunc(hostlist.Schedulers(), isNamed) {
+		return errors.New("not supported; slurm, lsf, sge, pbs and user are")
 	}
 	return nil
 }
 
-func (p *parser) finishHosts() error {
-	p.slots = cmp.Or(p.everyone.perHost, p.everyone.listed)
-	if p.hosts.file != nil {
-		return fmt.Errorf("%s: host files are not supported: %s", p.hosts.file, onlyThisHost)
+// finishHosts settles which hosts the job and its programs have.
+func (p *parser) finishHosts() (err error) {
+	if p.hosts.own, err = os.Hostname(); err != nil {
+		return err
 	}
-	if p.hosts.forks {
+	if err := p.readHostFile(); err != nil {
+		return err
+	}
+	if err := p.readAllocation(); err != nil {
+		return err
+	}
+	if len(p.Job.Hosts) == 0 {
+		p.Job.Hosts = p.onlyThisHost()
+	}
+	for list := range p.hostLists {
+		if p.hosts.skipOwn == nil {
+			break
+		}
+		if *list = slices.DeleteFunc(*list, p.isThisHost); len(*list) == 0 {
+			return fmt.Errorf("%s: no other host is listed", p.hosts.skipOwn)
+		}
+	}
+	return nil
+}
+
+func (p *parser) onlyThisHost() []spec.Host { return []spec.Host{{Name: p.hosts.own, Slots: 1}} }
+
+func (p *parser) isThisHost(host spec.Host) bool {
+	return place.IsThisHost(host.Name, p.hosts.own, p.Job.Cluster)
+}
+
+// hostLists yields the job's, and those of the programs that have their own.
+func (p *parser) hostLists(yield func(*[]spec.Host) bool) {
+	if !yield(&p.Job.Hosts) {
+		return
+	}
+	for i := range p.Job.Apps {
+		if list := &p.Job.Apps[i].Hosts; *list != nil && !yield(list) {
+			return
+		}
+	}
+}
+
+func (p *parser) readHostFile() (err error) {
+	from := p.hosts.file
+	if from == nil {
 		return nil
 	}
-	value, _ := p.env.Lookup("HYDRA_LAUNCHER_AUTOFORK")
-	if forks, err := truth(value); err == nil && !forks {
-		return fmt.Errorf("HYDRA_LAUNCHER_AUTOFORK=%s is not supported: ranks on this host are started without ssh", value)
+	file := hostlist.File{Name: from.given[len(from.given)-1], Binding: p.hostBindings()}
+	switch file.Name {
+	case "HYDRA_USE_LOCALHOST":
+		return nil
+	case "":
+		return fmt.Errorf("%s: %w", from, errEmpty)
 	}
-	if name := p.allocationOfSeveral(); name != "" && !p.hosts.chosen && p.Job.Node.Singleton == nil {
-		return fmt.Errorf("%s gives the job several hosts, but %s; -rmk user runs them all here", name, onlyThisHost)
+	bare, _ := p.env.Lookup("OMPI_MCA_orte_set_default_slots")
+	file.BareSlots, _ = number(bare, spec.MaxRanks) // its other values, such as cores, would take a look at each host
+	if p.Job.Hosts, err = file.Read(); err != nil && from.fromVariable {
+		name, _, _ := strings.Cut(from.spelling, "=")
+		return fmt.Errorf("%s: %w", name, err)
 	}
-	return nil
+	if err == nil && len(p.Job.Hosts) == 0 {
+		p.Warnings = append(p.Warnings, brief(file.Name)+" lists no host, so the job runs on this one")
+	}
+	return err
 }
 
-// allocationOfSeveral returns the variable by which a scheduler says that it has allocated more than one host, or "".
-func (p *parser) allocationOfSeveral() string {
-	for _, name := range []string{"SLURM_JOB_NUM_NODES", "PBS_NUM_NODES", "NHOSTS"} {
-		value, _ := p.env.Lookup(name)
-		// NHOSTS is a name that any script might use, so it counts only under Grid Engine.
-		if hosts, _ := strconv.Atoi(value); hosts > 1 && (name != "NHOSTS" || p.isSet("PE_HOSTFILE")) {
-			return name
+// readAllocation notes the scheduler even if the user has chosen hosts, since it is still the way to reach them.
+func (p *parser) readAllocation() (err error) {
+	wanted := p.hosts.scheduler
+	for _, s := range hostlist.Schedulers() {
+		lacks := s.Lacks(p.env)
+		if lacks != "" && s.Name == wanted && !p.hosts.chosen {
+			return fmt.Errorf("-rmk %s: there is no allocation: %s is not set", wanted, lacks)
 		}
+		if lacks != "" || !slices.Contains([]string{"", "user", s.Name}, wanted) {
+			continue
+		}
+		p.Job.Node.Scheduler, p.Job.Cluster.Launcher = s.Name, cmp.Or(p.Job.Cluster.Launcher, s.Launcher)
+		p.Job.Cluster.Alias, _ = p.env.Lookup("SLURMD_NODENAME") // a container has a name of its own
+		if p.hosts.chosen || wanted == "user" {
+			return nil
+		}
+		p.Job.Hosts, err = s.Hosts(p.env)
+		for _, host := range p.Job.Hosts {
+			if strings.HasPrefix(host.Name, p.hosts.own+".") { // a scheduler may add the domain
+				p.Job.Cluster.Alias = host.Name
+			}
+		}
+		return err
 	}
-	if pairs, _ := p.env.Lookup("LSB_MCPU_HOSTS"); len(strings.Fields(pairs)) > 2 {
-		return "LSB_MCPU_HOSTS"
-	}
-	return ""
+	return nil
 }

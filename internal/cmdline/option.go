@@ -42,6 +42,7 @@ func newTable() table {
 		{title: "The end of a job", options: endOptions()},
 		{title: "Placement", options: placementOptions()},
 		{title: "Hosts", options: hostOptions()},
+		{title: "Reaching other hosts", options: launcherOptions()},
 		{title: "MPI and PMI", options: mpiOptions()},
 		{title: "Information", options: informationOptions()},
 		{title: "Accepted, with no effect", options: ignoredOptions(), onRequest: true},

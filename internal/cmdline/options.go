@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	maxCliques = 1024
+	maxCliques  = 1024
+	maxUniverse = math.MaxInt32
 	// configFileOption is acted on by the reader, since it brings more options.
 	configFileOption = "configfile"
 )
@@ -22,7 +23,7 @@ var errEmpty = errors.New("the name is empty")
 func programOptions() []option {
 	return []option{
 		{names: "n np", values: "N", perProgram: true, help: "run N ranks of this program",
-			detail: "The default is the number of slots that -ppn or -hosts gives, or else 1.",
+			detail: "The default is the number of slots on its hosts, which is 1 with no list, allocation or -ppn.",
 			apply: func(p *parser, v []string) (err error) {
 				p.app.Ranks, err = number(v[0], spec.MaxRanks)
 				return err
@@ -82,7 +83,7 @@ func endOptions() []option {
 func mpiOptions() []option {
 	return []option{
 		{names: "usize", values: "N", variables: "MPIEXEC_UNIVERSE_SIZE", help: "set MPI_UNIVERSE_SIZE", apply: setUniverse,
-			detail: "SYSTEM is the number of slots that -ppn or -hosts gives, or else 1. INFINITE, the default, leaves it unset."},
+			detail: "SYSTEM is the number of slots on the job's hosts. INFINITE, the default, leaves it unset."},
 		{names: "memory-alloc-kinds mpi-memory-alloc-kinds", values: "LIST", help: "ask the MPI library for these kinds of memory",
 			apply: func(p *parser, v []string) error {
 				p.Job.MemoryKinds = v[0]
@@ -130,7 +131,7 @@ func setUniverse(p *parser, v []string) (err error) {
 	if p.hosts.universeIsSlots || strings.EqualFold(v[0], "INFINITE") {
 		return nil
 	}
-	if p.Job.Universe, err = number(v[0], math.MaxInt32); err != nil {
+	if p.Job.Universe, err = number(v[0], maxUniverse); err != nil {
 		return fmt.Errorf("%w, SYSTEM or INFINITE", err)
 	}
 	return nil
@@ -148,25 +149,12 @@ func informationOptions() []option {
 }
 
 func ignoredOptions() []option {
-	const oneHost = "no effect on one host"
 	return []option{
 		{names: "oversubscribe", help: "--oversubscribe is not needed: ranks may outnumber CPUs"},
 		{names: "allow-run-as-root", help: "root needs no permission"},
 		{names: "mca gmca prtemca", values: "KEY VALUE", help: "tuning for Open MPI",
-			detail: "The key orte_default_hostfile is -hostfile, and is refused likewise.",
-			apply: func(p *parser, v []string) error {
-				if v[0] == "orte_default_hostfile" {
-					return setHostFile(p, v[1:])
-				}
-				return nil
-			}},
+			detail: "Two keys count: orte_default_hostfile is -hostfile, and plm_rsh_args gives options for ssh.", apply: setTuning},
 		{names: "prefix", values: "DIR", help: "where Open MPI is installed"},
-		{names: "launcher-exec bootstrap-exec", values: "PATH", variables: "HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC",
-			help: "the program to use as ssh; " + oneHost},
-		{names: "bootstrap-exec-args", values: "WORDS", help: "options for ssh; " + oneHost},
-		{names: "enable-x disable-x", help: "X forwarding by ssh; " + oneHost},
-		{names: "localhost", values: "NAME", help: "the name by which other hosts reach this one"},
-		{names: "hybrid-hosts", help: "hosts differ in their files; " + oneHost},
 		{names: "enable-hostname-propagation disable-hostname-propagation", help: "ranks always get PMI_HOSTNAME"},
 		{names: "demux", values: "NAME", help: "Hydra's way to wait for events"},
 		{names: "topolib", values: "NAME", help: "Hydra's source of the topology"},
@@ -177,8 +165,6 @@ func ignoredOptions() []option {
 
 func refusedOptions() []option {
 	return []option{
-		{names: "skip-launch-node nolocal", refusal: onlyThisHost},
-		{names: "rankmap", values: "MAP", refusal: onlyThisHost},
 		{names: "order-nodes", values: "ORDER", refusal: "hosts are not sorted by their slots"},
 		{names: "soft", values: "RANGES", refusal: "give the number of ranks with -n"},
 		{names: "arch", values: "NAME", refusal: "hosts are not chosen by architecture"},

@@ -17,6 +17,7 @@ const maxGPUs = 1024
 // placementState is what the placement options have said so far, where the meaning depends on the others.
 type placementState struct {
 	bindTo       string // as it was given; empty if it was not
+	bindCounted  bool   // it has a :N
 	cpusPerRank  int    // from PE=n
 	countThreads bool   // PE counts hardware threads, and not cores
 }
@@ -30,7 +31,7 @@ func placementOptions() []option {
 				"Ranks stay inside the affinity mask of mpiexec, and start over when they outnumber the places.",
 			apply: func(p *parser, v []string) error { return p.bindTo(v[0]) }},
 		{names: "map-by", values: "PART", variables: "HYDRA_MAPPING", help: "deal the ranks in turn over sockets or other parts",
-			detail: "PART is as for -bind-to, and ranks are bound to it unless -bind-to says otherwise. slot and node keep the default order. " +
+			detail: "PART is as for -bind-to, and ranks are bound to it unless -bind-to says otherwise. node deals them over the hosts, and slot keeps the default order. " +
 				"PART:PE=N gives each rank N cores. ppr:N:PART puts N ranks in a row on each, and sets the default for -n.",
 			apply: func(p *parser, v []string) error { return p.mapBy(v[0]) }},
 		{names: "cpu-set", values: "LIST", help: "keep all ranks on these CPUs, such as 0-3,8",
@@ -88,15 +89,8 @@ func (p *parser) gpusPerProc(value string) error {
 // finishPlacement runs once all options are read. An app with no -n still has 0 ranks, and gets its default afterwards.
 func (p *parser) finishPlacement() error {
 	how := &p.Job.Node.Placement
-	if how.MapFill > 0 {
-		parts := 1
-		if how.Map != (spec.Span{}) {
-			var err error
-			if parts, err = place.CountParts(host.This(), how.Map.Part, how.CPUSet); err != nil {
-				return err
-			}
-		}
-		p.slots = how.MapFill * parts
+	if err := p.fillParts(); err != nil {
+		return err
 	}
 	if err := p.settleBinding(); err != nil {
 		return err
@@ -108,6 +102,44 @@ func (p *parser) finishPlacement() error {
 		p.Warnings = append(p.Warnings, "I_MPI_PIN_DOMAIN is passed on, but its pinning is not applied; use -bind-to or -map-by")
 	}
 	return nil
+}
+
+// fillParts turns ppr:N:PART into slots. Only this host's parts can be counted, so it stands for the others if it is one of them.
+func (p *parser) fillParts() (err error) {
+	how, parts := p.Job.Node.Placement, 1
+	switch {
+	case how.MapFill == 0:
+		return nil
+	case how.Map == spec.Span{} || how.Map.Part == spec.Machine:
+	case p.Job.Cluster.Launcher == "fork" || p.listsHost(p.isThisHost):
+		parts, err = place.CountParts(host.This(), how.Map.Part, how.CPUSet)
+	default:
+		if p.everyone.perHost == 0 {
+			p.Warnings = append(p.Warnings, fmt.Sprintf("-map-by ppr:%d:%s cannot count the parts of other hosts, "+
+				"so each has the slots of its list; -ppn sets them", how.MapFill, how.Map.Part))
+		}
+		return nil
+	}
+	p.everyone.perHost, p.everyone.unclear = how.MapFill*parts, nil
+	return err
+}
+
+// hostBindings returns a reader for the binding= of a host file, which is -bind-to for one host.
+func (p *parser) hostBindings() func(value string) (*spec.Placement, error) {
+	known := map[string]*spec.Placement{} // a file may give the same on every line
+	return func(value string) (*spec.Placement, error) {
+		if known[value] == nil {
+			alone := *p
+			if err := alone.bindTo(value); err != nil {
+				return nil, err
+			}
+			if err := alone.settleBinding(); err != nil {
+				return nil, err
+			}
+			known[value] = new(alone.Job.Node.Placement)
+		}
+		return known[value], nil
+	}
 }
 
 // dropInheritedRendezvous keeps -torch from sending the ranks to where another job meets.
@@ -127,12 +159,16 @@ func (p *parser) dropInheritedRendezvous() {
 // settleBinding lets -map-by bind the ranks, as Open MPI's does, unless -bind-to forbids it.
 func (p *parser) settleBinding() error {
 	how, said := &p.Job.Node.Placement, p.placement
+	isCPU := func(span spec.Span) bool {
+		return span.Count == 1 && (span.Part == spec.Core || span.Part == spec.Thread)
+	}
+	if said.cpusPerRank == 0 && (isCPU(how.Bind) && !said.bindCounted || said.bindTo == "" && isCPU(how.Map)) {
+		perTask, _ := p.env.Lookup("SLURM_CPUS_PER_TASK")
+		said.cpusPerRank, _ = number(perTask, spec.MaxCPUs)
+	}
 	switch {
 	case said.bindTo != "" && !how.Binds(): // none
 	case said.cpusPerRank > 0:
-		isCPU := func(span spec.Span) bool {
-			return span.Count == 1 && (span.Part == spec.Core || span.Part == spec.Thread)
-		}
 		if how.Binds() && !isCPU(how.Bind) {
 			return fmt.Errorf("-bind-to %s: PE=%d in -map-by binds to cores or hardware threads", said.bindTo, said.cpusPerRank)
 		}

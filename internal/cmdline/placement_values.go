@@ -31,9 +31,11 @@ func (p *parser) bindTo(value string) (err error) {
 		how.CPULists, err = cpuLists(rest)
 		return err
 	default:
+		given := len(words)
 		if how.Bind, words, err = span(name, words, "none, rr, user:LIST"); err != nil {
 			return err
 		}
+		p.placement.bindCounted = len(words) < given
 	}
 	for _, word := range words {
 		if word != "overload-allowed" && word != "no-overload" && word != "if-supported" {
@@ -58,6 +60,7 @@ func (p *parser) mapBy(value string) (err error) {
 		}
 		name, words = words[1], words[2:]
 	}
+	p.Job.ByNode = name == "node" && how.MapFill == 0
 	if name != "" && name != "slot" && name != "node" {
 		if how.Map, words, err = span(name, words, "slot, node, ppr:N:PART"); err != nil {
 			return err

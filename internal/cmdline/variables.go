@@ -19,12 +19,12 @@ func otherVariables() []variable {
 		{"MUSTER_CROWDED", "1 or 0 says whether ranks outnumber CPUs, so that MPI libraries are told not to spin"},
 		{"MUSTER_LOG", "debug or trace logs Muster's own work on stderr"},
 		{"MUSTER_LOG_FORMAT", "text or json"},
-		{"HYDRA_LAUNCHER_AUTOFORK", "0, which asks for ssh to this host, is refused unless the launcher is fork"},
-		{"SLURM_JOB_NUM_NODES PBS_NUM_NODES NHOSTS LSB_MCPU_HOSTS",
-			"an allocation of several hosts is refused, unless -hosts, -rmk user or -launcher fork keeps the job here"},
-		{"MPIEXEC_PORT_RANGE MPIEXEC_PORTRANGE", "no effect: no port is opened to other hosts"},
-		{"HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_LAUNCH_EXTRA_ARGS I_MPI_HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS " +
-			"OMPI_MCA_plm_rsh_args OMPI_MCA_orte_set_default_slots", "no effect on one host"},
+		{"HYDRA_LAUNCHER_AUTOFORK", "0 has the launcher start this host's ranks too"},
+		{"SLURM_JOB_NODELIST LSB_MCPU_HOSTS PE_HOSTFILE PBS_NODEFILE", "the hosts of an allocation, unless others are given"},
+		{"SLURM_CPUS_PER_TASK", "the default N of -bind-to core:N and hwthread:N"},
+		{"OMPI_MCA_orte_set_default_slots", "the slots of a host that its host file gives none"},
+		{portRangeVariables, "LOW:HIGH, the ports on which other hosts may connect to this one; the first that is set counts"},
+		{"I_MPI_HYDRA_BOOTSTRAP", "no effect; use -launcher"},
 	}
 }
 
@@ -67,7 +67,7 @@ func truth(text string) (bool, error) {
 
 func (p *parser) readEnvironment() error {
 	if value, _ := p.env.Lookup("HYDRA_ENV"); value != "" && value != "all" {
-		p.everyone.inherit = inheritNone
+		p.everyone.inherit, p.everyone.filtered = inheritNone, true
 	}
 	p.Job.Output.Color = !p.isSet("NO_COLOR")
 	crowded, err := p.choice("MUSTER_CROWDED", "0", "1")

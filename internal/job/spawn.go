@@ -28,6 +28,10 @@ func (j *Job) spawn(node int, request msg.Spawn) {
 		j.refuseSpawn(by, "pmiserv starts no ranks")
 		return
 	}
+	if request.Refusal != "" {
+		j.refuseSpawn(by, request.Refusal)
+		return
+	}
 	parent := g.apps[spec.AppNumbers(g.apps, []int{request.Rank})[0]]
 	apps, room := make([]spec.App, len(request.Commands)), spec.MaxRanks-j.live
 	for i, command := range request.Commands {
@@ -37,7 +41,9 @@ func (j *Job) spawn(node int, request msg.Spawn) {
 		}
 		apps[i] = spawnedApp(parent, command)
 	}
-	if err := j.launch(apps, by); err != nil {
+	if err := j.plan.CheckRoom(apps); err != nil {
+		j.refuseSpawn(by, err.Error())
+	} else if err := j.launch(apps, by); err != nil {
 		j.refuseSpawn(by, err.Error())
 	}
 }
@@ -45,7 +51,7 @@ func (j *Job) spawn(node int, request msg.Spawn) {
 // spawnedApp runs a command as its parent was run, but for what its info keys say.
 func spawnedApp(parent spec.App, command msg.Command) spec.App {
 	app := parent
-	app.Ranks, app.Args = command.Ranks, command.Args
+	app.Ranks, app.Args, app.Hosts = command.Ranks, command.Args, command.Hosts
 	if dir := command.Info["wdir"]; filepath.IsAbs(dir) {
 		app.Dir = dir
 	} else if dir != "" {

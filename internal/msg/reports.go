@@ -3,6 +3,7 @@ package msg
 import (
 	"syscall"
 
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/kvs"
 )
 
@@ -135,6 +136,7 @@ type Spawn struct {
 	ID       uint64
 	Commands []Command
 	Preput   []kvs.Pair
+	Refusal  string // what the node has found wrong with it
 }
 
 // A Command is one program of a [Spawn].
@@ -142,6 +144,7 @@ type Command struct {
 	Ranks int
 	Args  []string
 	Info  map[string]string
+	Hosts []spec.Host // that Info names, as the node has read them
 }
 
 // Output is what a rank wrote. Unlike other messages, it only lends its Data, for the call that passes it on.

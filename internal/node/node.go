@@ -123,6 +123,9 @@ func (n *Node) relay(report msg.Report) {
 	switch report := report.(type) {
 	case msg.Aborted: // its last words come before the verdict
 		n.groups[report.Group].ranks[report.Rank].flushOutput()
+	case msg.Spawn:
+		n.report(n.withHosts(report))
+		return
 	case msg.Inited:
 		if g := n.groups[report.Group]; !g.littered && n.keeper != nil {
 			g.littered = true

@@ -50,14 +50,34 @@ func Seats(machine Machine, how spec.Placement, launch msg.Launch, own spec.Env)
 		for _, filter := range gpus {
 			seat.Env = append(seat.Env, filter.setting(launch.Turns[local]))
 		}
-		if how.Torch && launch.Parent == "" { // a spawned group would meet at the first one's port
-			seat.Env = append(seat.Env,
-				"RANK="+strconv.Itoa(launch.Ranks[local]), "WORLD_SIZE="+strconv.Itoa(launch.Size),
-				"LOCAL_RANK="+strconv.Itoa(local), "LOCAL_WORLD_SIZE="+strconv.Itoa(len(launch.Ranks)))
-		}
+		seat.Env = append(seat.Env, torchEnv(how, launch, local)...)
 		seats[local] = seat
 	}
 	return seats, nil
+}
+
+// SeatsElsewhere returns what can be told of the seats without a look at their machine: CPUs only if the user listed them.
+func SeatsElsewhere(how spec.Placement, launch msg.Launch) []Seat {
+	seats := make([]Seat, len(launch.Ranks))
+	for local := range seats {
+		seats[local].Env = append(commonEnv(how, nil, 0), torchEnv(how, launch, local)...)
+		if how.CPULists != nil {
+			seats[local].CPUs = how.CPULists[launch.Turns[local]%len(how.CPULists)]
+		} else if !how.Binds() {
+			seats[local].CPUs = how.CPUSet
+		}
+	}
+	return seats
+}
+
+func torchEnv(how spec.Placement, launch msg.Launch, local int) []string {
+	if !how.Torch || launch.Parent != "" { // a spawned group would meet at the first one's port
+		return nil
+	}
+	return []string{
+		"RANK=" + strconv.Itoa(launch.Ranks[local]), "WORLD_SIZE=" + strconv.Itoa(launch.Size),
+		"LOCAL_RANK=" + strconv.Itoa(local), "LOCAL_WORLD_SIZE=" + strconv.Itoa(len(launch.Ranks)),
+	}
 }
 
 // threadShare returns each rank's share of the CPUs, or 0 where libraries find the right number by themselves.

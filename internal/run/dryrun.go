@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -30,21 +31,25 @@ func Describe(what spec.Job) (text string, status int, err error) {
 		if !isLaunch {
 			continue
 		}
-		seats, err := place.Seats(host.This(), what.Node.Placement, launch, own)
-		if err != nil {
-			return "", msg.StatusUsage, err
+		where := plan.Hosts[order.Node]
+		how := cmp.Or(where.Placement, &what.Node.Placement)
+		seats := place.SeatsElsewhere(*how, launch)
+		if where.Local {
+			if seats, err = place.Seats(host.This(), *how, launch, own); err != nil {
+				return "", msg.StatusUsage, err
+			}
 		}
-		out.WriteString("host " + console.Printable(plan.Hosts[order.Node].Name))
-		if len(plan.Hosts) > 1 {
+		out.WriteString("host " + console.Printable(strings.TrimPrefix(where.User+"@"+where.Name, "@")))
+		if what.Cliques > 1 {
 			fmt.Fprintf(&out, ", node %d", order.Node)
 		}
 		out.WriteString(": " + numbered("rank", launch.Ranks) + "\n")
-		describeRanks(&out, launch, seats, own)
+		describeRanks(&out, launch, seats, own, how.Binds())
 	}
 	return out.String(), 0, nil
 }
 
-func describeRanks(out *strings.Builder, launch msg.Launch, seats []place.Seat, inherited spec.Env) {
+func describeRanks(out *strings.Builder, launch msg.Launch, seats []place.Seat, inherited spec.Env, binds bool) {
 	var changed spec.Env
 	apps := spec.AppNumbers(launch.Apps, launch.Ranks)
 	for local, seat := range seats {
@@ -59,6 +64,8 @@ func describeRanks(out *strings.Builder, launch msg.Launch, seats []place.Seat, 
 		binding := "unbound"
 		if seat.CPUs != nil {
 			binding = numbered("CPU", seat.CPUs)
+		} else if binds {
+			binding = "bound by its host"
 		}
 		fmt.Fprintf(out, "  rank %d, %s: %s\n", launch.Ranks[local], binding, shellCommand(app.Dir, slices.Concat(changed, seat.Env), app.Args))
 	}

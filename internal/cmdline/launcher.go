@@ -1,0 +1,157 @@
+package cmdline
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"os/user"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/internal/spec"
+)
+
+const (
+	defaultHostTimeout = 30 * time.Second
+	portRangeVariables = "MPIR_CVAR_CH3_PORT_RANGE MPIR_PARAM_CH3_PORT_RANGE MPICH_CH3_PORT_RANGE " +
+		"MPIR_CVAR_PORTRANGE MPIR_PARAM_PORTRANGE MPICH_PORTRANGE MPIR_CVAR_PORT_RANGE MPIR_PARAM_PORT_RANGE MPICH_PORT_RANGE " +
+		"MPIEXEC_PORT_RANGE MPIEXEC_PORTRANGE"
+)
+
+func launcherOptions() []option {
+	return []option{
+		{names: "launcher bootstrap", values: "NAME", variables: "HYDRA_LAUNCHER HYDRA_BOOTSTRAP", apply: setLauncher,
+			help:   "how other hosts are reached: ssh, rsh, slurm, lsf, sge or fork",
+			detail: "The default is the scheduler's own in an allocation, and otherwise ssh. fork runs every host's ranks here, for tests."},
+		{names: "launcher-exec bootstrap-exec", values: "PATH", variables: "HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC",
+			help: "the program to run in place of ssh, srun or the like",
+			apply: func(p *parser, v []string) error {
+				p.Job.Cluster.Exec = v[0]
+				return nil
+			}},
+		{names: "bootstrap-exec-args", values: "WORDS", help: "more options for that program, quoted as in a config file",
+			variables: "HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_LAUNCH_EXTRA_ARGS I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS OMPI_MCA_plm_rsh_args",
+			apply:     setLauncherArgs},
+		{names: "enable-x", help: "have ssh forward X", apply: on(func(p *parser) { p.Job.Cluster.X11 = new(true) })},
+		{names: "disable-x", help: "keep ssh from forwarding X (the default)", apply: on(func(p *parser) { p.Job.Cluster.X11 = new(false) })},
+		{names: "no-ship", help: "never copy Muster to a host that lacks it", apply: on(func(p *parser) { p.Job.Cluster.NoShip = true })},
+		{names: "hybrid-hosts", help: "find Muster on each host's PATH, and start in the login's folder",
+			apply: on(func(p *parser) { p.Job.Cluster.Hybrid = true })},
+		{names: "iface", values: "NAME|CIDR", variables: "HYDRA_IFACE", help: "the network on which other hosts connect to this one",
+			detail: "An interface's name also sets MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE.", apply: setInterface},
+		{names: "localhost", values: "NAME", help: "the name by which other hosts reach this one",
+			apply: func(p *parser, v []string) error {
+				if p.Job.Cluster.Callback = v[0]; v[0] == "" {
+					return errEmpty
+				}
+				return nil
+			}},
+		{names: "fanout", values: "K", help: "start the hosts as a tree, at most K from each",
+			detail: "The hosts must be able to log in to each other. With 0, the default, mpiexec starts them all.",
+			apply: func(p *parser, v []string) (err error) {
+				if p.Job.Cluster.Fanout = 0; v[0] != "0" {
+					p.Job.Cluster.Fanout, err = number(v[0], spec.MaxHosts)
+				}
+				return err
+			}},
+		{names: "host-timeout", values: "TIME", help: "end the job when a host is silent for TIME (default 30s)",
+			apply: func(p *parser, v []string) (err error) {
+				if p.Job.Cluster.HostTimeout, err = duration(v[0]); err == nil && p.Job.Cluster.HostTimeout == 0 {
+					return errors.New("the time must be more than 0")
+				}
+				return err
+			}},
+	}
+}
+
+func setLauncher(p *parser, v []string) error {
+	p.Job.Cluster.Launcher = strings.ToLower(v[0])
+	if !slices.Contains([]string{"ssh", "rsh", "slurm", "lsf", "sge", "fork"}, p.Job.Cluster.Launcher) {
+		return errors.New("not supported; ssh, rsh, slurm, lsf, sge and fork are")
+	}
+	return nil
+}
+
+func setLauncherArgs(p *parser, v []string) error {
+	lines, err := splitLines(v[0], position{})
+	p.Job.Cluster.Args = texts(slices.Concat(lines...))
+	p.argsAreForSSH = strings.Contains(p.current.String(), "plm_rsh_args")
+	return err
+}
+
+func setInterface(p *parser, v []string) error {
+	p.Job.Cluster.Interface = v[0]
+	switch {
+	case v[0] == "":
+		return errEmpty
+	case !strings.Contains(v[0], "/"):
+		return setVariable(p, []string{"MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", v[0]})
+	}
+	if _, err := netip.ParsePrefix(v[0]); err != nil {
+		return errors.New("not an interface's name, or a range such as 10.1.0.0/16")
+	}
+	return nil
+}
+
+// setTuning heeds the two of Open MPI's parameters that say where and how a job starts.
+func setTuning(p *parser, v []string) error {
+	switch v[0] {
+	case "orte_default_hostfile":
+		setHostFile(p)
+	case "plm_rsh_args":
+		return setLauncherArgs(p, v[1:])
+	}
+	return nil
+}
+
+// finishLauncher runs once the hosts and the scheduler are known.
+func (p *parser) finishLauncher() error {
+	cluster := &p.Job.Cluster
+	cluster.Launcher = cmp.Or(cluster.Launcher, "ssh")
+	if p.argsAreForSSH && cluster.Launcher != "ssh" && cluster.Launcher != "rsh" {
+		cluster.Args = nil
+	}
+	if cluster.Launcher != "slurm" { // Slurm puts it in the environment, whichever launcher is then chosen
+		cluster.Args = slices.DeleteFunc(cluster.Args, func(arg string) bool { return arg == "--external-launcher" })
+	}
+	if name, value := p.env.First("HYDRA_LAUNCHER_AUTOFORK"); value != "" {
+		forks, err := truth(value)
+		if cluster.NoFork = !forks; err != nil {
+			return fmt.Errorf("%s=%s: %w", name, brief(value), err)
+		}
+	}
+	if p.listsHost(func(host spec.Host) bool { return host.User != "" }) {
+		if self, err := user.Current(); err == nil { // a user with no name differs from all
+			cluster.Login = self.Username
+		}
+	}
+	return p.readPortRange()
+}
+
+func (p *parser) listsHost(match func(spec.Host) bool) bool {
+	for list := range p.hostLists {
+		if slices.ContainsFunc(*list, match) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *parser) readPortRange() error {
+	name, value := p.env.First(portRangeVariables)
+	if value == "" {
+		return nil
+	}
+	from, to, _ := strings.Cut(value, ":")
+	low, lowErr := strconv.ParseUint(from, 10, 16)
+	high, highErr := strconv.ParseUint(to, 10, 16)
+	if lowErr != nil || highErr != nil || low > high {
+		return fmt.Errorf("%s=%s: not LOW:HIGH, with ports up to %d", name, brief(value), math.MaxUint16)
+	}
+	p.Job.Cluster.PortLow, p.Job.Cluster.PortHigh = int(low), int(high)
+	return nil
+}

@@ -1,0 +1,118 @@
+package cmdline
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/spec"
+)
+
+// finishSlots applies -ppn and its like to the lists, and gives a program with no -n a rank for each slot.
+func (p *parser) finishSlots() error {
+	job := &p.Job
+	job.Hosts = p.withSlots(job.Hosts, p.everyone.perHost)
+	for i, own := range p.scopes {
+		app := &job.Apps[i]
+		if app.Hosts == nil && own.perHost > 0 {
+			app.Hosts = job.Hosts
+		}
+		if own.perHost == 0 {
+			own.perHost, own.unclear = p.everyone.perHost, p.everyone.unclear
+		}
+		list := job.Hosts
+		if app.Hosts != nil {
+			app.Hosts = p.withSlots(app.Hosts, own.perHost)
+			list = app.Hosts
+		}
+		if own.unclear != nil && app.Ranks == 0 && len(p.nodesOf(list)) > 1 {
+			return fmt.Errorf("%s is unclear on several hosts: use -n for the number of all ranks, or -ppn for those on each host", own.unclear)
+		}
+		app.Ranks = cmp.Or(app.Ranks, slotsOf(list))
+	}
+	if p.hosts.universeIsSlots {
+		job.Universe = min(slotsOf(job.Hosts), maxUniverse)
+	}
+	if job.Node.Singleton != nil {
+		job.Apps[0].Hosts = p.onlyThisHost()
+	}
+	return p.checkNodes()
+}
+
+func slotsOf(list []spec.Host) (slots int) {
+	for _, host := range list {
+		slots += host.Slots
+	}
+	return slots
+}
+
+// nodesOf returns a host for each node that a list makes.
+func (p *parser) nodesOf(list []spec.Host) []spec.Host {
+	return place.New(spec.Job{Hosts: list, Cluster: p.Job.Cluster, Node: spec.Node{Placement: p.Job.Node.Placement}}, p.hosts.own).Hosts
+}
+
+// withSlots gives each host of a list that many slots, however often it is listed. 0 leaves the list as it is.
+func (p *parser) withSlots(list []spec.Host, slots int) []spec.Host {
+	if slots == 0 {
+		return list
+	}
+	nodes := p.nodesOf(list)
+	for i := range nodes {
+		nodes[i].Slots = slots
+	}
+	return nodes
+}
+
+func (p *parser) checkNodes() error {
+	job := &p.Job
+	if job.Cliques > 1 {
+		whole := *job
+		whole.Cliques = 1
+		if nodes := place.New(whole, p.hosts.own).Hosts; len(nodes) > 1 || !nodes[0].Local {
+			return errors.New("-cliques is for a job on this host alone")
+		}
+	}
+	if s := p.hosts.rankMap; s != nil {
+		var err error
+		if job.RankMap, err = parseRankMap(s.given[0], max(job.Cliques, len(p.nodesOf(job.Hosts)))); err != nil {
+			return fmt.Errorf("%s: %w", s, err)
+		}
+	}
+	return place.New(spec.Job{Hosts: job.Hosts, Cluster: job.Cluster}, p.hosts.own).CheckRoom(job.Apps)
+}
+
+// parseRankMap reads nodes and blocks, as in 1,1,(0,2,4). They may be wrapped as in PMI_process_mapping.
+func parseRankMap(text string, nodes int) ([]int, error) {
+	errForm := errors.New("not a list of hosts' numbers and (FIRST,HOSTS,RANKS)")
+	text = strings.ReplaceAll(text, " ", "")
+	if inner, isWrapped := strings.CutPrefix(text, "(vector,"); isWrapped {
+		text = strings.TrimSuffix(inner, ")")
+	}
+	var rankMap []int
+	for words := strings.Split(text, ","); len(words) > 0; {
+		block := []string{words[0], "1", "1"}
+		if len(words) >= 3 && strings.HasPrefix(words[0], "(") && strings.HasSuffix(words[2], ")") {
+			block, words = []string{words[0][1:], words[1], strings.TrimSuffix(words[2], ")")}, words[2:]
+		}
+		words = words[1:]
+		first, firstErr := strconv.ParseUint(block[0], 10, 31)
+		count, countErr := number(block[1], spec.MaxHosts)
+		each, eachErr := number(block[2], spec.MaxRanks)
+		switch last := int(first) + count - 1; {
+		case cmp.Or(firstErr, countErr, eachErr) != nil:
+			return nil, errForm
+		case last >= nodes:
+			return nil, fmt.Errorf("there is no host %d; the list's last is %d", last, nodes-1)
+		case len(rankMap)+count*each > spec.MaxRanks:
+			return nil, fmt.Errorf("more ranks than the limit of %d", spec.MaxRanks)
+		}
+		for i := range count {
+			rankMap = append(rankMap, slices.Repeat([]int{int(first) + i}, each)...)
+		}
+	}
+	return rankMap, nil
+}

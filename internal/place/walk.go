@@ -1,0 +1,79 @@
+package place
+
+import "slices"
+
+// A walk is the order in which ranks fill a list of hosts. It starts over when ranks remain.
+type walk []stop
+
+// A stop is an entry of the list.
+type stop struct{ node, slots int }
+
+// deal returns the nodes of count ranks that follow the dealt ones.
+func (w walk) deal(dealt, count int, byNode bool) []int {
+	if len(w) == 0 { // the ranks dial in to the only node
+		return make([]int, count)
+	}
+	total, round := 0, w.inOrder
+	for _, s := range w {
+		total += s.slots
+	}
+	if byNode {
+		round = w.inTurn
+	}
+	nodes := make([]int, 0, count)
+	for skip := dealt % total; len(nodes) < count; {
+		for node := range round {
+			if skip > 0 {
+				skip--
+			} else if nodes = append(nodes, node); len(nodes) == count {
+				break
+			}
+		}
+	}
+	return nodes
+}
+
+// inOrder fills each stop before the next.
+func (w walk) inOrder(yield func(node int) bool) {
+	for _, s := range w {
+		for range s.slots {
+			if !yield(s.node) {
+				return
+			}
+		}
+	}
+}
+
+// inTurn gives a rank to each node that has a slot left, until none has.
+func (w walk) inTurn(yield func(node int) bool) {
+	for open := w.merged(); len(open) > 0; open = slices.DeleteFunc(open, func(s stop) bool { return s.slots == 0 }) {
+		for i := range open {
+			if open[i].slots--; !yield(open[i].node) {
+				return
+			}
+		}
+	}
+}
+
+// merged returns one stop for each node, with all of its slots.
+func (w walk) merged() walk {
+	var merged walk
+	position := map[int]int{}
+	for _, s := range w {
+		if i, seen := position[s.node]; seen {
+			merged[i].slots += s.slots
+		} else {
+			position[s.node], merged = len(merged), append(merged, s)
+		}
+	}
+	return merged
+}
+
+// mapped returns the walk that a rank map lays over the nodes of w.
+func (w walk) mapped(rankMap []int) walk {
+	nodes, mapped := w.merged(), make(walk, len(rankMap))
+	for rank, index := range rankMap {
+		mapped[rank] = stop{nodes[index].node, 1}
+	}
+	return mapped
+}
