@@ -17,8 +17,9 @@ import (
 
 // Each side starts with a greeting of fixed length. The version changes when an older peer would misread a message.
 const (
-	greetingStart = "MUSTER LINK "
-	greeting      = greetingStart + "001\n"
+	// GreetingStart is the same in all versions, so it also tells a binary of Muster from others.
+	GreetingStart = "MUSTER LINK "
+	greeting      = GreetingStart + "001\n"
 )
 
 const (
@@ -64,12 +65,12 @@ func Open(stream io.ReadWriteCloser) (*Link, error) {
 	if _, err := io.ReadFull(stream, theirs); err != nil {
 		return nil, err
 	}
-	version, isMuster := strings.CutPrefix(string(theirs), greetingStart)
+	version, isMuster := strings.CutPrefix(string(theirs), GreetingStart)
 	if !isMuster {
 		return nil, ErrStranger
 	} else if string(theirs) != greeting {
 		return nil, fmt.Errorf("the other end has version %q of Muster's link protocol, and this one %q; install the same release on both",
-			version[:3], greeting[len(greetingStart):][:3])
+			version[:3], greeting[len(GreetingStart):][:3])
 	}
 	return &Link{stream: stream}, nil
 }

@@ -1,0 +1,150 @@
+package remote
+
+import (
+	"bufio"
+	_ "embed" // for the script
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/spec"
+)
+
+//go:embed bootstrap.sh
+var bootstrapScript string
+
+// maxLoginNoise bounds what a login may print on stdout before the agent starts.
+const maxLoginNoise = 1 << 20
+
+// A dialogue is this end of bootstrap.sh. Each line of the script is the login's mark, a word, and perhaps more:
+//
+//	begun       the login is through
+//	send        it wants the binary
+//	sum HASH    it has received this, and wants a line that says whether that is intact
+//	fail TEXT   it gives up
+//	ready       the rest of the stream is the agent's
+type dialogue struct {
+	*login
+	lines     *bufio.Reader
+	begun     bool
+	noise     int
+	lastNoise string
+}
+
+// Read goes on with what the dialogue has read ahead.
+func (d *dialogue) Read(data []byte) (int, error) { return d.lines.Read(data) }
+
+// bootstrap starts the agent in a new login. It calls progress at each sign that the host is getting on.
+func bootstrap(l *login, self *build, cluster spec.Cluster, progress func()) (*link.Link, error) {
+	variables, err := scriptVariables(l.mark, self, cluster)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := io.WriteString(l, variables+bootstrapScript); err != nil {
+		return nil, err
+	}
+	d := &dialogue{login: l, lines: bufio.NewReader(l)}
+	for err == nil {
+		var word, rest string
+		word, rest, err = d.next()
+		progress()
+		switch word {
+		case "begun":
+			d.begun, d.lastNoise = true, ""
+		case "send":
+			_, err = io.Copy(progressWriter{l, progress}, self.content())
+		case "sum":
+			err = d.judge(rest, self)
+		case "fail":
+			err = errors.New(rest)
+		case "ready":
+			return d.open()
+		}
+	}
+	return nil, err
+}
+
+// next returns the script's next line, and skips all others.
+func (d *dialogue) next() (word, rest string, err error) {
+	for d.noise < maxLoginNoise {
+		raw, err := d.lines.ReadSlice('\n')
+		line := strings.TrimSpace(string(raw))
+		if said, marked := strings.CutPrefix(line, d.mark+" "); marked {
+			word, rest, _ = strings.Cut(said, " ")
+			return word, rest, nil
+		}
+		if d.noise += len(raw); line != "" {
+			d.lastNoise = line[:min(len(line), maxComplaintLength)]
+		}
+		switch {
+		case err == nil || errors.Is(err, bufio.ErrBufferFull):
+		case errors.Is(err, os.ErrClosed):
+			return "", "", err
+		case d.begun:
+			return "", "", errors.New(d.reason(""))
+		default:
+			return "", "", loginRefusal(d.reason(d.lastNoise)) // nologin explains itself on stdout
+		}
+	}
+	return "", "", fmt.Errorf("the login printed more than %d bytes before it ran Muster's command", maxLoginNoise)
+}
+
+func (d *dialogue) judge(received string, self *build) error {
+	sent, err := self.sum()
+	if err != nil {
+		return err
+	}
+	verdict := "damaged\n"
+	if received == sent {
+		verdict = "intact\n"
+	}
+	_, err = io.WriteString(d, verdict)
+	return err
+}
+
+func (d *dialogue) open() (*link.Link, error) {
+	l, err := link.Open(d)
+	if errors.Is(err, io.EOF) {
+		err = errors.New(d.reason(""))
+	}
+	return l, err
+}
+
+type progressWriter struct {
+	io.Writer
+	progress func()
+}
+
+func (w progressWriter) Write(data []byte) (int, error) {
+	defer w.progress()
+	return w.Writer.Write(data)
+}
+
+func scriptVariables(mark string, self *build, cluster spec.Cluster) (string, error) {
+	id, sum, name, err := self.identity()
+	if err != nil {
+		return "", err
+	}
+	path := self.path
+	if cluster.Hybrid || filepath.Base(path) == name { // a shipped copy is looked for only in folders that are private
+		path = ""
+	}
+	machine := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH]
+	flag := map[bool]string{true: "yes"}
+	var text strings.Builder
+	for _, variable := range [][2]string{
+		{"mark", mark}, {"flag", AgentFlag}, {"greeting", link.GreetingStart}, {"wanted", "Linux " + machine},
+		{"id", id}, {"sum", sum}, {"name", name}, {"size", strconv.FormatInt(self.size, 10)},
+		{"path", path}, {"owner", strconv.FormatUint(uint64(self.owner), 10)},
+		{"hybrid", flag[cluster.Hybrid]}, {"no_ship", flag[cluster.NoShip]},
+	} {
+		fmt.Fprintf(&text, "%s='%s'\n", variable[0], strings.ReplaceAll(variable[1], "'", `'\''`))
+	}
+	return text.String(), nil
+}

@@ -1,0 +1,138 @@
+# Finds or receives Muster on a host, and becomes its agent. See bootstrap.go, which sets the variables.
+#
+# The shell reads this from stdin, and may read ahead. So it is all one command, and the other end sends nothing more
+# unless it is asked to.
+{
+	say() { printf '\n%s %s\n' "$mark" "$*"; }
+
+	fail() {
+		say fail "$@"
+		exit 1
+	}
+
+	become() {
+		say ready
+		exec "$1" "$flag"
+	}
+
+	sum_of() { sha256sum <"$1" | cut -d ' ' -f 1; }
+
+	# A candidate is read before it is ever run: it may be another MPI's mpiexec.
+	holds() { [ -f "$1" ] && [ -x "$1" ] && LC_ALL=C grep -qF -e "$2" "$1" 2>/dev/null; }
+
+	is_this_build() {
+		if [ -n "$id" ]; then
+			holds "$1" "$id"
+		else
+			holds "$1" "$greeting" && [ "$(sum_of "$1")" = "$sum" ]
+		fi
+	}
+
+	runs_here() {
+		case $("$1" "$flag" </dev/null 2>/dev/null) in "$greeting"*) return 0 ;; esac
+		return 1
+	}
+
+	is_any_build() { holds "$1" "$greeting" && runs_here "$1"; }
+
+	# At a path under /tmp, say, this host may have another user's file.
+	try_same_path() {
+		[ -n "$path" ] && [ -f "$path" ] || return
+		[ -O "$path" ] || [ -n "$(find -L "$path" -prune \( -user 0 -o -user "$owner" \) 2>/dev/null)" ] || return
+		"$1" "$path" && become "$path"
+	}
+
+	try_search_path() {
+		rest=$PATH:
+		while [ -n "$rest" ]; do
+			folder=${rest%%:*} rest=${rest#*:}
+			case $folder in /*) ;; *) continue ;; esac
+			for program in mpiexec muster pmiserv; do
+				"$1" "$folder/$program" && become "$folder/$program"
+			done
+		done
+	}
+
+	try_any_build() {
+		try_same_path is_any_build
+		try_search_path is_any_build
+	}
+
+	# Folders on the host's own disks come first.
+	in_each_folder() {
+		for folder in "${TMPDIR:-/tmp}" /tmp /var/tmp "${XDG_CACHE_HOME:-$HOME/.cache}" /dev/shm; do
+			case $folder in /*) "$1" "$folder/muster-$user" ;; esac
+		done
+	}
+
+	is_private() {
+		[ -d "$1" ] && [ ! -h "$1" ] && [ -O "$1" ] || return
+		case $(ls -ld "$1") in drwx--[-S]---*) return 0 ;; esac
+		return 1
+	}
+
+	try_copy() { is_private "$1" && is_this_build "$1/$name" && become "$1/$name"; }
+
+	# Keeps the four newest builds, and what other hosts that share the folder may still be receiving.
+	prune() (
+		cd "$1" || exit
+		ls -td muster-* | tail -n +5 | while read -r old; do [ "$old" = "$name" ] || rm -f "$old"; done
+		find . -name 'part.*' -mmin +60 -exec rm -f {} +
+	)
+
+	# Fills the file $1, or says in $trouble why not.
+	receive() {
+		trouble='does not allow exec'
+		echo '#!/bin/sh' >"$1" && chmod 700 "$1" && "$1" 2>/dev/null || return
+		trouble='did not take the whole file'
+		say send
+		head -c "$size" | { cat >"$1" || cat >/dev/null; } 2>/dev/null
+		say sum "$(sum_of "$1")"
+		read -r verdict || {
+			rm -f "$1"
+			exit 1
+		}
+		[ "$verdict" = intact ] || return
+		trouble='cannot run it'
+		runs_here "$1"
+	}
+
+	try_shipping() {
+		case "$troubles" in *" $1 "*) return ;; esac
+		(umask 077 && mkdir -p "$1") 2>/dev/null
+		if [ -e "$1" ] && ! is_private "$1"; then
+			trouble='is not private'
+		elif ! is_private "$1" || ! part=$(mktemp "$1/part.XXXXXXXXXX" 2>/dev/null); then
+			trouble='cannot be written'
+		else
+			# A link never replaces a copy that another host is running, which over NFS would crash it.
+			receive "$part" && { ln "$part" "$1/$name" || is_this_build "$1/$name" || mv -f "$part" "$1/$name"; } 2>/dev/null
+			rm -f "$part"
+			prune "$1" 2>/dev/null
+			try_copy "$1"
+		fi
+		troubles="$troubles${troubles:+,} $1 $trouble"
+	}
+
+	printf '\n%s\n' "$mark" >&2
+	say begun
+	system=$(uname -sm)
+	if [ "$system" != "$wanted" ]; then
+		try_any_build
+		fail "it is $system, this Muster is built for $wanted, and no Muster for it is on its PATH"
+	fi
+	try_same_path is_this_build
+	try_search_path is_this_build
+	[ -z "$hybrid" ] || try_search_path is_any_build
+	user=$(id -u) troubles=
+	in_each_folder try_copy
+	if [ -n "$no_ship" ]; then
+		try_any_build
+		fail "Muster is not ${path:+at $path or }on its PATH, and -no-ship forbids sending it"
+	fi
+	for tool in head sha256sum mktemp; do
+		command -v "$tool" >/dev/null || fail "Muster is not installed there, and cannot be sent without $tool"
+	done
+	in_each_folder try_shipping
+	fail "Muster is not installed there, and no folder can take a copy:$troubles"
+}

@@ -1,0 +1,127 @@
+package remote
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// loginGrace is how long a login's process gets to end by itself, and then to obey SIGTERM.
+const loginGrace = time.Second
+
+// A login is one process of ssh or a stand-in. As a stream, it is that process's stdin and stdout.
+type login struct {
+	program               string
+	process               *os.Process
+	stdin, stdout, stderr *os.File
+	mark                  string // starts the lines of the script, as against those of the login's own files
+	complaints            complaints
+
+	reap   func()        // may be called often
+	ended  chan struct{} // closed once the process is reaped and its stderr is read
+	status error         // for after ended
+	ending sync.Once
+}
+
+// attend reads stderr and reaps the process. Waiting takes a thread, so it begins only at a sign of the end.
+func (l *login) attend(wait func() error, ended func()) {
+	stderrRead := make(chan struct{})
+	l.reap = sync.OnceFunc(func() {
+		go func() {
+			l.status = wait()
+			_ = l.stderr.SetReadDeadline(time.Now()) // a proxy or a master of ssh may hold it open for good
+			<-stderrRead
+			l.stderr.Close()
+			close(l.ended)
+			ended()
+		}()
+	})
+	go func() {
+		if _, err := io.Copy(&l.complaints, l.stderr); errors.Is(err, os.ErrDeadlineExceeded) {
+			_, _ = l.complaints.Write(leftIn(l.stderr))
+		}
+		close(stderrRead)
+		l.reap()
+	}()
+}
+
+// leftIn returns what is in a non-blocking pipe now.
+func leftIn(pipe *os.File) []byte {
+	data, n := make([]byte, 64<<10), 0
+	if raw, err := pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { n, _ = unix.Read(int(fd), data) })
+	}
+	return data[:max(n, 0)]
+}
+
+// Read gives io.EOF only if the process has not failed, and else its reason.
+func (l *login) Read(data []byte) (int, error) {
+	n, err := l.stdout.Read(data)
+	if errors.Is(err, io.EOF) && l.endsSoon() && l.status != nil {
+		err = errors.New(l.reason(""))
+	}
+	return n, err
+}
+
+// Write hides a broken pipe, since Read will tell why it broke.
+func (l *login) Write(data []byte) (int, error) {
+	n, err := l.stdin.Write(data)
+	if errors.Is(err, unix.EPIPE) {
+		return len(data), nil
+	}
+	return n, err
+}
+
+func (l *login) CloseWrite() error { return l.stdin.Close() }
+
+// Close ends the process, and any Read or Write. It does not wait.
+func (l *login) Close() error {
+	l.ending.Do(func() {
+		_ = l.process.Signal(unix.SIGTERM) // not SIGKILL yet: at a prompt, ssh has the terminal's echo to restore
+		l.stdin.Close()
+		l.stdout.Close()
+		go func() {
+			if !l.endsSoon() {
+				_ = l.process.Kill()
+			}
+		}()
+	})
+	return nil
+}
+
+func (l *login) endsSoon() bool {
+	l.reap()
+	select {
+	case <-l.ended:
+		return true
+	case <-time.After(loginGrace):
+		return false
+	}
+}
+
+// reason says why the login's stdout has ended. The fallback is for a process that said nothing on stderr.
+func (l *login) reason(fallback string) string {
+	ended := l.endsSoon()
+	var exit *exec.ExitError
+	switch said := l.complaints.String(); {
+	case said != "":
+		return said
+	case fallback != "":
+		return fallback
+	case !ended:
+		return l.program + " has closed its output"
+	case !errors.As(l.status, &exit):
+		return l.program + " has ended"
+	case exit.Exited():
+		return fmt.Sprintf("%s ended with status %d", l.program, exit.ExitCode())
+	default:
+		return fmt.Sprintf("%s was killed by %s", l.program, unix.SignalName(exit.Sys().(syscall.WaitStatus).Signal()))
+	}
+}

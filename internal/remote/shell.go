@@ -1,0 +1,129 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/spec"
+)
+
+const (
+	maxLogins = 32 // in flight
+
+	// A host that is still coming up is tried again, with pauses that double.
+	firstLoginPause = 100 * time.Millisecond
+	maxLoginPause   = time.Second
+	loginRetryTime  = 5 * time.Second
+)
+
+// A shell starts each agent through a remote shell of its own, whose stdin and stdout become the link.
+type shell struct {
+	cluster  spec.Cluster
+	logins   *logins
+	inFlight *semaphore.Weighted
+	keyboard *semaphore.Weighted // two prompts at once would each get some of the keys
+	self     func() (*build, error)
+
+	closed context.Context
+	close  context.CancelFunc
+}
+
+// NewShell returns the launcher for ssh, rsh, LSF's blaunch and SGE's qrsh.
+func NewShell(cluster spec.Cluster, start StartCommand) Launcher {
+	s := &shell{
+		cluster: cluster, logins: newLogins(start), self: sync.OnceValues(openOwnBuild),
+		inFlight: semaphore.NewWeighted(maxLogins), keyboard: semaphore.NewWeighted(1),
+	}
+	s.closed, s.close = context.WithCancel(context.Background())
+	return s
+}
+
+func (s *shell) Start(ctx context.Context, hosts []spec.Host, done func(index int, l *link.Link, err error)) {
+	for index, host := range hosts {
+		go func() { // done tells the caller of its end
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
+			defer context.AfterFunc(s.closed, cancel)()
+			l, err := s.reach(ctx, host)
+			done(index, l, err)
+		}()
+	}
+}
+
+func (s *shell) Close() {
+	s.close()
+	s.logins.close()
+}
+
+// reach first logs in with no prompts, so that hosts that need none start side by side.
+func (s *shell) reach(ctx context.Context, host spec.Host) (*link.Link, error) {
+	var giveUp time.Time
+	for pause := firstLoginPause; ; pause = min(2*pause, maxLoginPause) {
+		l, err := s.attempt(ctx, host, withoutPrompts)
+		var refusal loginRefusal
+		if !errors.As(err, &refusal) {
+			return l, err
+		}
+		if refusal.wantsAnswer() && isOpenSSH(s.cluster) {
+			return s.attemptWithPrompts(ctx, host, err)
+		}
+		if giveUp.IsZero() {
+			giveUp = time.Now().Add(loginRetryTime)
+		}
+		if !refusal.mayPass() || time.Now().Add(pause).After(giveUp) {
+			return nil, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// attemptWithPrompts returns refusal if nobody can answer.
+func (s *shell) attemptWithPrompts(ctx context.Context, host spec.Host, refusal error) (*link.Link, error) {
+	if err := s.keyboard.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.keyboard.Release(1)
+	if !canPrompt() {
+		return nil, refusal
+	}
+	return s.attempt(ctx, host, withPrompts)
+}
+
+func (s *shell) attempt(ctx context.Context, host spec.Host, prompts prompting) (*link.Link, error) {
+	self, err := s.self()
+	if err != nil {
+		return nil, fmt.Errorf("cannot read Muster's own binary: %w", err)
+	}
+	words, err := loginCommand(s.cluster, host, prompts)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.inFlight.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.inFlight.Release(1)
+	login, err := s.logins.start(words)
+	if err != nil {
+		return nil, err
+	}
+	watch := watchLogin(ctx, login, s.cluster.HostTimeout)
+	l, err := bootstrap(login, self, s.cluster, watch.progress)
+	if interruption := watch.stop(); interruption != nil {
+		err = interruption
+	}
+	if err != nil {
+		_ = login.Close() // it has no error to give
+		return nil, err
+	}
+	return l, nil
+}
