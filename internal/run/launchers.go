@@ -1,7 +1,6 @@
 package run
 
 import (
-	"context"
 	"errors"
 	"io"
 	"os"
@@ -58,18 +57,7 @@ func (ls *launchers) make(kind launcherKind) remote.Launcher {
 	case byServer:
 		return remote.NewResident(ls.cluster)
 	default:
-		return noLauncher{}
-	}
-}
-
-// noLauncher refuses every host.
-type noLauncher struct{}
-
-func (noLauncher) Close() {}
-
-func (noLauncher) Start(_ context.Context, hosts []spec.Host, done func(int, *link.Link, error)) {
-	for i := range hosts {
-		done(i, nil, errors.New("there is no launcher for it"))
+		return remote.NewShell(ls.cluster, ls.start)
 	}
 }
 
