@@ -73,7 +73,8 @@ func (r *rollCall) tickOff(name string) (node awaitedNode, found bool) {
 	if i < 0 {
 		return node, false
 	}
-	node, r.awaited = r.awaited[i], slices.Delete(r.awaited, i, i+1)
+	node = r.awaited[i]
+	r.awaited = slices.Delete(r.awaited, i, i+1)
 	return node, true
 }
 
