@@ -2,6 +2,7 @@ package hostlist
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,41 +11,60 @@ import (
 
 var errTooManyHosts = fmt.Errorf("more hosts than the limit of %d", spec.MaxHosts)
 
-// expand returns the names that one of Slurm's patterns stands for, such as r[1-2]n[08-10,3]-ib. The last range turns
-// fastest. Count and length are checked before any name is made.
-func expand(pattern string) ([]string, error) {
-	var pieces [][]string // the choices for each
-	count, length := 1, 0
-	for rest := pattern; rest != ""; {
-		text, after, hasRange := strings.Cut(rest, "[")
-		if strings.Contains(text, "]") {
-			return nil, fmt.Errorf("%s has a ] without a [", quote(pattern))
-		}
-		pieces, length, rest = append(pieces, []string{text}), length+len(text), after
-		if hasRange {
-			ranges, after, isClosed := strings.Cut(rest, "]")
-			if !isClosed {
-				return nil, fmt.Errorf("%s has a [ without a ]", quote(pattern))
-			}
-			numbers, widest, err := numbersIn(ranges, spec.MaxHosts/count)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", quote(pattern), err)
-			}
-			pieces, count, length, rest = append(pieces, numbers), count*len(numbers), length+widest, after
-		}
-		if length > maxName {
-			return nil, fmt.Errorf("%s is longer than the limit of %d bytes", quote(pattern), maxName)
-		}
-	}
-	return combine(make([]string, 0, count), make([]byte, 0, length), pieces), nil
+// A piece is a text in a pattern, and the numbers of the range that follows it.
+type piece struct {
+	text    string
+	numbers []string
+	turn    int
 }
 
-func combine(names []string, prefix []byte, pieces [][]string) []string {
-	if len(pieces) == 0 {
-		return append(names, string(prefix))
+// expand returns the names that one of Slurm's patterns stands for, such as r[1-2]n[08-10,3]-ib. Their count and
+// length are checked before any is made.
+func expand(pattern string) ([]string, error) {
+	var pieces []*piece
+	count, length, rest := 1, 0, pattern
+	for length <= maxName {
+		text, after, hasRange := strings.Cut(rest, "[")
+		if !hasRange {
+			break
+		}
+		ranges, after, isClosed := strings.Cut(after, "]")
+		if !isClosed {
+			return nil, fmt.Errorf("%s has a [ without a ]", quote(pattern))
+		}
+		numbers, widest, err := numbersIn(ranges, spec.MaxHosts/count)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", quote(pattern), err)
+		}
+		pieces = append(pieces, &piece{text: text, numbers: numbers})
+		count, length, rest = count*len(numbers), length+len(text)+widest, after
 	}
-	for _, choice := range pieces[0] {
-		names = combine(names, append(prefix, choice...), pieces[1:])
+	if length+len(rest) > maxName {
+		return nil, fmt.Errorf("%s is longer than the limit of %d bytes", quote(pattern), maxName)
+	}
+	if pieces == nil {
+		return []string{pattern}, nil
+	}
+	return combine(pieces, rest, count), nil
+}
+
+// combine keeps Slurm's order: the last range turns fastest, and then the others from the first on.
+func combine(pieces []*piece, suffix string, count int) []string {
+	last := len(pieces) - 1
+	wheels := slices.Concat(pieces[last:], pieces[:last])
+	names := make([]string, count)
+	var name []byte
+	for i := range names {
+		name = name[:0]
+		for _, p := range pieces {
+			name = append(append(name, p.text...), p.numbers[p.turn]...)
+		}
+		names[i] = string(name) + suffix
+		for _, p := range wheels {
+			if p.turn = (p.turn + 1) % len(p.numbers); p.turn > 0 {
+				break
+			}
+		}
 	}
 	return names
 }
