@@ -59,11 +59,17 @@ func ranksAndArgs(app spec.App) string {
 
 func variablesOf(app spec.App) string { return strings.Join(app.Env, " ") }
 
-func TestProgramsAndTheirRanks(t *testing.T) {
+func hostname(t *testing.T) string {
+	t.Helper()
 	own, err := os.Hostname()
 	if err != nil {
 		t.Fatal(err)
 	}
+	return own
+}
+
+func TestProgramsAndTheirRanks(t *testing.T) {
+	own := hostname(t)
 	checkEach(t, ranksAndArgs, map[string]string{
 		"a":                        "1 a",
 		"-n 2 a -n 3 '' -h":        "2 a,-n,3,,-h",
@@ -196,6 +202,7 @@ func TestUsageErrors(t *testing.T) {
 		"-x '' a":              "-x '': the variable has no name",
 		"-genvlist A=1 a":      "names only",
 		"-wdir '' a":           "-wdir '': the name is empty",
+		"-nameserver=h a":      "not HOST:PORT",
 		"-usize lots a":        "SYSTEM or INFINITE",
 		"-pmi_args x i k y":    "-pmi_args x i k y: not a whole number",
 		"-pmi_args 1 i k 1 a":  "-pmi_args takes no program",

@@ -98,10 +98,10 @@ func (p *parser) finishHosts() (err error) {
 	if len(p.Job.Hosts) == 0 {
 		p.Job.Hosts = p.onlyThisHost()
 	}
+	if p.hosts.skipOwn == nil {
+		return nil
+	}
 	for list := range p.hostLists {
-		if p.hosts.skipOwn == nil {
-			break
-		}
 		if *list = slices.DeleteFunc(*list, p.isThisHost); len(*list) == 0 {
 			return fmt.Errorf("%s: no other host is listed", p.hosts.skipOwn)
 		}

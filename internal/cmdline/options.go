@@ -104,7 +104,7 @@ func mpiOptions() []option {
 				p.Job.Cluster.NameServer = v[0]
 				return CheckAddress(v[0])
 			}},
-		{names: "secret-file", values: "FILE", variables: "MUSTER_SECRET_FILE", help: "the secret of that pmiserv serve",
+		{names: "secret-file", values: "FILE", variables: "MUSTER_SECRET_FILE", help: "the secret of that server, and of those in a host list",
 			apply: func(p *parser, v []string) error {
 				if p.Job.Cluster.SecretFile = v[0]; v[0] == "" {
 					return errEmpty

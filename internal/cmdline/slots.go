@@ -32,7 +32,9 @@ func (p *parser) finishSlots() error {
 		if own.unclear != nil && app.Ranks == 0 && len(p.nodesOf(list)) > 1 {
 			return fmt.Errorf("%s is unclear on several hosts: use -n for the number of all ranks, or -ppn for those on each host", own.unclear)
 		}
-		app.Ranks = cmp.Or(app.Ranks, slotsOf(list))
+		if app.Ranks == 0 {
+			app.Ranks = slotsOf(list)
+		}
 	}
 	if p.hosts.universeIsSlots {
 		job.Universe = min(slotsOf(job.Hosts), maxUniverse)

@@ -69,6 +69,7 @@ func New(what spec.Job, hostname string) Plan {
 // Deal returns the node of each rank of a group, which follows that many ranks. Hosts that the plan lacks are appended
 // to it: see [Plan.CheckRoom].
 func (p *Plan) Deal(dealt int, apps []spec.App) []int {
+	p.detach(apps)
 	nodes := make([]int, 0, spec.Size(apps))
 	var shared []int // the walk's, for all the programs that take part in it
 	for _, app := range apps {
@@ -90,12 +91,20 @@ func (p *Plan) Deal(dealt int, apps []spec.App) []int {
 
 // CheckRoom refuses a group whose hosts would take the plan past [spec.MaxHosts].
 func (p Plan) CheckRoom(apps []spec.App) error {
+	p.detach(apps)
 	for _, app := range apps {
 		if p.add(app.Hosts); len(p.Hosts) > spec.MaxHosts {
 			return fmt.Errorf("the job would pass the limit of %d hosts", spec.MaxHosts)
 		}
 	}
 	return nil
+}
+
+// detach gives the plan its own of what it shares with its copies, if apps may add to that.
+func (p *Plan) detach(apps []spec.App) {
+	if slices.ContainsFunc(apps, func(app spec.App) bool { return len(app.Hosts) > 0 }) {
+		p.Hosts, p.nodes = slices.Clip(p.Hosts), maps.Clone(p.nodes)
+	}
 }
 
 // add returns the walk over a list, and makes a node of each host that has none. Those that there are stay as they are.
@@ -106,9 +115,7 @@ func (p *Plan) add(list []spec.Host) walk {
 		host, key := p.identify(entry)
 		node, found := p.nodes[key]
 		if !found {
-			if node = len(p.Hosts); node == known { // copies of the plan share both
-				p.Hosts, p.nodes = slices.Clip(p.Hosts), maps.Clone(p.nodes)
-			}
+			node = len(p.Hosts)
 			p.Hosts, p.nodes[key] = append(p.Hosts, host), node
 		}
 		if node >= known {
