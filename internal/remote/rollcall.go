@@ -30,8 +30,7 @@ type rollCall struct {
 	awaited []awaitedNode
 	lacking []awaitedNode // Muster
 
-	anyCame   bool
-	abandoned bool // some were still awaited at the end
+	came int
 
 	firstError, lastLine string // of srun's output
 }
@@ -65,7 +64,7 @@ func (r *rollCall) take(ctx context.Context, calls <-chan call, step *srun, pati
 
 func (r *rollCall) abandon(err error) {
 	failAll(r.awaited, err)
-	r.awaited, r.abandoned = nil, true
+	r.awaited = nil
 }
 
 func (r *rollCall) tickOff(name string) (node awaitedNode, found bool) {
@@ -87,7 +86,7 @@ func (r *rollCall) called(c call) {
 		}()
 		return
 	}
-	r.anyCame = true
+	r.came++
 	_ = c.Write(msg.Welcome{}) // the link's reader meets the same fault
 	node.done(c.Link, nil)
 }
@@ -115,8 +114,7 @@ func (r *rollCall) heard(line string) {
 		}
 		return
 	}
-	// A node that lacks our working directory runs the agent all the same.
-	if strings.TrimSpace(line) == "" || strings.Contains(line, "couldn't chdir") {
+	if isHarmless(line) {
 		return
 	}
 	if r.lastLine = line; r.firstError == "" && (strings.Contains(line, "error: ") || strings.Contains(line, "fatal: ")) {

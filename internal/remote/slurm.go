@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -98,10 +99,14 @@ func (s *slurm) runStep(ctx context.Context, nodes []awaitedNode, shipped string
 
 	roll := rollCall{awaited: nodes}
 	roll.take(ctx, board.calls, step, s.cluster.HostTimeout)
-	if roll.abandoned && !roll.anyCame {
+	if roll.came+len(roll.lacking) == len(nodes) {
+		go step.passOn(os.Stderr)
+		return roll.lacking
+	}
+	go step.passOn(io.Discard) // the failure has had its line
+	if roll.came == 0 {
 		step.kill() // it may still be waiting for its turn
 	}
-	go step.passOn()
 	return roll.lacking
 }
 

@@ -109,12 +109,17 @@ func (s *srun) readLines(output *os.File) {
 
 // passOn shows what the agents and Slurm's daemons still have to say, such as that the time limit has come. What srun
 // itself says of an agent's end, the job says better.
-func (s *srun) passOn() {
+func (s *srun) passOn(to io.Writer) {
 	for line := range s.lines {
-		if !strings.HasPrefix(line, "srun: ") && !strings.HasPrefix(line, agentMark) {
-			fmt.Fprintln(os.Stderr, line)
+		if !strings.HasPrefix(line, "srun: ") && !isHarmless(line) {
+			_, _ = fmt.Fprintln(to, line) // there is nobody else to tell
 		}
 	}
+}
+
+// isHarmless knows that a node which lacks our working directory runs the agent all the same.
+func isHarmless(line string) bool {
+	return strings.TrimSpace(line) == "" || strings.Contains(line, "couldn't chdir")
 }
 
 // kill spares the rest of srun's group: a child of its own is what has Slurm end the step.
