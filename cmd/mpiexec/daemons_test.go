@@ -1,0 +1,32 @@
+package main_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/muster/muster/internal/testenv"
+)
+
+func TestSlurm(t *testing.T) {
+	t.Setenv("CLUSTER_TASK_PLUGIN", "task/affinity") // without it no option could narrow an agent
+	runChecks(t, testenv.Cluster{Nodes: 3, Slurm: true}, "slurm.sh")
+}
+
+func TestResidentServers(t *testing.T) { runChecks(t, testenv.Cluster{Nodes: 2}, "resident.sh") }
+
+// runChecks runs a script of testdata/daemons on the head of a cluster, with the functions of checks.sh.
+func runChecks(t *testing.T, cluster testenv.Cluster, script string) {
+	testdata, err := filepath.Abs("testdata/daemons")
+	if err != nil {
+		t.Fatal(err)
+	}
+	command := cluster.Command(t, "bash", "-c", `. "$0/checks.sh"; . "$0/$1"; finish`, testdata, script)
+	command.Dir = t.TempDir()
+	command.Env = append(os.Environ(), "M="+testenv.Mpiexec(t), "S="+testenv.Build(t, "github.com/muster/muster/cmd/pmiserv"))
+	output, err := command.CombinedOutput()
+	if t.Logf("%s", output); err != nil || !strings.HasSuffix(string(output), "all passed\n") {
+		t.Errorf("%s failed: %v", script, err)
+	}
+}
