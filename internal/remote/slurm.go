@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster/muster/internal/hostlist"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/tcplink"
@@ -48,10 +49,7 @@ func NewSlurm(cluster spec.Cluster, start StartCommand) Launcher {
 }
 
 func (s *slurm) Start(ctx context.Context, hosts []spec.Host, done func(int, *link.Link, error)) {
-	var awaited []awaitedNode
-	for index, host := range hosts {
-		awaited = append(awaited, awaitedNode{host.Name, func(l *link.Link, err error) { done(index, l, err) }})
-	}
+	awaited := outsidersFirst(hosts, done)
 	self, err := os.Executable()
 	if err != nil {
 		failAll(awaited, err)
@@ -70,6 +68,30 @@ func (s *slurm) Start(ctx context.Context, hosts []spec.Host, done func(int, *li
 		lacking = s.runStep(ctx, lacking, folder, "--bcast="+folder+"/", fmt.Sprintf("/proc/%d/exe", os.Getpid()), AgentFlag, CallbackArgument)
 	}
 	failAll(lacking, errors.New(self+" is not there, and -no-ship forbids sending it"))
+}
+
+// outsidersFirst sees to it that the host to be named is one outside the allocation, if there is one. srun refuses the
+// whole step for it, and does not say which it is.
+func outsidersFirst(hosts []spec.Host, done func(int, *link.Link, error)) []awaitedNode {
+	allocated := map[string]bool{}
+	allocation, _ := hostlist.Parse(os.Getenv("SLURM_JOB_NODELIST")) // without one, srun's reason has to do
+	for _, host := range allocation {
+		allocated[host.Name] = true
+	}
+	var outsiders, others []awaitedNode
+	for index, host := range hosts {
+		if len(allocated) == 0 || allocated[host.Name] {
+			others = append(others, awaitedNode{host.Name, func(l *link.Link, err error) { done(index, l, err) }})
+			continue
+		}
+		outsiders = append(outsiders, awaitedNode{host.Name, func(l *link.Link, err error) {
+			if err != nil {
+				err = fmt.Errorf("it is not in SLURM_JOB_NODELIST: %w", err)
+			}
+			done(index, l, err)
+		}})
+	}
+	return append(outsiders, others...)
 }
 
 // runStep runs one srun, and settles the start of every node but those that it returns, which lack Muster.

@@ -69,7 +69,7 @@ says 'node3.*/dev/shm/mpiexec.*-no-ship'
 
 step "srun's own failures"
 ends 125 $M -hosts node1,node9 true
-says 'srun: error: '
+says 'node9: it is not in .*srun: error: '
 ends 125 $M -launcher-exec ./no-srun true
 says 'cannot run ./no-srun: no such file'
 printf '#!/bin/sh\necho srun: step creation temporarily disabled >&2; exec sleep 600\n' >stuck-srun
