@@ -27,7 +27,10 @@ type terminal struct {
 }
 
 func newTerminal(t *testing.T, bin string) *terminal {
-	shell := exec.Command(testenv.RequireTool(t, "bash"), "--norc", "--noediting", "-i")
+	return startTerminal(t, bin, exec.Command(testenv.RequireTool(t, "bash"), "--norc", "--noediting", "-i"))
+}
+
+func startTerminal(t *testing.T, bin string, shell *exec.Cmd) *terminal {
 	shell.Dir = t.TempDir()
 	shell.Env = []string{"PATH=" + bin + ":/usr/bin:/bin", "PS1=ready> ", "TERM=xterm", "HISTFILE=", "GORACE=" + os.Getenv("GORACE")}
 	master, err := pty.StartWithSize(shell, &pty.Winsize{Rows: 30, Cols: 100})

@@ -1,0 +1,94 @@
+package main_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/internal/testenv"
+)
+
+// TestOverSSH runs each script of testdata/cluster on the head of a cluster of its own. See prelude.bash there.
+func TestOverSSH(t *testing.T) {
+	shedInheritance(t)
+	bin := installPrograms(t)
+	folder, err := filepath.Abs("testdata/cluster")
+	if err != nil {
+		t.Fatal(err)
+	}
+	scripts, err := filepath.Glob(folder + "/*.sh")
+	if len(scripts) == 0 {
+		t.Fatal("no scripts: ", err)
+	}
+	for _, script := range scripts {
+		t.Run(strings.TrimSuffix(filepath.Base(script), ".sh"), func(t *testing.T) {
+			t.Parallel()
+			command := testenv.Cluster{Nodes: 3}.Command(t, "bash", "-c", `. "$0"; . "$1"`, folder+"/prelude.bash", script)
+			for _, tool := range []string{"pgrep", "tcsh", "fish"} {
+				testenv.RequireTool(t, tool)
+			}
+			command.Dir, command.Env = t.TempDir(), append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"))
+			if output, err := command.CombinedOutput(); err != nil {
+				t.Errorf("%v\n%s", err, output)
+			}
+		})
+	}
+}
+
+func TestOverSSHOnATerminal(t *testing.T) {
+	shedInheritance(t)
+	shell := testenv.Cluster{Nodes: 2}.Command(t, "env", "PS1=ready> ", "setsid", "--ctty", "bash", "--norc", "--noediting", "-i")
+	term := startTerminal(t, installPrograms(t), shell)
+	const trapping = `mpiexec -hosts node1,node2 sh -c 'trap "echo got; exit" INT; echo up; while :; do sleep .01; done'`
+	interrupt := func() {
+		term.enter(trapping)
+		term.shows(`up\s+up`)
+		term.press(ctrlC)
+		term.shows(`got\s+got`)
+		term.ends(130)
+	}
+
+	t.Log("Ctrl-C reaches the ranks, also through a master's connection")
+	interrupt()
+	term.prints(`echo 'ControlPath /run/cluster/%h.master' >/run/cluster/home/.ssh/config; ssh -MNf node1`, "")
+	interrupt()
+	term.prints(`ssh -O exit node1 2>/dev/null`, "")
+
+	t.Log("a suspended job is not taken for dead")
+	term.enter(`mpiexec -host-timeout 2s -fanout 1 -hosts node1,node2 sh -c 'echo $$ >pid$PMI_RANK; until [ -e go ]; do sleep .01; done'`)
+	for _, name := range []string{"pid0", "pid1"} {
+		_, err := awaitFile(filepath.Join(term.dir, name))
+		term.must(err)
+	}
+	term.press(ctrlZ)
+	term.shows(`Stopped.*\s+ready> `)
+	term.enter(`until [ "$(ps -o state= $(cat pid?) | xargs)" = "T T" ]; do sleep .01; done; sleep 4; touch go; fg`)
+	term.ends(0)
+
+	t.Log("prompts come one at a time, and the time limit waits for their answers")
+	term.prints(`cp /run/cluster/home/.ssh/id_ed25519 key; ssh-keygen -q -p -N 'open sesame' -f key >/dev/null`, "")
+	term.prints(`echo IdentityFile $PWD/key >/run/cluster/home/.ssh/config`, "")
+	term.enter(`mpiexec -host-timeout 2s -hosts node1,node2 true`)
+	term.shows(`Enter passphrase`)
+	time.Sleep(3 * time.Second)
+	term.press("open sesame\r")
+	term.shows(`Enter passphrase`)
+	term.press("open sesame\r")
+	if screen := term.ends(0); strings.Contains(screen, "sesame") {
+		t.Errorf("the passphrase was echoed: %q", screen)
+	}
+
+	t.Log("Ctrl-C at a prompt leaves the terminal as it was")
+	term.enter(`mpiexec -hosts node1 true`)
+	term.shows(`Enter passphrase`)
+	term.press(ctrlC)
+	term.ends(130)
+	term.echoes(true)
+
+	t.Log("there is no prompt in the background")
+	term.enter(`mpiexec -hosts node1 true & wait $!`)
+	term.shows(`cannot start node1: root@node1: Permission denied`)
+	term.ends(125)
+}

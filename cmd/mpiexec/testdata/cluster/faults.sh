@@ -1,0 +1,52 @@
+# sleepers OPTION... starts a rank on node1 and one on node2, which write their keepers' pids to up0 and up1.
+sleepers() {
+	rm -f up?
+	begin mpiexec "$@" -hosts node1,node2 sh -c 'echo $PPID >up$PMI_RANK; sleep 600; true'
+	eventually test -s up0 -a -s up1
+}
+parent() { ps -o ppid= -p "$1"; }
+
+# Hosts that cannot be started are named with ssh's reason, and without the banner.
+echo 'A banner' >/run/cluster/banner
+exits 125 mpiexec -hosts node1,nobody@node2 sleep 600
+says 'mpiexec: cannot start node2: nobody@node2: Permission denied \(publickey\)\. \(rank 1\)'
+nothing_left
+exits 125 mpiexec -hosts node9 true
+says 'mpiexec: cannot start node9: ssh: Could not resolve hostname node9: .*'
+exits 125 mpiexec -launcher-exec ./absent -hosts node1 true
+says 'mpiexec: cannot start node1: cannot run ./absent: .*no such file or directory.*'
+
+# A login that never finishes.
+echo 'cat >/dev/null' >$home/.bashrc
+exits 125 mpiexec -host-timeout 1s -hosts node1 true
+says 'mpiexec: cannot start node1: ssh got no answer, or the login did not finish, within 1s .*'
+rm $home/.bashrc
+nothing_left
+
+# Whichever process is killed, nothing is left.
+for victim in '$(<up1)' '$(parent $(<up1))' '$(pgrep -f "^ssh .* node2 ")'; do
+	for tree in 0 1; do
+		sleepers -fanout $tree
+		eval "kill -9 $victim"
+		ends 125
+		says 'mpiexec: .*node2.*'
+		nothing_left
+	done
+done
+sleepers -fanout 1
+kill -9 $job
+nothing_left
+
+# Not even an ssh that is still connecting.
+kill -STOP "$(</run/cluster/node3/sshd.pid)"
+begin mpiexec -hosts node3 true
+eventually runs ssh
+kill -9 $job
+nothing_left
+
+# A host that is cut off ends the job, and its own ranks.
+sleepers -host-timeout 3s
+ip -n node2 link set eth0 down
+ends 125
+says 'mpiexec: lost node2: no answer for 3s.*'
+nothing_left
