@@ -106,14 +106,12 @@ func (in *input) hostAndJoin(ctx context.Context, secret *trust.Secret, what spe
 		return err
 	}
 	server.StopWhenIdle()
-	// A signal that the ranks have died of ends the server too, rather than leave it waiting for those that have not come.
+	// A signal that has ended the ranks ends the server too, rather than leave it waiting for those that have not come.
 	if len(signals) > 0 {
 		<-signals
-		if status != 0 {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, spec.DefaultGrace)
-			defer cancel()
-		}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, spec.DefaultGrace)
+		defer cancel()
 	}
 	return awaitServer(ctx, ended, signals, status)
 }

@@ -26,14 +26,21 @@ type arrivals struct {
 	idle      []int // joined nodes whose ranks have all ended, and that have not been told to finish
 }
 
+// ErrWindingDown says that a node belongs to the next job of the same name, and has only come a little early.
+var ErrWindingDown = errors.New("an earlier job of that name is still ending")
+
 // Admits returns why a node cannot join, or nil if a [Joined] event may follow.
 func (j *Job) Admits(request msg.Join) error {
 	g := j.groups[0]
 	switch size := spec.Size(j.spec.Apps); {
+	case g == nil:
+		return errors.New(j.cause)
+	case j.arrivals.missing == 0 && (j.phase != running || g.hasEnded(request.First)):
+		return ErrWindingDown
+	case j.phase == stopping:
+		return fmt.Errorf("it is ending: %s", j.cause)
 	case request.Size != size:
 		return fmt.Errorf("its size is %d, not %d", size, request.Size)
-	case j.phase == stopping || g == nil:
-		return fmt.Errorf("it is ending: %s", j.cause)
 	case request.Count < 1:
 		return errors.New("a node needs a rank or more")
 	case request.First == msg.AnyRank && j.arrivals.missing == 0:
@@ -49,6 +56,13 @@ func (j *Job) Admits(request msg.Join) error {
 		}
 	}
 	return nil
+}
+
+func (g *group) hasEnded(number int) bool {
+	if number == msg.AnyRank {
+		return g.live < len(g.ranks)
+	}
+	return number >= 0 && number < len(g.ranks) && g.ranks[number].ended
 }
 
 func (j *Job) joined(request msg.Join) {
@@ -120,7 +134,8 @@ func (j *Job) mindArrivals() {
 		}
 		if j.isPast(a.remindAt) {
 			a.reminded, a.remindAt = a.missing, time.Time{}
-			j.notify(j.waitingFor())
+			j.effects.Reminder = j.waitingFor()
+			j.notify(j.effects.Reminder)
 		}
 	}
 	if j.suspects.first() != nil { // its node is to hear the verdict

@@ -108,3 +108,14 @@ func TestNodeAttributesFollowTheMapAndNotTheServingNode(t *testing.T) {
 	}
 	same(t, answers, []string{"2 v", "0 ", "1 key_not_found", "2 key_not_found"})
 }
+
+func TestTheNextRunOfAJobMayComeBeforeTheLastHasEnded(t *testing.T) {
+	w := newOpenWorld(2)
+	w.join(2, 0, 1, "a")
+	w.exit(rank(0), 0)
+	same(t, w.join(2, 0, 1, "a"), "rank 0 is already claimed, from ha")
+	w.join(2, 1, 1, "a")
+	early := job.ErrWindingDown.Error()
+	same(t, []string{w.join(2, 0, 1, "a"), w.join(2, msg.AnyRank, 1, "a"), w.join(2, 1, 1, "a")},
+		[]string{early, early, "rank 1 is already claimed, from ha"})
+}

@@ -64,6 +64,7 @@ type Effects struct {
 	Orders      []Order
 	Notices     []string  // lines for the user
 	Wake        time.Time // when to send Woken, in place of any earlier wish; zero for never
+	Reminder    string    // the one of them that says who has not come, if one does
 	ReadStdin   bool      // read one more piece
 	WantsKeys   bool      // an interactive rank is running
 	Interrupted bool      // SIGINT is what has ended the job
@@ -130,7 +131,7 @@ type Job struct {
 	spawnRefused bool // and the user has been told
 
 	judged   bool   // the status is final
-	cause    string // of the status
+	cause    string // of the stop, or until then of the status
 	suspects suspects
 }
 
@@ -160,6 +161,7 @@ func (j *Job) Step(now time.Time, event Event) Effects {
 	j.now = now
 	clear(j.effects.Orders)
 	j.effects.Orders, j.effects.Notices, j.effects.ReadStdin = j.effects.Orders[:0], nil, false
+	j.effects.Reminder = ""
 	switch event := event.(type) {
 	case Begin:
 		if j.spec.Timeout > 0 {

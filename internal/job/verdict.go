@@ -52,6 +52,7 @@ func (j *Job) condemn(f failure) {
 	if f.cause != "" {
 		j.notify(f.cause + j.consequence(f))
 	}
+	j.cause = f.cause
 	j.stop(syscall.SIGTERM, j.spec.Grace)
 }
 

@@ -19,7 +19,10 @@ import (
 )
 
 const (
-	maxJobName = 256
+	maxJobName   = 256
+	bytesPerRank = 128 // about what a job keeps of each
+	// releaseAfter is how long a job that is being stopped keeps its name. A node with a stuck reader may take for ever.
+	releaseAfter = 2 * spec.DefaultGrace
 	// abandonAfter is how long a job is kept for its missing ranks when all that came have left.
 	abandonAfter = 10 * time.Minute
 )
@@ -33,36 +36,52 @@ type jobs struct {
 	byName map[string]*hosted
 	lastID msg.JobID
 	onIdle func()
+
+	ranks, maxBytes int
 }
 
 // A hosted job has a link to each node.
 type hosted struct {
 	run.Driver
-	links   []*link.Link // by node; nil once closed
-	linked  int
-	abandon *ioloop.Timer
+	links            []*link.Link // by node; nil once closed
+	linked           int
+	size             int
+	reminded         int       // links
+	early            []*member // of the next job of this name
+	abandon, release *ioloop.Timer
 }
 
-func newJobs(loop *ioloop.Loop, store *kvs.Store, limit int, say func(line string)) *jobs {
-	return &jobs{loop: loop, store: store, limit: limit, say: say, byName: map[string]*hosted{}}
+func newJobs(loop *ioloop.Loop, store *kvs.Store, limit, maxBytes int, say func(line string)) *jobs {
+	return &jobs{loop: loop, store: store, limit: limit, maxBytes: maxBytes, say: say, byName: map[string]*hosted{}}
 }
 
 // join returns the handler for the rest of a link whose first message is request. It may refuse it, and close the link.
 func (js *jobs) join(l *link.Link, request msg.Join) link.Handler {
-	h, err := js.admit(request)
-	if err != nil {
-		l.Send(msg.Refused{Cause: fmt.Sprintf("cannot join job %.*s: %v", maxJobName, request.Job, err)})
-		l.Close()
-		return member{}
+	m := &member{link: l, request: request}
+	js.seat(m)
+	return m
+}
+
+func (js *jobs) seat(m *member) {
+	switch h, err := js.admit(m.request); {
+	case errors.Is(err, job.ErrWindingDown):
+		h.early = append(h.early, m)
+		m.reminder = js.loop.After(spec.DefaultGrace, func() { m.link.Send(msg.Remark{Text: "waiting, since " + err.Error()}) })
+	case err != nil:
+		m.link.Send(msg.Refused{Cause: fmt.Sprintf("cannot join job %.*s: %v", maxJobName, m.request.Job, err)})
+		m.link.Close()
+	default:
+		h.abandon.Stop()
+		m.hosted, m.node, h.links = h, len(h.links), append(h.links, m.link)
+		h.linked++
+		h.Step(job.Joined{Request: m.request})
 	}
-	h.abandon.Stop()
-	h.links = append(h.links, l)
-	h.linked++
-	h.Step(job.Joined{Request: request})
-	return member{h, len(h.links) - 1, request.Host}
 }
 
 func (js *jobs) admit(request msg.Join) (*hosted, error) {
+	if h := js.byName[request.Job]; h != nil && h.linked == 0 && h.size != request.Size { // most likely a slip of the finger
+		h.Step(job.Fault{Status: msg.StatusUsage, Cause: "gave way to a job of another size"})
+	}
 	h := js.byName[request.Job]
 	switch {
 	case h != nil:
@@ -71,6 +90,8 @@ func (js *jobs) admit(request msg.Join) (*hosted, error) {
 		return nil, fmt.Errorf("a name has from 1 to %d bytes", maxJobName)
 	case request.Size < 1 || request.Size > spec.MaxRanks:
 		return nil, fmt.Errorf("a job has from 1 to %d ranks", spec.MaxRanks)
+	case js.ranks+request.Size > js.maxBytes/bytesPerRank:
+		return nil, fmt.Errorf("the server has room for %d ranks in all (-max-bytes)", js.maxBytes/bytesPerRank)
 	case len(js.byName) >= js.limit:
 		return nil, fmt.Errorf("the server is at its limit of %d jobs (-max-jobs)", js.limit)
 	}
@@ -85,16 +106,23 @@ func (js *jobs) admit(request msg.Join) (*hosted, error) {
 func (js *jobs) begin(name string, size int) *hosted {
 	js.lastID++
 	what := spec.Job{Apps: []spec.App{{Ranks: size}}, Grace: spec.DefaultGrace}
-	h := new(hosted)
+	h := &hosted{size: size}
+	js.ranks += size
 	h.Driver = run.Driver{
 		Loop: js.loop, Job: job.New(js.lastID, run.SpaceName(), what, place.Plan{Arrival: place.Joining, LateMap: true}, js.store),
 		Say: func(line string) { js.say("job " + name + ": " + line) },
 		Order: func(node int, order msg.Order) {
+			if _, isStop := order.(msg.Stop); isStop && h.release == nil {
+				h.release = js.loop.After(releaseAfter, func() { js.release(name, h) })
+			}
 			if h.links[node] != nil {
 				h.links[node].Send(order)
 			}
 		},
 		Stepped: func(before, after job.Effects) {
+			if after.Reminder != "" {
+				h.remind(after.Reminder)
+			}
 			if after.Done && !before.Done {
 				js.end(name, h)
 			}
@@ -105,10 +133,34 @@ func (js *jobs) begin(name string, size int) *hosted {
 	return h
 }
 
+// remind tells each node once that it is waiting, and for whom.
+func (h *hosted) remind(text string) {
+	for ; h.reminded < len(h.links); h.reminded++ {
+		if l := h.links[h.reminded]; l != nil {
+			l.Send(msg.Remark{Text: text})
+		}
+	}
+}
+
 func (js *jobs) end(name string, h *hosted) {
 	h.abandon.Stop()
+	h.release.Stop()
 	h.Job.Close()
+	js.ranks -= h.size
+	js.release(name, h)
+}
+
+// release passes a job's name on to those who wait for it.
+func (js *jobs) release(name string, h *hosted) {
+	if js.byName[name] != h {
+		return
+	}
 	delete(js.byName, name)
+	for _, m := range h.early {
+		if m.reminder.Stop(); !m.closed {
+			js.seat(m)
+		}
+	}
 	js.whenIdle(js.onIdle)
 }
 
@@ -130,21 +182,24 @@ func (js *jobs) status() []msg.JobStatus {
 	return all
 }
 
-// A member is the handler of a node's link. The zero value is that of one that was refused.
+// A member is the handler of a node's link.
 type member struct {
-	*hosted
-	node int
-	host string
+	*hosted  // nil unless it has been let in
+	node     int
+	link     *link.Link
+	request  msg.Join
+	reminder *ioloop.Timer
+	closed   bool
 }
 
-func (m member) Received(message any) {
+func (m *member) Received(message any) {
 	if report, isReport := message.(msg.Report); isReport && m.hosted != nil {
 		m.Step(job.Reported{Node: m.node, Report: report})
 	}
 }
 
-func (m member) Closed(err error) {
-	if m.hosted == nil {
+func (m *member) Closed(err error) {
+	if m.closed = true; m.hosted == nil {
 		return
 	}
 	m.links[m.node] = nil
@@ -153,7 +208,7 @@ func (m member) Closed(err error) {
 			m.Step(job.Fault{Status: msg.StatusTimeout, Cause: "gave up on the ranks that have not come"})
 		})
 	}
-	cause := "lost the pmiserv join on " + m.host
+	cause := "lost the pmiserv join on " + m.request.Host
 	if err != nil && !errors.Is(err, io.EOF) {
 		cause += ": " + err.Error()
 	}

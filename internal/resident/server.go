@@ -68,7 +68,7 @@ func New(listener *net.TCPListener, options Options) (s *Server, err error) {
 	if s.loop, err = ioloop.New(); err != nil {
 		return nil, err
 	}
-	s.jobs = newJobs(s.loop, s.store, options.MaxJobs, options.Say)
+	s.jobs = newJobs(s.loop, s.store, options.MaxJobs, options.MaxBytes, options.Say)
 	s.spaces = newSpaces(s.store.Sibling(), options.MaxBytes)
 	s.names = newNames(s.store.Sibling())
 	return s, nil

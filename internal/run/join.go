@@ -75,10 +75,12 @@ func (j *joiner) Received(message any) {
 	case msg.Refused:
 		j.refusal = Refusal(message.Cause)
 		j.giveUp(msg.StatusInternal, "")
+	case msg.Remark:
+		j.console.Say("job " + j.joining.Job + ": " + message.Text)
 	case msg.Launch:
 		j.launch(message)
 	case msg.Stop:
-		if j.judge(message.Status) && message.Cause != "" {
+		if j.judge(cmp.Or(j.status, message.Status)) && message.Cause != "" {
 			j.console.Say("job " + j.joining.Job + ": " + message.Cause)
 		}
 		j.order(message)

@@ -34,7 +34,8 @@ func Listen(address *net.TCPAddr, hostTimeout time.Duration) (*net.TCPListener, 
 }
 
 // watchHost has the kernel probe an idle connection, and give up on probes and data alike after timeout. The peer's
-// kernel answers, so a process that is stopped or busy is not taken for dead.
+// kernel answers, so a process that is stopped or busy is not taken for dead, unless it leaves its receive buffer full
+// for that long.
 func watchHost(socket syscall.RawConn, timeout time.Duration) (err error) {
 	probe := min(max(int(timeout.Seconds())/6, 1), 3600)
 	controlErr := socket.Control(func(fd uintptr) {

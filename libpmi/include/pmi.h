@@ -73,7 +73,8 @@ int PMI_Barrier(void);
 #define PMI_GROUP_NODE ((int *)2)
 
 /* The group is one of those constants, or a list of ranks that is the same in each member. Barriers that are open at once
- * in one process need different tags. Under a server without PMI 1.2 the call fails, even for PMI_GROUP_SELF. */
+ * in one process need different tags, and NULL is PMI_Barrier's tag.
+ * Under a server without PMI 1.2 the call fails, even for PMI_GROUP_SELF. */
 int PMI_Barrier_group(const int *group, int count, const char *stringtag);
 
 /* Key-value spaces */
