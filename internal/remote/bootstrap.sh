@@ -18,7 +18,11 @@
 	sum_of() { sha256sum <"$1" | cut -d ' ' -f 1; }
 
 	# A candidate is read before it is ever run: it may be another MPI's mpiexec.
-	holds() { [ -f "$1" ] && [ -x "$1" ] && LC_ALL=C grep -qF -e "$2" "$1" 2>/dev/null; }
+	# The second try is for BusyBox, whose grep may see a line only up to a zero byte.
+	holds() {
+		[ -f "$1" ] && [ -x "$1" ] || return
+		LC_ALL=C grep -qF -e "$2" "$1" || tr '\000' '\n' <"$1" | LC_ALL=C grep -qF -e "$2"
+	} 2>/dev/null
 
 	is_this_build() {
 		if [ -n "$id" ]; then
