@@ -62,7 +62,7 @@ func serve(in *input) error {
 		return serveLaunches(ctx, in, secret)
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50) // most memory is idle connections, which the default would double
+		debug.SetGCPercent(20) // most memory is idle connections, which the default would double
 	}
 	server, shown, err := in.newServer(cmp.Or(in.listen, defaultServer), secret, sayInBackground())
 	if err != nil {
@@ -126,7 +126,8 @@ func (in *input) newServer(where string, secret *trust.Secret, say func(string))
 		return nil, "", err
 	}
 	server, err := resident.New(listener, resident.Options{
-		Secret: secret, MaxConnections: in.maxConnections, MaxJobs: in.maxJobs, MaxBytes: in.maxBytes, Say: say,
+		Secret: secret, MaxConnections: in.maxConnections, MaxJobs: in.maxJobs, MaxBytes: in.maxBytes,
+		RequestTime: in.hostTimeout, Say: say,
 	})
 	return server, shown, err
 }

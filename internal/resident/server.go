@@ -21,18 +21,15 @@ import (
 	"github.com/muster/muster/kvs"
 )
 
-const (
-	// requestTime is what a client that has been let in has for its first message.
-	requestTime = 10 * time.Second
-	// lingering is how long a server that has run its last job waits for its clients to take their last messages.
-	lingering = 3 * time.Second
-)
+// lingering is how long a server that has run its last job waits for its clients to take their last messages.
+const lingering = 3 * time.Second
 
 // Options say whom a server lets in, and how much they may use.
 type Options struct {
 	Secret *trust.Secret // nil lets in only this user, from this host
 
 	MaxConnections, MaxJobs, MaxBytes int
+	RequestTime                       time.Duration // that a client has for its first message, once it has been let in
 
 	Say func(line string) // called on the loop, so it must not block
 }
@@ -43,10 +40,11 @@ type Server struct {
 	listener *net.TCPListener
 	lobby    *tcplink.Lobby
 
-	clients    map[*client]struct{}
-	maxClients int
-	full       string // the cause of a refusal at that limit
-	leaving    bool   // the loop stops with the last client
+	clients     map[*client]struct{}
+	requestTime time.Duration
+	maxClients  int
+	full        string // the cause of a refusal at that limit
+	leaving     bool   // the loop stops with the last client
 
 	store    *kvs.Store // the budget that all others share
 	jobs     *jobs
@@ -58,6 +56,7 @@ type Server struct {
 // New returns a server for a listener from [tcplink.Listen], which it takes over.
 func New(listener *net.TCPListener, options Options) (s *Server, err error) {
 	s = &Server{listener: listener, clients: map[*client]struct{}{}, store: kvs.NewStore(options.MaxBytes), barriers: barriers{}}
+	s.requestTime = options.RequestTime
 	seats, err := s.shareDescriptors(options.MaxConnections)
 	if err != nil {
 		return nil, err
@@ -130,7 +129,7 @@ func (s *Server) admit(peer tcplink.Connection) {
 		return
 	}
 	s.clients[c] = struct{}{}
-	c.silence = s.loop.After(requestTime, func() { c.refuse(fmt.Sprintf("no request came within %v", requestTime)) })
+	c.silence = s.loop.After(s.requestTime, func() { c.refuse(fmt.Sprintf("no request came within %v", s.requestTime)) })
 	peer.Send(msg.Welcome{})
 }
 

@@ -12,7 +12,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"strings"
 	"syscall"
 	"time"
 
@@ -141,7 +140,7 @@ func enter(c Connection) (l *link.Link, err error) {
 func openTLS(stream *tls.Conn) (*link.Link, error) {
 	l, err := link.Open(stream)
 	if plain, found := errors.AsType[tls.RecordHeaderError](err); found {
-		if strings.HasPrefix("MUSTER", string(plain.RecordHeader[:])) {
+		if string(plain.RecordHeader[:]) == "MUSTE" { // as much of a link's greeting as TLS reads
 			return nil, errServerIsPlain
 		}
 		return nil, link.ErrStranger
@@ -173,10 +172,10 @@ func Await[T any](l *link.Link) (reply T, err error) {
 		return reply, err
 	}
 	switch message := message.(type) {
-	case T:
-		return message, nil
 	case msg.Refused:
 		return reply, errors.New(message.Cause)
+	case T:
+		return message, nil
 	}
 	return reply, fmt.Errorf("the server sent a %T, not a %T", message, reply)
 }

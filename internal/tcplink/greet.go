@@ -28,8 +28,10 @@ func greet(conn *net.TCPConn, config *tls.Config) Connection {
 	}
 	switch {
 	case first == tlsHandshake && config != nil:
-		c.Stream = tls.Server(conn, config)
-		c.Link, _ = link.Open(c.Stream) // the client learns the cause from TLS, or from our greeting
+		if stream, err := newLeanStream(conn, config); err == nil {
+			c.Stream = stream.Conn
+			c.Link, _ = link.Open(stream) // the client learns the cause from TLS, or from our greeting
+		}
 	case first == tlsHandshake:
 		_, _ = link.Open(conn) // our plain greeting tells the client that we have no secret
 		awaitClose(conn)
@@ -71,7 +73,7 @@ func peek(conn *net.TCPConn) (byte, error) {
 	err = raw.Read(func(fd uintptr) bool {
 		var err error
 		count, _, err = unix.Recvfrom(int(fd), first[:], unix.MSG_PEEK)
-		return err != unix.EAGAIN //nolint:errorlint // a bare errno
+		return err != unix.EAGAIN
 	})
 	if err == nil && count <= 0 {
 		err = io.EOF

@@ -94,6 +94,7 @@ func (s *Secret) TLS(own, peer Role) (*tls.Config, error) {
 		MinVersion:             tls.VersionTLS13,
 		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: ownKey}},
 		ClientAuth:             tls.RequireAnyClientCert,
+		CurvePreferences:       []tls.CurveID{tls.X25519}, // a connection keeps the buffers of its handshake, which ML-KEM triples
 		SessionTicketsDisabled: true,
 		InsecureSkipVerify:     true, // of a chain to some authority; the pin takes its place
 		VerifyConnection: func(state tls.ConnectionState) error {
