@@ -194,7 +194,7 @@ func (s *session) need(args []string) {
 			s.t.Skip("needs root, to act as another user")
 		}
 	case "mpi", "mpi-port", "mpi-spawn":
-		s.ts.Setenv("PROBE", requireProbe(s.t, s.bin, args[0]))
+		s.ts.Setenv("PROBE", requireProbe(s.t, args[0]))
 	case "slurm-pmi2":
 		s.ts.Setenv("PROBE", requireSlurmRank(s.t, s.work))
 	default:

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -113,19 +112,9 @@ func installPrograms(t *testing.T) string {
 	return bin
 }
 
-// patience turns a hang into a failure. Nothing that works comes near it.
-const patience = 40 * time.Second
+const patience = testenv.Patience
 
-// eventually calls try until it succeeds, and returns its last error if patience runs out.
-func eventually(try func() error) error {
-	deadline := time.Now().Add(patience)
-	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
-		if err := try(); err == nil || time.Now().After(deadline) {
-			return err
-		}
-		time.Sleep(pause)
-	}
-}
+var eventually = testenv.Eventually
 
 // awaitFile waits for a file to hold a whole line, and returns its text without the last line feed.
 func awaitFile(name string) (text string, err error) {

@@ -1,13 +1,10 @@
 package main_test
 
 import (
-	"bytes"
-	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"sync"
 	"testing"
 
 	"github.com/muster/muster/internal/testenv"
@@ -19,33 +16,16 @@ var inabilities = map[string]*regexp.Regexp{
 	"mpi-spawn": regexp.MustCompile(`(?s)MPICH Version:\s+4\.0.*ch4:ucx`),
 }
 
-var probeBuild sync.Mutex
-
-// requireProbe returns the path of testdata/probe.c, built in dir by $MUSTER_TEST_MPICC or mpicc.
-// It skips the test if there is no library of the MPICH family, or if the library lacks the feature.
-func requireProbe(t testing.TB, dir, feature string) string {
-	mpicc := testenv.RequireTool(t, cmp.Or(os.Getenv("MUSTER_TEST_MPICC"), "mpicc"))
-	probe := filepath.Join(dir, "probe")
-
-	probeBuild.Lock()
-	defer probeBuild.Unlock()
-	if _, err := os.Stat(probe); err != nil {
-		output, err := exec.Command(mpicc, "-Wall", "-Wextra", "-Werror", "-o", probe, "testdata/probe.c").CombinedOutput()
-		if bytes.Contains(output, []byte("not of the MPICH family")) {
-			testenv.Missing(t, "%s is not of the MPICH family; MUSTER_TEST_MPICC can name another", mpicc)
-		}
-		if err != nil {
-			t.Fatalf("%s: %v\n%s", mpicc, err, output)
-		}
-	}
-
+// requireProbe returns the path of testdata/probe.c, built. It skips the test if the library lacks the feature.
+func requireProbe(t testing.TB, feature string) string {
+	probe := testenv.BuildMPI(t, "testdata/probe.c")
 	if unable := inabilities[feature]; unable != nil {
 		version, err := exec.Command(probe, "version").Output()
 		if err != nil {
 			t.Fatalf("ask the library for its version: %v", err)
 		}
 		if unable.Match(version) {
-			t.Skipf("the library of %s lacks %s under any launcher; MUSTER_TEST_MPICC can name another", mpicc, feature)
+			t.Skipf("the MPI library lacks %s under any launcher; MUSTER_TEST_MPICC can name another", feature)
 		}
 	}
 	return probe

@@ -12,7 +12,10 @@ import (
 	"testing"
 )
 
-const mpiexecPackage = "github.com/muster/muster/cmd/mpiexec"
+const (
+	mpiexecPackage = "github.com/muster/muster/cmd/mpiexec"
+	pmiservPackage = "github.com/muster/muster/cmd/pmiserv"
+)
 
 var (
 	buildDir   string   // made and removed by Main
@@ -24,6 +27,12 @@ var (
 func Mpiexec(t testing.TB) string {
 	t.Helper()
 	return Build(t, mpiexecPackage)
+}
+
+// Pmiserv returns the path of the project's pmiserv, which is beside its mpiexec.
+func Pmiserv(t testing.TB) string {
+	t.Helper()
+	return Build(t, pmiservPackage)
 }
 
 // Build compiles a main package of this module, once for all tests, and returns the path of a program that any user
@@ -77,7 +86,7 @@ func prepareBuilds() (err error) {
 	return os.Chmod(buildDir, 0o755)
 }
 
-// fetchModules downloads what mpiexec needs and the package under test does not, while there is still a network.
+// fetchModules downloads what the commands need and the package under test does not, while there is still a network.
 func fetchModules() {
-	_ = exec.Command("go", "list", "-deps", mpiexecPackage).Run() // a build that then lacks a module says so
+	_ = exec.Command("go", "list", "-deps", mpiexecPackage, pmiservPackage).Run() // a build that then lacks a module says so
 }
