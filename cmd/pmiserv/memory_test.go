@@ -1,0 +1,153 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strconv"
+	"strings"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/tcplink"
+	"github.com/muster/muster/internal/trust"
+	"github.com/muster/muster/kvs"
+)
+
+// The server is a real process, and its nodes are played here, over TLS.
+
+// BenchmarkJoinedRanks has 5,000 ranks dial in a crowd, each on its own connection, and pass a barrier.
+func BenchmarkJoinedRanks(b *testing.B) {
+	const ranks, limit = 5000, 100
+	for _, size := range []int{ranks, 10} {
+		b.Run(fmt.Sprintf("jobs-of-%d", size), func(b *testing.B) {
+			var peak float64
+			for b.Loop() {
+				server, dialer := serveTLS(b)
+				nodes := make([]*playedNode, ranks)
+				var group errgroup.Group
+				group.SetLimit(2 * tcplink.MaxSeats)
+				for i := range nodes {
+					group.Go(func() (err error) {
+						nodes[i], err = playNode(b, dialer, strconv.Itoa(i/size), size)
+						return err
+					})
+				}
+				server.must(group.Wait())
+				for _, node := range nodes {
+					server.must(node.report(msg.Fence{Group: node.proc.Group}))
+				}
+				for _, node := range nodes {
+					server.must(node.await(msg.FenceDone{}))
+				}
+				peak = max(peak, server.megabytes("VmHWM"))
+				for _, node := range nodes {
+					node.Socket.Close()
+				}
+			}
+			if b.ReportMetric(peak, "peak-MB"); peak > limit {
+				b.Errorf("%d ranks took %.0f MB, more than %d", ranks, peak, limit)
+			}
+		})
+	}
+}
+
+// BenchmarkJobsInARow runs 10,000 jobs, each under a new name, with a put and a fence.
+func BenchmarkJobsInARow(b *testing.B) {
+	const jobs, settled, noise = 10000, 1000, 2
+	var early, late float64
+	for b.Loop() {
+		server, dialer := serveTLS(b)
+		for i := 1; i <= jobs; i++ {
+			node, err := playNode(b, dialer, strconv.Itoa(i), 1)
+			server.must(err)
+			server.must(node.finish())
+			if i == settled {
+				early = server.megabytes("VmRSS")
+			}
+		}
+		late = server.megabytes("VmRSS")
+		server.awaitStatus("0 jobs, 1 connection, 0 bytes")
+	}
+	b.ReportMetric(early, "MB-after-1000")
+	if b.ReportMetric(late, "MB-after-10000"); late > early+noise {
+		b.Errorf("the server grew from %.1f MB to %.1f", early, late)
+	}
+}
+
+func serveTLS(b *testing.B) (*process, tcplink.Dialer) {
+	s := newScene(b)
+	s.env = append(s.env, "MUSTER_SECRET_FILE=right")
+	server := s.serve("")
+	secret, err := trust.ReadSecret(filepath.Join(s.dir, "right"))
+	s.must(err)
+	return server, tcplink.Dialer{Address: server.address, Secret: secret, HostTimeout: tcplink.DefaultHostTimeout}
+}
+
+func (p *process) megabytes(field string) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+	p.must(err)
+	_, rest, _ := strings.Cut(string(status), field+":")
+	var kibibytes float64
+	_, err = fmt.Sscan(rest, &kibibytes)
+	p.must(err)
+	return kibibytes * 1024 / 1e6
+}
+
+type playedNode struct {
+	tcplink.Connection
+	proc msg.Proc
+}
+
+// playNode joins with one rank, which starts and inits.
+func playNode(b *testing.B, dialer tcplink.Dialer, job string, size int) (n *playedNode, err error) {
+	n = new(playedNode)
+	if n.Connection, err = dialer.Dial(b.Context()); err != nil {
+		return nil, err
+	}
+	if err := n.Write(msg.Join{Job: job, Size: size, First: msg.AnyRank, Count: 1, Host: "host", Domain: n.Socket.LocalAddr().String()}); err != nil {
+		return nil, err
+	}
+	launch, err := tcplink.Await[msg.Launch](n.Link)
+	if err != nil {
+		return nil, err
+	}
+	n.proc = msg.Proc{Group: launch.Group, Rank: launch.Ranks[0]}
+	return n, n.report(msg.Started{Proc: n.proc, PID: 1}, msg.Launched{Group: launch.Group}, msg.Inited{Proc: n.proc})
+}
+
+func (n *playedNode) report(reports ...msg.Report) error {
+	for _, report := range reports {
+		if err := n.Write(report); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// await reads orders until one of the same type as the example comes.
+func (n *playedNode) await(example msg.Order) error {
+	for {
+		order, err := n.Read()
+		if _, failed := order.(msg.Stop); failed {
+			return fmt.Errorf("the job has failed: %v", order)
+		} else if err != nil || reflect.TypeOf(order) == reflect.TypeOf(example) {
+			return err
+		}
+	}
+}
+
+// finish sees a job of one rank to its end.
+func (n *playedNode) finish() error {
+	defer n.Socket.Close()
+	return errors.Join(
+		n.report(msg.Fence{Group: n.proc.Group, Puts: []kvs.Pair{{Key: "card", Value: strings.Repeat("x", 1000)}}, Version: 1}),
+		n.await(msg.FenceDone{}),
+		n.report(msg.Finalized{Proc: n.proc}, msg.Exited{Proc: n.proc}),
+		n.await(msg.Finish{}),
+		n.report(msg.Done{Job: n.proc.Job}))
+}
