@@ -90,6 +90,10 @@ linters:
               desc: only the commands use the wiring
   exclusions:
     rules:
+      # libpmix fixes the parameters of an upcall, and cgo needs a name for each.
+      - path: cmd/muster-pmix/
+        linters: [revive, unparam]
+        text: unused
       # A test has nothing to learn from closing what it has finished with.
       - path: _test\.go$
         linters: [errcheck]

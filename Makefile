@@ -15,15 +15,20 @@ INCLUDEDIR = $(ROOT)/include$(OWN_FOLDER)
 
 HAVE_CC := $(shell $(CC) -include pthread.h -E -x c /dev/null >/dev/null 2>&1 && echo yes)
 
+# The helper for Open MPI needs OpenPMIx's headers, though not its library.
+PMIX_CFLAGS ?= $(shell pkg-config --cflags pmix 2>/dev/null)
+HAVE_PMIX := $(shell $(CC) $(PMIX_CFLAGS) -include pmix_server.h -E -x c /dev/null >/dev/null 2>&1 && echo yes)
+WITH_PMIX = CGO_ENABLED=1 CGO_CFLAGS='-O2 $(PMIX_CFLAGS)'
+
 # The linter is built outside this module, so that its dependencies never become the product's.
 LINT_VERSION = v2.15.0
 LINT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # Go knows better than make what is out of date, so its targets always run.
-.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries install install-libraries demo test race vet linter lint clean
+.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries helper install install-libraries install-helper demo test race vet linter lint clean
 .DELETE_ON_ERROR:
 
-all: $(BIN)/mpiexec $(BIN)/mpirun $(BIN)/pmiserv libraries
+all: $(BIN)/mpiexec $(BIN)/mpirun $(BIN)/pmiserv libraries helper
 
 include libpmi/libraries.mk
 
@@ -35,7 +40,18 @@ libraries install-libraries:
 	@echo 'Left out libpmi and libpmi2: there is no working C compiler ($(CC)).'
 endif
 
-install: $(BIN)/mpiexec $(BIN)/pmiserv install-libraries
+ifdef HAVE_PMIX
+helper:
+	$(WITH_PMIX) $(GO) build -tags pmix -trimpath -ldflags='-s -w' -o $(BIN)/muster-pmix ./cmd/muster-pmix
+install-helper: helper
+	install -d '$(DESTDIR)$(ROOT)/libexec/muster'
+	install -m 755 $(BIN)/muster-pmix '$(DESTDIR)$(ROOT)/libexec/muster'
+else
+helper install-helper:
+	@echo 'Left out muster-pmix, which Open MPI programs need: it takes a C compiler, pkg-config and libpmix-dev.'
+endif
+
+install: $(BIN)/mpiexec $(BIN)/pmiserv install-libraries install-helper
 	install -d '$(DESTDIR)$(BINDIR)'
 	install -m 755 $(BIN)/mpiexec $(BIN)/pmiserv '$(DESTDIR)$(BINDIR)'
 	ln -sf mpiexec '$(DESTDIR)$(BINDIR)/mpirun'
@@ -65,11 +81,17 @@ race:
 vet:
 	CGO_ENABLED=0 GOARCH=amd64 $(GO) vet ./...
 	CGO_ENABLED=0 GOARCH=arm64 $(GO) vet ./...
+ifdef HAVE_PMIX
+	$(WITH_PMIX) $(GO) vet -tags pmix ./cmd/muster-pmix
+endif
 
 linter: $(LINT)
 
 lint: $(LINT)
 	CGO_ENABLED=0 $(LINT) run --allow-parallel-runners ./...
+ifdef HAVE_PMIX
+	$(WITH_PMIX) $(LINT) run --allow-parallel-runners --build-tags pmix ./cmd/muster-pmix
+endif
 
 $(LINT):
 	CGO_ENABLED=0 GOBIN=$(@D) $(GO) install -ldflags='-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -16,6 +16,7 @@ import (
 
 // hostState is what the options have said about hosts.
 type hostState struct {
+	unlisted        bool     // neither the user nor a scheduler has named a host
 	own             string   // this host's name
 	file            *setting // a host file that no list has replaced; its name is the last value
 	chosen          bool     // the user has chosen hosts, so a scheduler's allocation does not count
@@ -96,7 +97,7 @@ func (p *parser) finishHosts() (err error) {
 		return err
 	}
 	if len(p.Job.Hosts) == 0 {
-		p.Job.Hosts = p.onlyThisHost()
+		p.Job.Hosts, p.hosts.unlisted = p.onlyThisHost(), true
 	}
 	if p.hosts.skipOwn == nil {
 		return nil

@@ -99,6 +99,14 @@ func setInterface(p *parser, v []string) error {
 
 // setTuning heeds the two of Open MPI's parameters that say where and how a job starts.
 func setTuning(p *parser, v []string) error {
+	if v[0] == "" || strings.Contains(v[0], "=") {
+		return errors.New("not the name of a parameter")
+	}
+	p.scope.variables = p.scope.variables.With("OMPI_MCA_"+v[0], v[1])
+	return tuneLauncher(p, v)
+}
+
+func tuneLauncher(p *parser, v []string) error {
 	switch v[0] {
 	case "orte_default_hostfile":
 		setHostFile(p)

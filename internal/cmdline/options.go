@@ -111,6 +111,11 @@ func mpiOptions() []option {
 				}
 				return nil
 			}},
+		{names: "pmix", help: "offer PMIx, which Open MPI speaks, even if the program does not seem to need it",
+			apply: on(func(p *parser) { p.Job.Node.PMIx = spec.Always })},
+		{names: "no-pmix", help: "never offer PMIx", apply: on(func(p *parser) { p.Job.Node.PMIx = spec.Never })},
+		{names: "mca gmca", values: "KEY VALUE", help: "tune Open MPI, by setting OMPI_MCA_KEY", apply: setTuning,
+			detail: "Two keys count for mpiexec too: orte_default_hostfile is -hostfile, and plm_rsh_args gives options for ssh."},
 		{names: "cliques", values: "N", help: "deal the ranks in turn over N nodes that pose as hosts",
 			apply: func(p *parser, v []string) (err error) {
 				p.Job.Cliques, err = number(v[0], maxCliques)
@@ -152,8 +157,8 @@ func ignoredOptions() []option {
 	return []option{
 		{names: "oversubscribe", help: "--oversubscribe is not needed: ranks may outnumber CPUs"},
 		{names: "allow-run-as-root", help: "root needs no permission"},
-		{names: "mca gmca prtemca", values: "KEY VALUE", help: "tuning for Open MPI",
-			detail: "Two keys count: orte_default_hostfile is -hostfile, and plm_rsh_args gives options for ssh.", apply: setTuning},
+		{names: "prtemca", values: "KEY VALUE", help: "tuning for Open MPI's own launcher", apply: tuneLauncher,
+			detail: "The two keys that -mca names count here too."},
 		{names: "prefix", values: "DIR", help: "where Open MPI is installed"},
 		{names: "enable-hostname-propagation disable-hostname-propagation", help: "ranks always get PMI_HOSTNAME"},
 		{names: "demux", values: "NAME", help: "Hydra's way to wait for events"},

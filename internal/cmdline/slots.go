@@ -32,6 +32,9 @@ func (p *parser) finishSlots() error {
 		if own.unclear != nil && app.Ranks == 0 && len(p.nodesOf(list)) > 1 {
 			return fmt.Errorf("%s is unclear on several hosts: use -n for the number of all ranks, or -ppn for those on each host", own.unclear)
 		}
+		if app.Ranks == 0 && p.hosts.unlisted && own.perHost == 0 && app.Hosts == nil {
+			app.Ranks = ranksOfOpenMPI(*app)
+		}
 		if app.Ranks == 0 {
 			app.Ranks = slotsOf(list)
 		}

@@ -13,6 +13,7 @@ type fence struct {
 	msg.Barrier
 	awaited map[int]int // by node that has yet to report: its members, less the mourned
 	arrived []*share
+	blobs   []byte
 	failure string
 }
 
@@ -26,7 +27,7 @@ func (j *Job) fence(node int, report msg.Fence) {
 		f.failure = cmp.Or(f.failure, msg.PutFailure(g.space.Set(pair)))
 	}
 	s := g.shareOn[node]
-	s.seen, f.arrived = report.Version, append(f.arrived, s)
+	s.seen, f.arrived, f.blobs = max(s.seen, report.Version), append(f.arrived, s), append(f.blobs, report.Blob...)
 	delete(f.awaited, node)
 	if !j.endIfFull(g, f) && isNew {
 		j.failIfHopeless(g, f)
@@ -96,7 +97,7 @@ func (j *Job) endIfFull(g *group, f *fence) bool {
 			changes = g.space.Since(s.sent)
 			changesSince[s.sent] = changes
 		}
-		j.order(s.node, msg.FenceDone{Group: g.Group, Barrier: f.Name, Changes: changes, Seen: s.seen, Failure: f.failure})
+		j.order(s.node, msg.FenceDone{Group: g.Group, Barrier: f.Name, Changes: changes, Seen: s.seen, Blobs: f.blobs, Failure: f.failure})
 		s.sent = g.space.Version()
 	}
 	return true

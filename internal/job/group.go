@@ -35,6 +35,7 @@ type group struct {
 	spawner   *spawner // who waits for that
 
 	usesPMI       bool
+	linksMPI      bool
 	exitedNonzero bool
 	// neverInited is the first rank that ended without init, which fails the job if another inits.
 	neverInited *failure
@@ -80,7 +81,9 @@ func (j *Job) launch(apps []spec.App, by *spawner) error {
 		spaceName: j.name + "_" + strconv.Itoa(j.launched),
 	}
 	g.launch = msg.Launch{Group: g.Group, Size: spec.Size(apps), Apps: apps, Universe: j.spec.Universe, Space: g.spaceName}
+	g.launch.Namespace = j.spec.Namespace + "@" + strconv.Itoa(g.Index+1) // Open MPI makes its job id of both parts
 	if by != nil {
+		g.launch.Spawner = &by.Proc
 		g.launch.Parent, g.launch.Preput = by.space, by.Preput
 	}
 	if j.spec.MemoryKinds != "" {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
@@ -32,6 +33,10 @@ func (j *Job) spawn(node int, request msg.Spawn) {
 		j.refuseSpawn(by, request.Refusal)
 		return
 	}
+	if request.ByPMIx && len(j.nodes) > 1 {
+		j.refuseSpawn(by, "an Open MPI program can spawn only in a job on one host")
+		return
+	}
 	parent := g.apps[spec.AppNumbers(g.apps, []int{request.Rank})[0]]
 	apps, room := make([]spec.App, len(request.Commands)), spec.MaxRanks-j.live
 	for i, command := range request.Commands {
@@ -39,7 +44,9 @@ func (j *Job) spawn(node int, request msg.Spawn) {
 			j.refuseSpawn(by, fmt.Sprintf("the job would pass the limit of %d ranks", spec.MaxRanks))
 			return
 		}
-		apps[i] = spawnedApp(parent, command)
+		if apps[i] = spawnedApp(parent, command); request.ByPMIx {
+			apps[i].PMIx = spec.Always
+		}
 	}
 	if err := j.plan.CheckRoom(apps); err != nil {
 		j.refuseSpawn(by, err.Error())
@@ -56,6 +63,10 @@ func spawnedApp(parent spec.App, command msg.Command) spec.App {
 		app.Dir = dir
 	} else if dir != "" {
 		app.Dir = filepath.Join(parent.Dir, dir)
+	}
+	for _, entry := range spec.Env(command.Env).Without(spec.IsOuterJobVariable) {
+		name, value, _ := strings.Cut(entry, "=")
+		app.Env = app.Env.With(name, value)
 	}
 	app.Path = slices.Concat(filepath.SplitList(command.Info["path"]), parent.Path)
 	return app
@@ -74,10 +85,11 @@ func (j *Job) groupLaunched(report msg.Launched) {
 	if g == nil {
 		return
 	}
+	g.linksMPI = g.linksMPI || report.LinksMPI
 	if g.launching--; g.launching == 0 && g.spawner == nil {
 		j.beginStdin(g)
 	} else if g.launching == 0 {
-		j.order(g.spawner.node, msg.Answer{Proc: g.spawner.Proc, ID: g.spawner.ID, Pair: kvs.Pair{Value: g.spaceName}})
+		j.order(g.spawner.node, msg.Answer{Proc: g.spawner.Proc, ID: g.spawner.ID, Pair: kvs.Pair{Key: g.launch.Namespace, Value: g.spaceName}})
 		g.spawner = nil
 		j.retireIfEnded(g)
 	}

@@ -78,7 +78,7 @@ func (k *Keeper) ReserveThreads() {
 	k.orders.Write(newRecord(orderReserve).sealed())
 }
 
-// Remove has the files that match a [filepath.Glob] pattern removed: now, or else when all ranks are gone.
+// Remove has the files and folders that match a [filepath.Glob] pattern removed: now, or else when all ranks are gone.
 func (k *Keeper) Remove(pattern string, now bool) {
 	k.litter.set(pattern, !now)
 	k.orders.Write(newRecord(orderLitter).string(pattern).bool(now).sealed())

@@ -3,6 +3,7 @@ package keeper
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 )
 
@@ -41,6 +42,11 @@ func (l *litter) removeAll() {
 func removeMatching(pattern string) {
 	files, _ := filepath.Glob(pattern) // fails only for a malformed pattern
 	for _, file := range files {
-		_ = os.Remove(file) // another node on this machine may have been quicker
+		_ = os.RemoveAll(file) // another node on this machine may have been quicker
 	}
+}
+
+// Literal returns the pattern for [Keeper.Remove] that matches just that path.
+func Literal(path string) string {
+	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path)
 }

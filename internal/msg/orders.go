@@ -20,6 +20,8 @@ type Launch struct {
 	Universe  int
 	Space     string
 	Parent    string     // the space of the group that spawned this one, if one did
+	Spawner   *Proc      // the rank that asked for that
+	Namespace string     // for PMIx
 	Map       string     // which ranks share memory, for package nodemap; empty if [Mapped] is to bring it
 	Facts     []kvs.Pair // keys that the server provides
 	Preput    []kvs.Pair
@@ -40,6 +42,7 @@ type FenceDone struct {
 	Barrier string      // its name
 	Changes []kvs.Pair  // to the group's space, since this node's last FenceDone
 	Seen    kvs.Version // of the node's copy, from its last [Fence]
+	Blobs   []byte      // those of all nodes' Fences, joined
 	Failure string      // why some put was not kept, if one was not
 }
 

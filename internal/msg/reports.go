@@ -21,6 +21,7 @@ type Started struct {
 // Launched says that all of a node's ranks of a group have started.
 type Launched struct {
 	Group
+	LinksMPI bool // one of their programs does
 }
 
 // LaunchFailed says that one of them cannot, and that the node starts no more of them.
@@ -93,6 +94,7 @@ type Fence struct {
 	Barrier Barrier
 	Puts    []kvs.Pair  // since the node's last Fence
 	Version kvs.Version // of the node's copy
+	Blob    []byte      // what PMIx has in place of puts
 }
 
 // Waiting says that some of them are. See [WatchBarriers].
@@ -130,11 +132,13 @@ type Request struct {
 	Tagged   bool // the rank may send other requests meanwhile
 }
 
-// Spawn asks for a new group. The job ends it with an [Answer] whose value is the name of that group's space.
+// Spawn asks for a new group. The job ends it with an [Answer] that has that group's PMIx namespace
+// as its key, and the name of its space as its value.
 type Spawn struct {
 	Proc
 	ID       uint64
 	Commands []Command
+	ByPMIx   bool
 	Preput   []kvs.Pair
 	Refusal  string // what the node has found wrong with it
 }
@@ -144,6 +148,7 @@ type Command struct {
 	Ranks int
 	Args  []string
 	Info  map[string]string
+	Env   []string    // over its parent's
 	Hosts []spec.Host // that Info names, as the node has read them
 }
 

@@ -112,7 +112,7 @@ func (n listener) Gone(outcome keeper.Outcome) {
 }
 
 func (n *Node) drainIfStopped() {
-	if n.ending.stage != stopping || n.keeper != nil || n.singleton != nil {
+	if n.ending.stage != stopping || n.keeper != nil || n.singleton != nil || !n.pmix.close() {
 		return
 	}
 	n.ending.stage = draining

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strconv"
 
+	"github.com/muster/muster/internal/pmix"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -31,9 +32,9 @@ func isOwnVariable(name string) bool {
 }
 
 // groupEnv returns the environment that an app's ranks on this node have in common.
-func (n *Node) groupEnv(g *group, app spec.App, crowded bool) spec.Env {
+func (n *Node) groupEnv(g *group, app spec.App) spec.Env {
 	env := app.Env.Without(isOwnVariable).WithDefault("GFORTRAN_UNBUFFERED_PRECONNECTED", "y")
-	if crowded {
+	if g.crowded {
 		for _, remedy := range remedies {
 			env = env.WithDefault(remedy.name, remedy.value)
 		}
@@ -66,6 +67,9 @@ func (n *Node) rankEnv(r *rank) spec.Env {
 		identity = "PMI_ID=" + strconv.Itoa(n.port.admit(r))
 	}
 	env := spec.Env{identity, "MPI_LOCALRANKID=" + strconv.Itoa(r.local)}
+	if r.group.offered[r.group.programs[r.app]] {
+		env = append(env, pmix.RankEnv(r.proc.Rank, r.local)...)
+	}
 	if n.options.Scheduler == "slurm" {
 		env = append(env, "SLURM_PROCID="+strconv.Itoa(r.proc.Rank), "SLURM_LOCALID="+strconv.Itoa(r.local))
 	}

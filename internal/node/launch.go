@@ -14,26 +14,33 @@ import (
 // A group is the node's share of a group of ranks.
 type group struct {
 	msg.Launch
-	programs  map[int]*keeper.Program // by app; what its ranks have in common
-	ranks     map[int]*rank           // by number
-	unstarted int
-	terminals bool // its ranks' stdout is one
-	littered  bool // a rank has sent init, and so may leave files
-	abandoned bool // no more of its ranks are to start
+	programs          map[int]*keeper.Program // by app; what its ranks have in common
+	ranks             map[int]*rank           // by number
+	unstarted         int
+	offered           map[*keeper.Program]bool // PMIx
+	linksMPI, crowded bool
+	terminals         bool // its ranks' stdout is one
+	littered          bool // a rank has sent init, and so may leave files
+	abandoned         bool // no more of its ranks are to start
 }
 
 func (n *Node) launch(order msg.Launch) {
 	if n.ending.stage != active {
 		return
 	}
-	g := &group{Launch: order, programs: map[int]*keeper.Program{}, ranks: map[int]*rank{}, unstarted: len(order.Ranks)}
+	g := &group{
+		Launch: order, programs: map[int]*keeper.Program{}, offered: map[*keeper.Program]bool{},
+		ranks: map[int]*rank{}, unstarted: len(order.Ranks),
+	}
 	n.groups[g.Group] = g
 	err := n.server.Add(order)
-	if err == nil && g.Index == 0 && n.options.Singleton != nil {
+	switch {
+	case err != nil:
+	case g.Index == 0 && n.options.Singleton != nil:
 		err = n.adopt(g, *n.options.Singleton)
-	} else if err == nil && n.port != nil && n.port.public != nil {
+	case n.port != nil && n.port.public != nil:
 		err = n.port.expect(g)
-	} else if err == nil {
+	default:
 		err = n.enqueue(g)
 	}
 	if err != nil {
@@ -59,10 +66,11 @@ func (n *Node) enqueue(g *group) (err error) {
 	if err != nil {
 		return err
 	}
-	apps, crowded := spec.AppNumbers(g.Apps, g.Ranks), n.isCrowded(g.Neighbors)
+	apps := spec.AppNumbers(g.Apps, g.Ranks)
+	g.crowded = n.isCrowded(g.Neighbors)
 	for local, app := range apps {
 		if _, known := g.programs[app]; !known {
-			if g.programs[app], err = n.prepare(g, g.Apps[app], seats[local], crowded); err != nil {
+			if g.programs[app], err = n.prepare(g, g.Apps[app], seats[local]); err != nil {
 				return err
 			}
 		}
@@ -77,6 +85,7 @@ func (n *Node) enqueue(g *group) (err error) {
 		return err
 	}
 	n.reserveThreads(g.Neighbors)
+	n.pmix.register(g)
 	n.queue = append(n.queue, ranks...)
 	return nil
 }
@@ -86,16 +95,20 @@ func (n *Node) mergesStderr(g *group) bool {
 	return n.options.MergeStderr || (g.terminals && n.options.Terminal.Stderr)
 }
 
-func (n *Node) prepare(g *group, app spec.App, seat place.Seat, crowded bool) (*keeper.Program, error) {
-	env := n.groupEnv(g, app, crowded).Without(func(name string) bool {
+func (n *Node) prepare(g *group, app spec.App, seat place.Seat) (*keeper.Program, error) {
+	env := n.groupEnv(g, app).Without(func(name string) bool {
 		_, isSeats := spec.Env(seat.Env).Lookup(name)
 		return isSeats
 	})
 	path, err := findProgram(app)
-	return &keeper.Program{
+	if err != nil {
+		return nil, err
+	}
+	program := &keeper.Program{
 		Path: path, Args: app.Args, Dir: app.Dir, Env: env,
 		PMISocket: !n.options.Port, Terminal: g.terminals, MergeStderr: n.mergesStderr(g),
-	}, err
+	}
+	return program, n.offerPMIx(g, app, program)
 }
 
 // startSome keeps the keeper's window full.

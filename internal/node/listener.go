@@ -26,7 +26,7 @@ func (n listener) Started(id keeper.ID, pid int, files keeper.Files) {
 	if n.groups[g.Group] == nil { // retired while the order was on its way
 		n.keeper.Signal(id, unix.SIGKILL)
 	} else if g.unstarted--; g.unstarted == 0 && !g.abandoned {
-		n.report(msg.Launched{Group: g.Group})
+		n.report(msg.Launched{Group: g.Group, LinksMPI: g.linksMPI})
 	}
 	n.startSome()
 }

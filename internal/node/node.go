@@ -25,6 +25,7 @@ type Process struct {
 	Parent       *keeper.Parent
 	System       host.System
 	Hostname     string
+	IsAgent      bool
 	Threads      int // the most that this process can have busy at once
 	ProcessLimit int
 	MaxBytes     int // that a node stores; 0 for the usual limit
@@ -47,6 +48,7 @@ type Node struct {
 	keeper    *keeper.Keeper // nil before the first launch, and once it is gone
 	port      *port          // nil until it is needed
 	singleton *singleton
+	pmix      *pmixHost // nil until it is offered
 	output    output
 	input     input
 
@@ -86,11 +88,18 @@ func (n *Node) needKeeper() (err error) {
 
 // Obey carries out an order. It must not be called from a connection's handler.
 func (n *Node) Obey(order msg.Order) {
+	if n.pmix.takes(order) {
+		return
+	}
 	switch order := order.(type) {
 	case msg.Launch:
 		n.launch(order)
 	case msg.Mapped:
 		n.server.Mapped(order)
+		if g := n.groups[order.Group]; g != nil {
+			g.Map = order.Map
+			n.pmix.register(g)
+		}
 	case msg.FenceDone:
 		n.server.FenceDone(order)
 	case msg.WatchBarriers:

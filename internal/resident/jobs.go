@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/run"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/ioloop"
 	"github.com/muster/muster/kvs"
 )
@@ -105,7 +106,7 @@ func (js *jobs) admit(request msg.Join) (*hosted, error) {
 
 func (js *jobs) begin(name string, size int) *hosted {
 	js.lastID++
-	what := spec.Job{Apps: []spec.App{{Ranks: size}}, Grace: spec.DefaultGrace}
+	what := spec.Job{Apps: []spec.App{{Ranks: size}}, Grace: spec.DefaultGrace, Namespace: trust.NewNamespace()}
 	h := &hosted{size: size}
 	js.ranks += size
 	h.Driver = run.Driver{

@@ -51,6 +51,7 @@ func runAgent() error {
 	if a.process, err = newProcess(spec.Job{}); err != nil {
 		return err
 	}
+	a.process.IsAgent = true
 	uplink.Attach(a.process.Loop, a)
 	a.catchSignals()
 	err = a.process.Loop.Run()

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/pmix"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -44,6 +45,7 @@ func (r *run) localNode(index int) *node.Node {
 	if r.nodes[index] == nil {
 		host := r.driver.Job.Host(index)
 		options := r.optionsFor(host)
+		options.Index = index
 		if host.Name != r.process.Hostname && host.Name != "localhost" { // it poses as that host
 			options.Name = host.Name
 		}
@@ -74,7 +76,7 @@ func (r *run) startAgent(index int) {
 		Job: ownJob(), Parent: msg.Top, Host: host, Node: r.optionsFor(host), Cluster: cluster, Log: r.what.Log,
 		Inherited: hostVariables(os.Environ(), r.what.Node.Scheduler),
 	}
-	setup.Node.Singleton = nil
+	setup.Node.Singleton, setup.Node.HelperAtTop = nil, !cluster.NoShip && pmix.FindHelper(false) != ""
 	if !cluster.Hybrid {
 		setup.Dir, _ = os.Getwd() // one that has been removed is no use on another host either
 	}
@@ -99,6 +101,9 @@ func (r *run) heard(index int, message any) {
 		r.driver.Later(job.Lost{Node: index, Cause: message.Cause})
 	case msg.Logged:
 		r.console.Log(message.Line)
+	case msg.WantHelper:
+		program, _ := os.ReadFile(pmix.FindHelper(false)) // the node says what it means to have none
+		r.tree.send(index, msg.Helper{Job: ownJob(), Program: program})
 	case msg.Report:
 		r.reported(index, message)
 	}

@@ -35,7 +35,7 @@ func Job(what spec.Job) (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	what.Node.Terminal = console.Terminal(what)
+	what.Node.Terminal, what.Namespace = console.Terminal(what), trust.NewNamespace()
 	process, err := newProcess(what)
 	if err != nil {
 		return 0, err

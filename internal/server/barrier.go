@@ -143,6 +143,9 @@ func (s *Server) FenceDone(order msg.FenceDone) {
 	g.space.Merge(order.Changes, order.Seen)
 	g.snapshot.update(s.memory, order.Changes)
 	b := g.barriers[order.Barrier]
+	if b == nil { // it is the PMIx helper's
+		return
+	}
 	for _, p := range b.reported {
 		p.finish(msg.Answer{Failure: order.Failure})
 	}

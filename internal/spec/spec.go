@@ -33,6 +33,7 @@ type Job struct {
 	KeepDaemons    bool // after a success, spare what the ranks left running
 	PrintExitCodes bool
 	MemoryKinds    string // served as PMI_mpi_memory_alloc_kinds
+	Namespace      string // starts those of PMIx; random, since it is all that guards them
 
 	Output  Output
 	Cluster Cluster
@@ -42,12 +43,15 @@ type Job struct {
 
 // Node is the part of a Job that every node needs.
 type Node struct {
-	Name      string // the ranks' HOSTNAME, if that is not the one that they inherit
-	Port      bool   // serve PMI on a loopback port, not on socket pairs
-	Crowded   *bool  // overrides the test for a crowded host
-	Singleton *Singleton
-	Placement Placement
-	Scheduler string // whose allocation the job runs in: slurm, pbs, lsf or sge; empty for none
+	Name        string // the ranks' HOSTNAME, if that is not the one that they inherit
+	Port        bool   // serve PMI on a loopback port, not on socket pairs
+	Crowded     *bool  // overrides the test for a crowded host
+	Singleton   *Singleton
+	PMIx        Offer
+	HelperAtTop bool // mpiexec has a PMIx helper that it can send
+	Index       int  // tells apart the nodes of one process
+	Placement   Placement
+	Scheduler   string // whose allocation the job runs in: slurm, pbs, lsf or sge; empty for none
 
 	Stdin       Ranks // who reads it
 	RemoteStdin bool  // some of them are on another host
@@ -68,6 +72,7 @@ type App struct {
 	Ranks    int
 	Args     []string // the program as the user named it, then its arguments
 	Env      Env      // the whole environment, less what Muster adds
+	PMIx     Offer    // Always for what PMIx has spawned
 	Filtered bool     // Env is only what the user named, so a remote login's variables do not pass either
 	Dir      string   // empty for the working directory of mpiexec
 	Path     []string // folders to look for the program in, ahead of PATH
@@ -102,3 +107,13 @@ type Log struct {
 	Level string // "debug" or "trace"; empty for nothing
 	JSON  bool
 }
+
+// An Offer says when ranks are offered PMIx beside PMI.
+type Offer int
+
+// The offers.
+const (
+	IfNeeded Offer = iota
+	Always
+	Never
+)

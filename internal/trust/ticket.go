@@ -21,6 +21,9 @@ func NewTicket() int {
 // NewName returns 64 random bits as text, for a name that no other job has or has had.
 func NewName() string { return hex.EncodeToString(random(8)) }
 
+// NewNamespace returns 128 random bits as text, for a name that must not be guessed.
+func NewNamespace() string { return hex.EncodeToString(random(16)) }
+
 func random(size int) []byte {
 	bytes := make([]byte, size)
 	_, _ = rand.Read(bytes) // documented never to fail

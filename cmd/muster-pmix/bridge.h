@@ -1,0 +1,30 @@
+/* The bridge between Go and a libpmix that is loaded at run time. Go can neither call a C function pointer nor reach
+ * into a union, so all of that is here. */
+#include <pmix.h>
+#include <pmix_server.h>
+#include <stdlib.h>
+
+/* Returns NULL, or why the library is of no use. */
+const char *load_library(const char *path);
+
+pmix_status_t start_server(pmix_info_t *info, size_t count);
+pmix_status_t register_namespace(const char *name, int local_ranks, pmix_info_t *info, size_t count);
+void deregister_namespace(const char *name);
+pmix_status_t register_client(const pmix_proc_t *proc);
+pmix_status_t client_environment(const pmix_proc_t *proc, char ***environment);
+const char *status_text(pmix_status_t status);
+
+/* These answer an upcall. */
+void end_operation(pmix_op_cbfunc_t callback, pmix_status_t status, void *context);
+void end_fence(pmix_modex_cbfunc_t callback, pmix_status_t status, char *allocated, size_t size, void *context);
+void end_lookup(pmix_lookup_cbfunc_t callback, pmix_status_t status, pmix_pdata_t *found, size_t count, void *context);
+void end_spawn(pmix_spawn_cbfunc_t callback, pmix_status_t status, char *name, void *context);
+
+/* A value borrows what these are given. */
+void set_number(pmix_value_t *value, pmix_data_type_t type, uint32_t number);
+void set_pointer(pmix_value_t *value, pmix_data_type_t type, void *pointer, size_t size);
+
+/* Returns the bytes of a string or a byte object, or NULL. */
+char *bytes_of(const pmix_value_t *value, size_t *size);
+/* Returns a flag, a persistence or a count of seconds, or 0. */
+int number_of(const pmix_value_t *value);

@@ -1,0 +1,139 @@
+//go:build pmix
+
+// Muster-pmix serves PMIx to one node's ranks, by way of OpenPMIx's libpmix. A node starts it; users never do.
+//
+// It translates and decides nothing: each upcall of the library becomes a report on the link that is its stdin, and the
+// job's order ends the upcall. One event loop owns its state, and the library's thread only posts to it.
+package main
+
+// #cgo CFLAGS: -Wall -Wextra -Wno-unused-parameter
+// #cgo LDFLAGS: -ldl
+// #include "bridge.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/ioloop"
+)
+
+// A helper is the state of this process.
+type helper struct {
+	loop         *ioloop.Loop
+	link         *link.Link
+	folder, host string
+	err          error
+
+	groups    map[string]msg.Register // by namespace
+	nodeRanks int                     // registered so far
+	lastID    uint64
+	answers   map[uint64]func(msg.Answer)
+	fences    map[fenceID][]*fence // the first has been reported
+	echoes    []func()             // for the pings that are on their way
+}
+
+// the is global because upcalls carry no context of ours.
+var the *helper
+
+func main() {
+	if err := serve(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, err) // the node puts it into its own line
+		os.Exit(1)
+	}
+}
+
+func serve(args []string) (err error) {
+	if len(args) != 3 {
+		return errors.New("muster-pmix is started by mpiexec, when a rank needs it")
+	}
+	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP) // ranks that are saving their work still need it
+	the = &helper{
+		folder: args[1], host: args[2], lastID: msg.FirstHelperID,
+		groups: map[string]msg.Register{}, answers: map[uint64]func(msg.Answer){}, fences: map[fenceID][]*fence{},
+	}
+	if the.loop, err = ioloop.New(); err != nil {
+		return err
+	}
+	if the.link, err = link.Open(os.Stdin); err != nil {
+		return err
+	}
+	if err := the.startLibrary(args[0]); err != nil {
+		return err
+	}
+	the.link.Attach(the.loop, the)
+	return errors.Join(the.loop.Run(), the.err)
+}
+
+func (h *helper) startLibrary(path string) error {
+	var memory arena // the library may keep pointers into it
+	if cause := C.load_library(memory.string(path)); cause != nil {
+		return errors.New(C.GoString(cause))
+	}
+	if err := os.Setenv("PMIX_MCA_gds", "hash"); err != nil {
+		return err
+	}
+	info, count := memory.infos([]entry{
+		{C.PMIX_SERVER_TMPDIR, h.folder}, {C.PMIX_SYSTEM_TMPDIR, h.folder}, {C.PMIX_HOSTNAME, h.host},
+		{C.PMIX_SERVER_NSPACE, pmix.ServerName}, {C.PMIX_SERVER_RANK, rank(0)},
+		{C.PMIX_SERVER_SHARE_TOPOLOGY, true}, // so that each rank need not probe the hardware
+	})
+	return check("start", C.start_server(info, count))
+}
+
+func check(what string, status C.pmix_status_t) error {
+	if status == C.PMIX_SUCCESS || status == C.PMIX_OPERATION_SUCCEEDED {
+		return nil
+	}
+	return fmt.Errorf("libpmix cannot %s: %s", what, C.GoString(C.status_text(status)))
+}
+
+// Received is part of [link.Handler].
+func (h *helper) Received(message any) {
+	switch order := message.(type) {
+	case msg.Register:
+		if h.err = h.register(order); h.err != nil {
+			h.loop.Stop()
+		}
+	case msg.Retire:
+		h.retire(order.Group)
+	case msg.FenceDone:
+		h.fenceDone(order)
+	case msg.Answer:
+		if then := h.answers[order.ID]; then != nil {
+			delete(h.answers, order.ID)
+			then(order)
+		}
+	case msg.Ping:
+		then := h.echoes[0]
+		h.echoes = h.echoes[1:]
+		then()
+	}
+}
+
+// Closed is part of [link.Handler].
+func (h *helper) Closed(error) { h.loop.Stop() }
+
+// tell calls then once the node has had the report.
+func (h *helper) tell(report msg.Report, then func()) {
+	h.link.Send(report)
+	h.link.Send(msg.Ping{})
+	h.echoes = append(h.echoes, then)
+}
+
+// expect returns the ID for a request whose answer is to reach then.
+func (h *helper) expect(then func(msg.Answer)) uint64 {
+	h.lastID++
+	h.answers[h.lastID] = then
+	return h.lastID
+}
+
+func (h *helper) procOf(p process) msg.Proc {
+	return msg.Proc{Group: h.groups[p.namespace].Group, Rank: int(p.rank)}
+}

@@ -1,0 +1,160 @@
+package pmix
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/ioloop"
+)
+
+const helperName = "muster-pmix"
+
+// What a user has to do about a part that is missing.
+var (
+	ErrNoHelper  = errors.New("Muster's helper " + helperName + " is missing: install libpmix-dev (pmix-devel), and build and install Muster again") //nolint:staticcheck // a name
+	ErrNoLibrary = errors.New(libpmix + " is missing: install libpmix2 (pmix), or name it in MUSTER_LIBPMIX")
+)
+
+// FindHelper returns the helper that belongs to this program, or "". An agent may be a copy, so it also tries the usual prefixes.
+func FindHelper(isAgent bool) string {
+	self, _ := os.Executable() // the keeper could not have been started without it
+	folders := []string{filepath.Dir(self), filepath.Join(self, "../../libexec/muster")}
+	if isAgent {
+		folders = append(folders, "/usr/local/libexec/muster", "/usr/libexec/muster")
+	}
+	return find(helperName, folders)
+}
+
+// A Launch says how to start a helper.
+type Launch struct {
+	Path    string
+	Program []byte // in place of Path, if it was sent
+	Library string
+	Folder  string // private, for libpmix's files
+	Host    string
+	Start   func(*exec.Cmd) (wait func() error, err error)
+}
+
+// A Helper is a running muster-pmix. It exits when its link closes.
+type Helper struct {
+	loop    *ioloop.Loop
+	process *os.Process
+	link    *link.Link // nil until it has greeted
+	unsent  []any
+	receive func(message any)
+}
+
+// HelperEvents are called on the loop.
+type HelperEvents struct {
+	Received func(message any)
+	Ended    func(cause error) // the last call
+}
+
+// StartHelper starts a helper, and does not wait for it.
+func StartHelper(loop *ioloop.Loop, how Launch, events HelperEvents) (*Helper, error) {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs := os.NewFile(uintptr(ends[0]), "helper"), os.NewFile(uintptr(ends[1]), "node")
+	defer theirs.Close()
+	said := new(lastLine)
+	command := &exec.Cmd{
+		Path: how.Path, Args: []string{helperName, how.Library, how.Folder, how.Host}, Stdin: theirs, Stderr: said,
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // out of the way of Ctrl-C
+	}
+	if how.Program != nil {
+		program, err := inMemory(how.Program)
+		if err != nil {
+			return nil, errors.Join(err, ours.Close())
+		}
+		defer program.Close()
+		command.Path, command.ExtraFiles = "/proc/self/fd/3", []*os.File{program}
+	}
+	wait, err := how.Start(command)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("the PMIx helper %s cannot run: %w", helperName, err), ours.Close())
+	}
+	h := &Helper{loop: loop, process: command.Process, receive: events.Received}
+	go func() {
+		l, greetErr := link.Open(ours)
+		if greetErr == nil {
+			loop.Post(func() { h.attach(l) })
+		} else if _ = ours.Close(); errors.Is(greetErr, io.EOF) || errors.Is(greetErr, unix.ECONNRESET) || errors.Is(greetErr, unix.EPIPE) {
+			greetErr = nil // its own words say more
+		}
+		cause := cmp.Or(greetErr, wait(), errors.New("exit status 0"))
+		loop.Post(func() {
+			events.Ended(fmt.Errorf("the PMIx helper %s (pid %d) has ended: %w%s", helperName, h.process.Pid, cause, said))
+		})
+	}()
+	return h, nil
+}
+
+func inMemory(program []byte) (*os.File, error) {
+	fd, err := unix.MemfdCreate(helperName, unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	writable := os.NewFile(uintptr(fd), helperName)
+	defer writable.Close() // a file that is open for writing cannot be run
+	if _, err := writable.Write(program); err != nil {
+		return nil, err
+	}
+	return os.Open(fmt.Sprint("/proc/self/fd/", fd))
+}
+
+func (h *Helper) attach(l *link.Link) {
+	h.link = l
+	l.Attach(h.loop, h)
+	for _, message := range h.unsent {
+		l.Send(message)
+	}
+	h.unsent = nil
+}
+
+// Send passes a message to the helper.
+func (h *Helper) Send(message any) {
+	if h.link == nil {
+		h.unsent = append(h.unsent, message)
+	} else {
+		h.link.Send(message)
+	}
+}
+
+// Kill ends the helper, which keeps nothing that a clean exit would save.
+func (h *Helper) Kill() { _ = h.process.Kill() }
+
+// Received is part of [link.Handler].
+func (h *Helper) Received(message any) { h.receive(message) }
+
+// Closed is part of [link.Handler]. The helper exits when it sees that, if it has not already.
+func (*Helper) Closed(error) {}
+
+// lastLine keeps the last line that is written to it, for a message.
+type lastLine struct{ text []byte }
+
+func (l *lastLine) Write(data []byte) (int, error) {
+	const most = 300
+	l.text = append(l.text, data...)
+	l.text = l.text[max(0, len(l.text)-most):]
+	return len(data), nil
+}
+
+func (l *lastLine) String() string {
+	text := bytes.TrimSpace(l.text)
+	if len(text) == 0 {
+		return ""
+	}
+	return ": " + string(text[bytes.LastIndexByte(text, '\n')+1:])
+}

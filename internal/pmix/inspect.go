@@ -1,0 +1,193 @@
+// Package pmix is a node's side of PMIx, the only protocol that Open MPI speaks.
+//
+// It tells which programs need it, and relays their connections to the helper muster-pmix, which alone loads OpenPMIx's
+// library. So Muster's own commands stay static, and a job that never connects never starts the helper.
+package pmix
+
+import (
+	"debug/elf"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/spec"
+)
+
+const (
+	openMPI = "libmpi.so.40" // from Open MPI 3 on
+	libpmix = "libpmix.so.2"
+)
+
+// A Need is what is known of a program before it runs.
+type Need int
+
+// The needs, from weakest to strongest.
+const (
+	None      Need = iota
+	Perhaps        // it may load an Open MPI that is installed
+	OnLibpmix      // it links another MPI that is built on libpmix
+	OpenMPI
+)
+
+// A Finding is what Inspect has learnt.
+type Finding struct {
+	Need     Need
+	LinksMPI bool   // of any kind
+	Library  string // the libpmix to serve it with; empty if there is none
+}
+
+// Inspect looks at a program, which is at path, and at any that its arguments name, as those of gdb or env do.
+func Inspect(path string, app spec.App) Finding {
+	const mostArguments = 64 // a program that is wrapped comes before its own long list of files
+	var found Finding
+	search := newSearch(app.Env)
+	loads := search.inspect(path, &found)
+	for _, word := range app.Args[1:min(len(app.Args), mostArguments)] {
+		if program := programNamed(word, app); program != "" && !found.LinksMPI {
+			loads = search.inspect(program, &found) || loads
+			path = program
+		}
+	}
+	if !found.LinksMPI && loads {
+		if mpi := search.installed(path, app.Env); mpi != "" {
+			found.Need = Perhaps
+			search.folders = append([]string{filepath.Dir(mpi)}, search.folders...)
+		}
+	}
+	if found.Need != None {
+		found.Library = search.library(app.Env)
+	}
+	return found
+}
+
+// LinksOpenMPI reports whether an app's own program does.
+func LinksOpenMPI(app spec.App) bool {
+	var found Finding
+	if len(app.Args) > 0 {
+		newSearch(app.Env).inspect(programNamed(app.Args[0], app), &found)
+	}
+	return found.Need == OpenMPI
+}
+
+// Library returns the libpmix for a program that Inspect has learnt nothing of.
+func Library(env spec.Env) string { return newSearch(env).library(env) }
+
+func programNamed(word string, app spec.App) string {
+	folders := []string{app.Dir}
+	if filepath.IsAbs(word) {
+		folders = []string{""}
+	} else if word == "" || word[0] == '-' || strings.ContainsAny(word, " \n") {
+		return ""
+	} else if path, _ := app.Env.Lookup("PATH"); !strings.Contains(word, "/") {
+		folders = append(filepath.SplitList(path), app.Dir)
+	}
+	for _, folder := range folders {
+		if info, err := os.Stat(filepath.Join(folder, word)); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return filepath.Join(folder, word)
+		}
+	}
+	return ""
+}
+
+// A search finds libraries about as the dynamic loader does. It leaves out the loader's cache, whose usual folders it has.
+type search struct {
+	folders []string
+	seen    map[string]bool
+}
+
+func newSearch(env spec.Env) *search {
+	path, _ := env.Lookup("LD_LIBRARY_PATH")
+	triplet := map[string]string{"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu"}[runtime.GOARCH]
+	return &search{
+		folders: append(filepath.SplitList(path), "/usr/local/lib", "/usr/lib/"+triplet, "/usr/lib64", "/usr/lib"),
+		seen:    map[string]bool{},
+	}
+}
+
+func find(name string, folders []string) string {
+	for _, folder := range folders {
+		if _, err := os.Stat(filepath.Join(folder, name)); err == nil {
+			return filepath.Join(folder, name)
+		}
+	}
+	return ""
+}
+
+func (s *search) library(env spec.Env) string {
+	if chosen, _ := env.Lookup("MUSTER_LIBPMIX"); chosen != "" {
+		return chosen
+	}
+	return find(libpmix, s.folders)
+}
+
+// inspect adds to found, and reports whether the program runs code that is not in it.
+func (s *search) inspect(program string, found *Finding) (loads bool) {
+	return !s.follow(program, nil, false, found) || isInterpreter(filepath.Base(program))
+}
+
+func isInterpreter(name string) bool {
+	name = strings.TrimRight(name, "0123456789.t") // as in python3.13t
+	return slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish", "python", "pypy", "julia", "R", "Rscrip", "perl", "ruby"}, name)
+}
+
+// follow walks the libraries that a file needs, and reports whether it is an ELF file.
+func (s *search) follow(path string, inherited []string, withinMPI bool, found *Finding) (isELF bool) {
+	file, err := elf.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	needed, _ := file.ImportedLibraries() // a static program has none
+	var folders []string
+	for _, name := range needed {
+		if s.seen[name] || isBasic(name) {
+			continue
+		}
+		if s.seen[name] = true; folders == nil {
+			folders = slices.Concat(runPaths(file, path), inherited, s.folders)
+		}
+		library, isMPI := find(name, folders), strings.HasPrefix(name, "libmpi.so") || strings.HasPrefix(name, "libmpich.so")
+		found.LinksMPI = found.LinksMPI || isMPI
+		if name == openMPI || (name == libpmix && withinMPI) {
+			if found.Need = max(found.Need, OnLibpmix); name == openMPI {
+				found.Need = OpenMPI
+			}
+			s.folders = append([]string{filepath.Dir(library)}, folders...)
+		}
+		if library != "" && found.Need == None && !withinMPI && (isMPI || !found.LinksMPI) {
+			s.follow(library, folders, isMPI, found)
+		}
+	}
+	return true
+}
+
+// isBasic spares the commonest libraries a look.
+func isBasic(name string) bool {
+	stem, _, _ := strings.Cut(name, ".so")
+	return strings.HasPrefix(stem, "ld-") ||
+		slices.Contains([]string{"libc", "libm", "libdl", "librt", "libpthread", "libstdc++", "libgcc_s", "libgfortran", "libgomp"}, stem)
+}
+
+func runPaths(file *elf.File, path string) (folders []string) {
+	resolved, _ := filepath.EvalSymlinks(path)
+	origin := strings.NewReplacer("${ORIGIN}", filepath.Dir(resolved), "$ORIGIN", filepath.Dir(resolved))
+	for _, tag := range []elf.DynTag{elf.DT_RPATH, elf.DT_RUNPATH} {
+		lists, _ := file.DynString(tag)
+		for _, list := range lists {
+			folders = append(folders, filepath.SplitList(origin.Replace(list))...)
+		}
+	}
+	return folders
+}
+
+// installed returns an Open MPI that a script or an interpreter would find: in its own prefix, one on PATH, or the system's.
+func (s *search) installed(program string, env spec.Env) string {
+	path, _ := env.Lookup("PATH")
+	var folders []string
+	for _, bin := range append([]string{filepath.Dir(program)}, filepath.SplitList(path)...) {
+		folders = append(folders, filepath.Join(bin, "../lib"))
+	}
+	return find(openMPI, append(folders, s.folders...))
+}

@@ -1,0 +1,110 @@
+package pmix
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strconv"
+
+	"github.com/muster/muster/internal/trust"
+	"github.com/muster/muster/ioloop"
+)
+
+// A Relay is the port that ranks are told of. It exists before the helper does, and admits only this process's user.
+// It belongs to the loop; goroutines copy the bytes, since they are another library's business.
+type Relay struct {
+	loop     *ioloop.Loop
+	listener *net.TCPListener
+	events   RelayEvents
+	port     int // of the helper; 0 while connections have to wait
+	waiting  []*net.TCPConn
+}
+
+// RelayEvents are called on the loop.
+type RelayEvents struct {
+	Called func() // a rank has connected
+	Failed func(err error)
+}
+
+// Listen opens a relay on loopback.
+func Listen(loop *ioloop.Loop, events RelayEvents) (*Relay, error) {
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on loopback for PMIx: %w", err)
+	}
+	r := &Relay{loop: loop, listener: listener, events: events}
+	go r.acceptAll() // Close ends it
+	return r, nil
+}
+
+// Address is where ranks connect.
+func (r *Relay) Address() string { return r.listener.Addr().String() }
+
+// Close takes no more connections. Those that there are end with the helper.
+func (r *Relay) Close() {
+	_ = r.listener.Close()
+	for _, rank := range r.waiting {
+		_ = rank.Close()
+	}
+}
+
+// LeadTo passes connections on to a port of the helper from now on, or with 0 has them wait.
+func (r *Relay) LeadTo(port int) {
+	if r.port = port; port == 0 {
+		return
+	}
+	for _, rank := range r.waiting {
+		go r.carry(rank, port)
+	}
+	r.waiting = nil
+}
+
+func (r *Relay) acceptAll() {
+	for {
+		rank, err := r.listener.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			r.loop.Post(func() { r.events.Failed(err) })
+			return
+		}
+		if !isOwn(rank) {
+			_ = rank.Close()
+			continue
+		}
+		r.loop.Post(func() {
+			r.waiting = append(r.waiting, rank)
+			r.events.Called()
+			r.LeadTo(r.port)
+		})
+	}
+}
+
+func isOwn(conn *net.TCPConn) (own bool) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // if it fails, the caller is a stranger
+			uid, err := trust.PeerUID(int(fd))
+			own = err == nil && uid == os.Geteuid()
+		})
+	}
+	return own
+}
+
+func (r *Relay) carry(rank net.Conn, port int) {
+	helper, err := net.Dial("tcp4", "127.0.0.1:"+strconv.Itoa(port))
+	if err != nil {
+		_ = rank.Close()
+		r.loop.Post(func() { r.events.Failed(err) })
+		return
+	}
+	go pump(helper, rank)
+	pump(rank, helper)
+}
+
+func pump(to, from net.Conn) {
+	// Hiding the types keeps io from splicing, which would take two more descriptors each way.
+	_, _ = io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, 8<<10)) // either end sees the close
+	_ = to.Close()
+}
