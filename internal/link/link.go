@@ -41,6 +41,15 @@ type Handler interface {
 	Closed(err error)
 }
 
+// An Idler is a stream that can wait for input in a shallow call. A goroutine keeps the largest stack that it has
+// needed, which adds up over thousands of links, so the reader of such a stream leaves the waiting to a new one.
+type Idler interface {
+	// IsIdle reports whether a read would wait.
+	IsIdle() bool
+	// AwaitInput returns when a read may no longer wait.
+	AwaitInput()
+}
+
 // A Link is one end of a stream.
 type Link struct {
 	stream io.ReadWriteCloser
@@ -97,7 +106,17 @@ func (l *Link) Attach(loop *ioloop.Loop, handler Handler) {
 }
 
 func (l *Link) readAll() {
-	for range l.tokens {
+	for {
+		if stream, canIdle := l.stream.(Idler); canIdle && stream.IsIdle() {
+			go func() {
+				stream.AwaitInput()
+				l.readAll()
+			}()
+			return
+		}
+		if _, isOpen := <-l.tokens; !isOpen {
+			return
+		}
 		message, err := decode(&l.heartbeat)
 		if err != nil {
 			l.loop.Post(func() { l.end(err) })

@@ -8,44 +8,52 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/link"
 )
 
-// A server has thousands of idle links, each with a goroutine that reads it, and a goroutine keeps the largest stack
-// that it has needed. So the reader waits on the bare socket, and leaves the deep calls of TLS to a goroutine that ends.
-
-// A leanStream is a server's TLS stream that is read that way.
+// A leanStream is a server's TLS stream. It waits on the bare socket, as a [link.Idler].
 type leanStream struct {
 	*tls.Conn
 	socket *impatientConn
+
+	ahead    [1]byte // only a read can tell whether TLS holds input
+	hasAhead bool
+	failure  error // met while looking ahead; a socket tells of it only once
 }
 
-func newLeanStream(conn *net.TCPConn, config *tls.Config) (leanStream, error) {
+var _ link.Idler = (*leanStream)(nil)
+
+func newLeanStream(conn *net.TCPConn, config *tls.Config) (*leanStream, error) {
 	raw, err := conn.SyscallConn()
 	socket := &impatientConn{TCPConn: conn, raw: raw}
-	return leanStream{tls.Server(socket, config), socket}, err
+	return &leanStream{Conn: tls.Server(socket, config), socket: socket}, err
 }
 
-func (s leanStream) Read(to []byte) (int, error) {
-	for {
-		if count, err := s.readWhatHasCome(to); count > 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
-			return count, err
-		}
-		if err := s.socket.raw.Read(isReadable); err != nil {
-			return 0, err
-		}
+func (s *leanStream) IsIdle() bool {
+	if s.hasAhead || s.failure != nil {
+		return false
 	}
+	s.socket.hurried = true
+	count, err := s.Conn.Read(s.ahead[:])
+	s.socket.hurried, s.hasAhead = false, count > 0
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		s.failure = err
+	}
+	return !s.hasAhead && s.failure == nil
 }
 
-func (s leanStream) readWhatHasCome(to []byte) (count int, err error) {
-	done := make(chan struct{})
-	go func() {
-		s.socket.hurried = true
-		count, err = s.Conn.Read(to)
-		s.socket.hurried = false
-		close(done)
-	}()
-	<-done
-	return count, err
+func (s *leanStream) AwaitInput() { s.failure = s.socket.raw.Read(isReadable) }
+
+func (s *leanStream) Read(to []byte) (int, error) {
+	switch {
+	case s.hasAhead && len(to) > 0:
+		to[0], s.hasAhead = s.ahead[0], false
+		return 1, nil
+	case s.failure != nil:
+		return 0, s.failure
+	}
+	return s.Conn.Read(to)
 }
 
 // An impatientConn can be told to time out rather than wait, which a TLS stream survives.
