@@ -20,39 +20,50 @@ import (
 
 // The server is a real process, and its nodes are played here, over TLS.
 
+const crowd = 5000
+
 // BenchmarkJoinedRanks has 5,000 ranks dial in a crowd, each on its own connection, and pass a barrier.
 func BenchmarkJoinedRanks(b *testing.B) {
-	const ranks, limit = 5000, 100
-	for _, size := range []int{ranks, 10} {
-		b.Run(fmt.Sprintf("jobs-of-%d", size), func(b *testing.B) {
-			var peak float64
-			for b.Loop() {
-				server, dialer := serveTLS(b)
-				nodes := make([]*playedNode, ranks)
-				var group errgroup.Group
-				group.SetLimit(2 * tcplink.MaxSeats)
-				for i := range nodes {
-					group.Go(func() (err error) {
-						nodes[i], err = playNode(b, dialer, strconv.Itoa(i/size), size)
-						return err
-					})
-				}
-				server.must(group.Wait())
-				for _, node := range nodes {
-					server.must(node.report(msg.Fence{Group: node.proc.Group}))
-				}
-				for _, node := range nodes {
-					server.must(node.await(msg.FenceDone{}))
-				}
-				peak = max(peak, server.megabytes("VmHWM"))
-				for _, node := range nodes {
-					node.Socket.Close()
-				}
+	for _, size := range []int{crowd, 10} {
+		b.Run(fmt.Sprintf("jobs-of-%d", size), func(b *testing.B) { measureCrowd(b, size, "", 100) })
+	}
+}
+
+// BenchmarkFenceWithKeys has each of them put a key first. A copy of all keys for each connection would take a gigabyte.
+func BenchmarkFenceWithKeys(b *testing.B) { measureCrowd(b, crowd, strings.Repeat("x", 20), 150) }
+
+func measureCrowd(b *testing.B, jobSize int, value string, limit float64) {
+	var peak float64
+	for b.Loop() {
+		server, dialer := serveTLS(b)
+		nodes := make([]*playedNode, crowd)
+		var group errgroup.Group
+		group.SetLimit(2 * tcplink.MaxSeats)
+		for i := range nodes {
+			group.Go(func() (err error) {
+				nodes[i], err = playNode(b, dialer, strconv.Itoa(i/jobSize), jobSize)
+				return err
+			})
+		}
+		server.must(group.Wait())
+		for i, node := range nodes {
+			fence := msg.Fence{Group: node.proc.Group}
+			if value != "" {
+				fence.Puts, fence.Version = []kvs.Pair{{Key: "card" + strconv.Itoa(i), Value: value}}, 1
 			}
-			if b.ReportMetric(peak, "peak-MB"); peak > limit {
-				b.Errorf("%d ranks took %.0f MB, more than %d", ranks, peak, limit)
-			}
-		})
+			server.must(node.report(fence))
+		}
+		for _, node := range nodes {
+			group.Go(func() error { return node.await(msg.FenceDone{}) })
+		}
+		server.must(group.Wait())
+		peak = max(peak, server.megabytes("VmHWM"))
+		for _, node := range nodes {
+			node.Socket.Close()
+		}
+	}
+	if b.ReportMetric(peak, "peak-MB"); peak > limit {
+		b.Errorf("%d ranks took %.0f MB, more than %.0f", crowd, peak, limit)
 	}
 }
 

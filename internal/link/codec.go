@@ -70,6 +70,28 @@ func encode(to *bytes.Buffer, message any) {
 	binary.BigEndian.PutUint32(to.Bytes()[start:], uint32(to.Len()-start-4))
 }
 
+// emptyMap is CBOR's head of a map, which adds the number of pairs to it, up to 23.
+const emptyMap = 0xa0
+
+func encodeFields(fields any) []byte {
+	data, err := theCodec().encoder.Marshal(fields)
+	if err != nil {
+		panic(fmt.Sprintf("%T is no part of a message: %v", fields, err))
+	}
+	return data
+}
+
+// encodeSplit appends the start of a message whose fields are those of own, and those that have been encoded as common.
+// It returns the rest, which is a part of common.
+func encodeSplit(to *bytes.Buffer, message, own any, common []byte) (rest []byte) {
+	name, fields, rest := reflect.TypeOf(message).Name(), encodeFields(own), common[1:]
+	fields[0] += common[0] - emptyMap
+	to.Write(binary.BigEndian.AppendUint32(nil, uint32(len(name)+1+len(fields)+len(rest))))
+	to.WriteString(name + "\x00")
+	to.Write(fields)
+	return rest
+}
+
 func decode(from io.Reader) (any, error) {
 	var header [4]byte
 	if _, err := io.ReadFull(from, header[:]); err != nil {

@@ -58,7 +58,7 @@ type Link struct {
 	handler   Handler
 	tokens    chan struct{} // the reader takes one for each message
 	owed      int           // tokens held back while the queue is full
-	queue     *bytes.Buffer // nil when it is empty
+	queue     *queue        // nil when it is empty
 	writing   bool
 	closing   *ioloop.Timer // nil until Close
 	closed    bool
@@ -133,21 +133,28 @@ func (l *Link) readAll() {
 }
 
 func (l *Link) repay() {
-	for ; l.owed > 0 && !l.closed && (l.queue == nil || l.queue.Len() < fullQueue); l.owed-- {
+	for ; l.owed > 0 && !l.closed && (l.queue == nil || l.queue.size() < fullQueue); l.owed-- {
 		l.tokens <- struct{}{}
 	}
 }
 
 // Send queues a message, and keeps nothing of it. Once the link is closed it does nothing.
 func (l *Link) Send(message any) {
+	if l.prepare() {
+		encode(&l.queue.tail, message)
+	}
+}
+
+// prepare makes a queue for a message, and reports whether one may still be sent.
+func (l *Link) prepare() bool {
 	if l.closed || l.closing != nil {
-		return
+		return false
 	}
 	if l.queue == nil {
-		l.queue = new(bytes.Buffer)
+		l.queue = new(queue)
 		l.loop.Defer(l.flush) // with whatever else this turn of the loop sends
 	}
-	encode(l.queue, message)
+	return true
 }
 
 func (l *Link) flush() {
@@ -164,7 +171,7 @@ func (l *Link) flush() {
 	l.queue, l.writing = nil, true
 	l.repay()
 	go func() {
-		_, _ = batch.WriteTo(l.stream) // the reader meets the same fault, after the peer's last messages
+		_ = batch.writeTo(l.stream) // the reader meets the same fault, after the peer's last messages
 		l.loop.Post(func() {
 			l.writing = false
 			l.flush()

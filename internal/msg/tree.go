@@ -25,7 +25,7 @@ type Setup struct {
 	Inherited spec.Env // those of mpiexec's own variables that describe its host
 }
 
-// SameChanges is a [FenceDone] whose changes are those of the last one on its link.
+// SameChanges is a [FenceDone] whose changes and blobs are those of the last one on its link that had any.
 type SameChanges struct {
 	FenceDone
 }

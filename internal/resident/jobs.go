@@ -46,6 +46,7 @@ type hosted struct {
 	run.Driver
 	links            []*link.Link // by node; nil once closed
 	linked           int
+	broadcast        link.Broadcast
 	size             int
 	reminded         int       // links
 	early            []*member // of the next job of this name
@@ -117,7 +118,7 @@ func (js *jobs) begin(name string, size int) *hosted {
 				h.release = js.loop.After(releaseAfter, func() { js.release(name, h) })
 			}
 			if h.links[node] != nil {
-				h.links[node].Send(order)
+				h.broadcast.Send(h.links[node], order)
 			}
 		},
 		Stepped: func(before, after job.Effects) {

@@ -30,6 +30,8 @@ type tree struct {
 	up        func(node int, message any) // a report, msg.Lost or msg.Logged
 	emptied   func()
 
+	broadcast link.Broadcast
+
 	routes   map[int]*branch // by node
 	branches map[*branch]bool
 	unbegun  []*branch // to be started together
@@ -121,7 +123,7 @@ func (b *branch) started(l *link.Link, err error) {
 		b.lose(fmt.Sprintf("cannot start %s: %v", b.host.Name, err))
 		return
 	}
-	b.trunk = &trunk{Link: l}
+	b.trunk = &trunk{Link: l, broadcast: &b.broadcast}
 	if l.Attach(b.loop, b); !b.branches[b] {
 		l.Abort()
 		return

@@ -59,12 +59,14 @@ func TestAFencesChangesCrossATrunkOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	first, second := []kvs.Pair{{Key: "first-key"}}, []kvs.Pair{{Key: "second-key"}}
+	blobs := []byte("blob-key")
 	want := []routed{
 		{0, msg.FenceDone{Changes: first, Seen: 1}}, {0, msg.Credit{Bytes: 1}}, {4, msg.FenceDone{}},
 		{5, msg.FenceDone{Changes: first, Seen: 2}}, {5, msg.FenceDone{Changes: second}}, {0, msg.FenceDone{Changes: second}},
+		{0, msg.FenceDone{Blobs: blobs}}, {5, msg.FenceDone{Blobs: blobs}},
 	}
 	var got []routed
-	both := &trunk{Link: l}
+	both := &trunk{Link: l, broadcast: new(link.Broadcast)}
 	l.Attach(loop, handlerFunc(func(received any) {
 		if node, message := both.receive(received); message != nil {
 			got = append(got, routed{node, message})
@@ -83,7 +85,7 @@ func TestAFencesChangesCrossATrunkOnce(t *testing.T) {
 	if diff := cmp.Diff(want, got, cmp.AllowUnexported(routed{})); diff != "" {
 		t.Error(diff)
 	}
-	if sent := bytes.Count(stream.written.Bytes(), []byte("-key")); sent != 2 {
-		t.Errorf("two keys were sent %d times", sent)
+	if sent := bytes.Count(stream.written.Bytes(), []byte("-key")); sent != 3 {
+		t.Errorf("three keys were sent %d times", sent)
 	}
 }

@@ -1,0 +1,73 @@
+package link
+
+import (
+	"bytes"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/ioloop"
+	"github.com/muster/muster/kvs"
+)
+
+// idleLoop returns a loop that is never run, so that what is sent stays in its queue.
+func idleLoop(t *testing.T) *ioloop.Loop {
+	loop, err := ioloop.New()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { loop.Close() })
+	return loop
+}
+
+func TestABroadcastDeliversWhatSendWould(t *testing.T) {
+	long := []kvs.Pair{{Key: "a", Value: strings.Repeat("x", smallestShared)}, {Key: "b"}}
+	want := append(examples(),
+		msg.FenceDone{Changes: long, Seen: 1}, msg.FenceDone{Changes: long, Seen: 2, Failure: "full"}, msg.Ping{},
+		msg.FenceDone{Changes: long[:1]}, msg.FenceDone{Changes: long, Blobs: []byte("blob")},
+		msg.Mapped{Facts: long}, msg.Mapped{Facts: long, Map: "other"}, msg.Ping{})
+	l := &Link{loop: idleLoop(t)}
+	var broadcast Broadcast
+	for _, message := range want {
+		broadcast.Send(l, message)
+	}
+	var data bytes.Buffer
+	if size := l.queue.size(); l.queue.writeTo(&data) != nil || data.Len() != size {
+		t.Errorf("a queue of %d bytes gave %d", size, data.Len())
+	}
+	for _, message := range want {
+		got, err := decode(&data)
+		if diff := cmp.Diff(message, got); err != nil || diff != "" {
+			t.Errorf("%T: %v\n%s", message, err, diff)
+		}
+	}
+	if extra, _ := io.ReadAll(&data); len(extra) > 0 {
+		t.Errorf("%q is left over", extra)
+	}
+}
+
+func TestLinksHoldOneCopyOfABroadcast(t *testing.T) {
+	const large = 1 << 16
+	changes, blobs, text := []kvs.Pair{{Value: strings.Repeat("x", large)}}, make([]byte, large), strings.Repeat("y", large)
+	loop, sizes := idleLoop(t), map[*byte]int{}
+	var broadcast Broadcast
+	for i := range kvs.Version(100) {
+		l := &Link{loop: loop}
+		broadcast.Send(l, msg.FenceDone{Changes: changes, Blobs: blobs, Seen: i})
+		broadcast.Send(l, msg.Mapped{Map: text})
+		l.Send(msg.Ping{})
+		for _, piece := range append(l.queue.pieces, l.queue.tail.Bytes()) {
+			sizes[&piece[0]] = len(piece)
+		}
+	}
+	held := 0
+	for _, size := range sizes {
+		held += size
+	}
+	if held > 4*large {
+		t.Errorf("the queues hold %d bytes for %d", held, 3*large)
+	}
+}
