@@ -14,6 +14,7 @@
     X(PMIx_server_deregister_nspace) \
     X(PMIx_server_register_client)   \
     X(PMIx_server_setup_fork)        \
+    X(PMIx_server_dmodex_request)    \
     X(PMIx_Error_string)
 
 #define DECLARE(name) __typeof__(name) *name;
@@ -48,6 +49,7 @@ pmix_status_t start_server(pmix_info_t *info, size_t count)
         .client_finalized = (pmix_server_client_finalized_fn_t) onFinalized,
         .abort = (pmix_server_abort_fn_t) onAbort,
         .fence_nb = (pmix_server_fencenb_fn_t) onFence,
+        .direct_modex = (pmix_server_dmodex_req_fn_t) onDirectModex,
         .publish = (pmix_server_publish_fn_t) onPublish,
         .lookup = (pmix_server_lookup_fn_t) onLookup,
         .unpublish = (pmix_server_unpublish_fn_t) onUnpublish,
@@ -55,6 +57,7 @@ pmix_status_t start_server(pmix_info_t *info, size_t count)
         .connect = (pmix_server_connect_fn_t) onConnect,
         .disconnect = (pmix_server_disconnect_fn_t) onConnect,
         .log = (pmix_server_log_fn_t) onLog,
+        .group = (pmix_server_grp_fn_t) onGroup,
         .job_control = refuse_job_control,
     };
     return library.PMIx_server_init(&table.upcalls, info, count);
@@ -84,6 +87,16 @@ pmix_status_t client_environment(const pmix_proc_t *proc, char ***environment)
     return library.PMIx_server_setup_fork(proc, environment);
 }
 
+static void fetched(pmix_status_t status, char *data, size_t size, void *handle)
+{
+    onFetched(status, data, size, (uintptr_t) handle);
+}
+
+pmix_status_t fetch_data(const pmix_proc_t *proc, uintptr_t handle)
+{
+    return library.PMIx_server_dmodex_request(proc, fetched, (void *) handle);
+}
+
 const char *status_text(pmix_status_t status)
 {
     return library.PMIx_Error_string(status);
@@ -110,6 +123,16 @@ void end_spawn(pmix_spawn_cbfunc_t callback, pmix_status_t status, char *name, v
     callback(status, name, context);
 }
 
+static void release(void *handle)
+{
+    onReleased((uintptr_t) handle);
+}
+
+void end_group(pmix_info_cbfunc_t callback, pmix_status_t status, pmix_info_t *info, size_t count, void *context, uintptr_t memory)
+{
+    callback(status, info, count, context, release, (void *) memory);
+}
+
 void set_number(pmix_value_t *value, pmix_data_type_t type, uint32_t number)
 {
     value->type = type;
@@ -117,6 +140,8 @@ void set_number(pmix_value_t *value, pmix_data_type_t type, uint32_t number)
         value->data.flag = number != 0;
     else if (type == PMIX_UINT16)
         value->data.uint16 = (uint16_t) number;
+    else if (type == PMIX_SIZE)
+        value->data.size = number;
     else
         value->data.uint32 = number;
 }

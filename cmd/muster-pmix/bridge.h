@@ -12,6 +12,7 @@ pmix_status_t register_namespace(const char *name, int local_ranks, pmix_info_t 
 void deregister_namespace(const char *name);
 pmix_status_t register_client(const pmix_proc_t *proc);
 pmix_status_t client_environment(const pmix_proc_t *proc, char ***environment);
+pmix_status_t fetch_data(const pmix_proc_t *proc, uintptr_t handle); /* onFetched follows */
 const char *status_text(pmix_status_t status);
 
 /* These answer an upcall. */
@@ -19,6 +20,7 @@ void end_operation(pmix_op_cbfunc_t callback, pmix_status_t status, void *contex
 void end_fence(pmix_modex_cbfunc_t callback, pmix_status_t status, char *allocated, size_t size, void *context);
 void end_lookup(pmix_lookup_cbfunc_t callback, pmix_status_t status, pmix_pdata_t *found, size_t count, void *context);
 void end_spawn(pmix_spawn_cbfunc_t callback, pmix_status_t status, char *name, void *context);
+void end_group(pmix_info_cbfunc_t callback, pmix_status_t status, pmix_info_t *info, size_t count, void *context, uintptr_t memory);
 
 /* A value borrows what these are given. */
 void set_number(pmix_value_t *value, pmix_data_type_t type, uint32_t number);

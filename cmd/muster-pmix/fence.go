@@ -6,11 +6,9 @@ package main
 import "C"
 
 import (
-	"slices"
 	"unsafe"
 
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/spec"
 )
 
 // The library ends a fence by itself if all its members are served here. It calls up for the others, once for each node.
@@ -39,25 +37,15 @@ func onConnect(procs *C.pmix_proc_t, count C.size_t, directives *C.pmix_info_t, 
 }
 
 func beginFence(kind string, procs *C.pmix_proc_t, count C.size_t, blob []byte, end func(C.pmix_status_t, []byte)) C.pmix_status_t {
-	list, namespace := unsafe.Slice(procs, count), processOf(procs).namespace
-	var members []int
-	everyone := false
-	for i := range list {
-		p := processOf(&list[i])
-		if p.namespace != namespace { // groups meet only on one node, as far as this helper goes
-			the.loop.Post(func() { end(C.PMIX_SUCCESS, blob) })
-			return C.PMIX_SUCCESS
-		}
-		members, everyone = append(members, int(p.rank)), everyone || p.rank == C.PMIX_RANK_WILDCARD
-	}
-	barrier := msg.Barrier{Name: msg.HelperBarrier + kind}
-	if !everyone {
-		slices.Sort(members)
-		barrier.Members = slices.Compact(members)
-		barrier.Name += " " + spec.Ranges(barrier.Members)
-	}
+	members := processesOf(procs, count)
 	the.loop.Post(func() {
-		f := &fence{msg.Fence{Group: the.groups[namespace].Group, Barrier: barrier, Blob: blob}, end}
+		parties, name := the.partiesOf(members)
+		if len(parties) != 1 {
+			the.meet(kind, members, blob, func(answer msg.Answer) { end(statusOf(answer, C.PMIX_ERR_UNREACH), []byte(answer.Value)) })
+			return
+		}
+		barrier := msg.Barrier{Name: msg.HelperBarrier + kind + name, Members: parties[0].Members}
+		f := &fence{msg.Fence{Group: msg.Group{Job: the.job, Index: parties[0].Index}, Barrier: barrier, Blob: blob}, end}
 		id := fenceID{f.report.Group, barrier.Name}
 		if the.fences[id] = append(the.fences[id], f); len(the.fences[id]) == 1 {
 			the.link.Send(f.report)

@@ -16,6 +16,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/muster/muster/internal/link"
@@ -30,6 +32,9 @@ type helper struct {
 	link         *link.Link
 	folder, host string
 	err          error
+
+	job          msg.JobID
+	jobNamespace string
 
 	groups    map[string]msg.Register // by namespace
 	nodeRanks int                     // registered so far
@@ -105,6 +110,8 @@ func (h *helper) Received(message any) {
 		h.retire(order.Group)
 	case msg.FenceDone:
 		h.fenceDone(order)
+	case msg.Fetch:
+		h.fetch(order)
 	case msg.Answer:
 		if then := h.answers[order.ID]; then != nil {
 			delete(h.answers, order.ID)
@@ -134,6 +141,12 @@ func (h *helper) expect(then func(msg.Answer)) uint64 {
 	return h.lastID
 }
 
+// procOf gives the index -1 to a process of another job.
 func (h *helper) procOf(p process) msg.Proc {
-	return msg.Proc{Group: h.groups[p.namespace].Group, Rank: int(p.rank)}
+	ofJob, ofGroup, _ := strings.Cut(p.namespace, "@")
+	number, _ := strconv.Atoi(ofGroup)
+	if ofJob != h.jobNamespace {
+		number = 0
+	}
+	return msg.Proc{Group: msg.Group{Job: h.job, Index: number - 1}, Rank: int(p.rank)}
 }

@@ -27,7 +27,8 @@ func (h *helper) register(group msg.Register) error {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
-	h.groups[group.Namespace] = group
+	h.groups[group.Namespace], h.job = group, group.Job
+	h.jobNamespace, _, _ = strings.Cut(group.Namespace, "@")
 
 	var memory arena
 	defer memory.free()
@@ -36,7 +37,7 @@ func (h *helper) register(group msg.Register) error {
 	for _, number := range group.Ranks {
 		err = cmp.Or(err, check("register a rank", C.register_client(memory.process(process{group.Namespace, rank(number)}))))
 	}
-	if err != nil {
+	if err != nil || len(group.Ranks) == 0 {
 		return err
 	}
 	port, err := serverPort(memory.process(process{group.Namespace, rank(group.Ranks[0])}))
@@ -52,13 +53,16 @@ func (h *helper) folderOf(group msg.Group) string {
 }
 
 func (h *helper) describe(group msg.Register, nodes nodemap.Map, folder string) []entry {
-	own := nodes.Node(group.Ranks[0])
 	names, peers := make([]string, nodes.Nodes()), make([]string, nodes.Nodes())
 	for node := range names {
 		// A node knows only its own host's name, and the library needs only that the names differ.
 		names[node], peers[node] = fmt.Sprint("muster-node-", node), commaList(nodes.Ranks(node))
 	}
-	names[own] = h.host
+	firstNodeRank := h.nodeRanks
+	if len(group.Ranks) > 0 {
+		names[nodes.Node(group.Ranks[0])] = h.host
+		h.nodeRanks += nodes.LocalSize(group.Ranks[0])
+	}
 	entries := []entry{
 		{C.PMIX_JOBID, group.Namespace},
 		{C.PMIX_JOB_SIZE, uint32(group.Size)},
@@ -70,10 +74,9 @@ func (h *helper) describe(group msg.Register, nodes nodemap.Map, folder string) 
 		{C.PMIX_TMPDIR, h.folder}, {C.PMIX_NSDIR, folder}, {C.PMIX_TDIR_RMCLEAN, true},
 		{"pmix.ndosub", group.Crowded}, // PMIX_NODE_OVERSUBSCRIBED, which older headers lack
 	}
-	for name, parent := range h.groups {
-		if group.Spawner != nil && parent.Group == group.Spawner.Group {
-			entries = append(entries, entry{C.PMIX_SPAWNED, true}, entry{C.PMIX_PARENT_ID, process{name, rank(group.Spawner.Rank)}})
-		}
+	if by := group.Spawner; by != nil {
+		parent := process{msg.Namespace(h.jobNamespace, by.Index), rank(by.Rank)}
+		entries = append(entries, entry{C.PMIX_SPAWNED, true}, entry{C.PMIX_PARENT_ID, parent})
 	}
 	number := 0
 	for app, size := range group.AppSizes {
@@ -82,11 +85,10 @@ func (h *helper) describe(group msg.Register, nodes nodemap.Map, folder string) 
 			entries = append(entries, entry{"pmix.pdata", []entry{ // PMIX_PROC_INFO_ARRAY
 				{C.PMIX_RANK, rank(number)}, {C.PMIX_APPNUM, uint32(app)},
 				{C.PMIX_NODEID, uint32(node)}, {C.PMIX_HOSTNAME, names[node]},
-				{C.PMIX_LOCAL_RANK, uint16(local)}, {C.PMIX_NODE_RANK, uint16(h.nodeRanks + local)},
+				{C.PMIX_LOCAL_RANK, uint16(local)}, {C.PMIX_NODE_RANK, uint16(firstNodeRank + local)},
 			}})
 		}
 	}
-	h.nodeRanks += nodes.LocalSize(group.Ranks[0])
 	return entries
 }
 

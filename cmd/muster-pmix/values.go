@@ -18,8 +18,11 @@ type process struct {
 
 type rank uint32
 
-// An entry is a pmix_info_t. Its value is a string, []byte, bool, uint16, uint32, rank, process or []entry on the way to
-// the library, and a string, []byte or int on the way from it.
+// A donation is bytes that the library frees.
+type donation []byte
+
+// An entry is a pmix_info_t. Its value is a string, []byte, bool, uint16, uint32, size_t, rank, process, []process or []entry
+// on the way to the library, and a string, []byte or int on the way from it.
 type entry struct {
 	key   string
 	value any
@@ -27,6 +30,14 @@ type entry struct {
 
 func processOf(proc *C.pmix_proc_t) process {
 	return process{C.GoString(&proc.nspace[0]), rank(proc.rank)}
+}
+
+func processesOf(procs *C.pmix_proc_t, count C.size_t) (processes []process) {
+	list := unsafe.Slice(procs, count)
+	for i := range list {
+		processes = append(processes, processOf(&list[i]))
+	}
+	return processes
 }
 
 func entriesOf(info *C.pmix_info_t, count C.size_t) (entries []entry) {
@@ -88,11 +99,20 @@ func (a *arena) string(text string) *C.char {
 	return &array[0]
 }
 
-func (a *arena) process(p process) *C.pmix_proc_t {
-	proc := &allocate[C.pmix_proc_t](a, 1)[0]
-	fill(proc.nspace[:], p.namespace)
-	proc.rank = C.pmix_rank_t(p.rank)
-	return proc
+// process returns an array, if it is given several.
+func (a *arena) process(processes ...process) *C.pmix_proc_t {
+	list := allocate[C.pmix_proc_t](a, len(processes))
+	for i, p := range processes {
+		fill(list[i].nspace[:], p.namespace)
+		list[i].rank = C.pmix_rank_t(p.rank)
+	}
+	return &list[0]
+}
+
+func (a *arena) setArray(to *C.pmix_value_t, kind C.pmix_data_type_t, first unsafe.Pointer, count int) {
+	array := &allocate[C.pmix_data_array_t](a, 1)[0]
+	array._type, array.size, array.array = kind, C.size_t(count), first
+	C.set_pointer(to, C.PMIX_DATA_ARRAY, unsafe.Pointer(array), 0)
 }
 
 func (a *arena) infos(entries []entry) (*C.pmix_info_t, C.size_t) {
@@ -110,13 +130,17 @@ func (a *arena) set(to *C.pmix_value_t, value any) {
 		C.set_pointer(to, C.PMIX_STRING, unsafe.Pointer(a.string(value)), 0)
 	case []byte:
 		C.set_pointer(to, C.PMIX_BYTE_OBJECT, unsafe.Pointer(a.string(string(value))), C.size_t(len(value)))
+	case donation:
+		C.set_pointer(to, C.PMIX_BYTE_OBJECT, C.CBytes(value), C.size_t(len(value)))
 	case process:
 		C.set_pointer(to, C.PMIX_PROC, unsafe.Pointer(a.process(value)), 0)
+	case []process:
+		a.setArray(to, C.PMIX_PROC, unsafe.Pointer(a.process(value...)), len(value))
 	case []entry:
-		array := &allocate[C.pmix_data_array_t](a, 1)[0]
-		list, count := a.infos(value)
-		array._type, array.size, array.array = C.PMIX_INFO, count, unsafe.Pointer(list)
-		C.set_pointer(to, C.PMIX_DATA_ARRAY, unsafe.Pointer(array), 0)
+		list, _ := a.infos(value)
+		a.setArray(to, C.PMIX_INFO, unsafe.Pointer(list), len(value))
+	case C.size_t:
+		C.set_number(to, C.PMIX_SIZE, C.uint32_t(value))
 	case bool:
 		C.set_number(to, C.PMIX_BOOL, map[bool]C.uint32_t{true: 1}[value])
 	case uint16:

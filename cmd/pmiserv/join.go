@@ -24,6 +24,11 @@ func indexVariables() []string {
 
 func join(in *input) (err error) {
 	what := spec.Join{Job: in.job, Size: in.size, Args: in.words, Env: os.Environ()}
+	if in.noPMIx {
+		what.PMIx = spec.Never
+	} else if in.pmix {
+		what.PMIx = spec.Always
+	}
 	if what.First, err = in.firstRank(); err != nil {
 		return err
 	}

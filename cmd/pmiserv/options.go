@@ -22,7 +22,7 @@ type input struct {
 	listen, server, secretFile, job string
 	size, rank, perJoin             int
 	plaintext, hosting, wait, json  bool
-	allowLaunch                     bool
+	allowLaunch, pmix, noPMIx       bool
 	timeout, hostTimeout            time.Duration
 
 	maxConnections, maxJobs, maxBytes int
@@ -75,10 +75,12 @@ func (in *input) options() map[string]option {
 				in.rank, err = index(text)
 				return err
 			}},
-		"ppn":   {value: "K", help: "run K ranks; index i from a variable then means ranks i*K and up", set: count(&in.perJoin, spec.MaxRanks)},
-		"serve": {help: "as rank 0, also be the server, on the port of -server", set: toggle(&in.hosting)},
-		"wait":  {help: "wait until the key is there", set: toggle(&in.wait)},
-		"json":  {help: "print one JSON object", set: toggle(&in.json)},
+		"ppn":     {value: "K", help: "run K ranks; index i from a variable then means ranks i*K and up", set: count(&in.perJoin, spec.MaxRanks)},
+		"serve":   {help: "as rank 0, also be the server, on the port of -server", set: toggle(&in.hosting)},
+		"pmix":    {help: "offer PMIx, which Open MPI speaks, even if the program does not seem to need it", set: toggle(&in.pmix)},
+		"no-pmix": {help: "never offer PMIx", set: toggle(&in.noPMIx)},
+		"wait":    {help: "wait until the key is there", set: toggle(&in.wait)},
+		"json":    {help: "print one JSON object", set: toggle(&in.json)},
 	}
 }
 

@@ -31,6 +31,8 @@ type group struct {
 	domains   map[string]*domain
 	mapped    bool // every rank has one
 
+	introduced map[int]bool // the nodes without a share that know of it
+
 	launching int      // shares that have yet to report it
 	spawner   *spawner // who waits for that
 
@@ -81,7 +83,7 @@ func (j *Job) launch(apps []spec.App, by *spawner) error {
 		spaceName: j.name + "_" + strconv.Itoa(j.launched),
 	}
 	g.launch = msg.Launch{Group: g.Group, Size: spec.Size(apps), Apps: apps, Universe: j.spec.Universe, Space: g.spaceName}
-	g.launch.Namespace = j.spec.Namespace + "@" + strconv.Itoa(g.Index+1) // Open MPI makes its job id of both parts
+	g.launch.Namespace = msg.Namespace(j.spec.Namespace, g.Index)
 	if by != nil {
 		g.launch.Spawner = &by.Proc
 		g.launch.Parent, g.launch.Preput = by.space, by.Preput
@@ -100,6 +102,9 @@ func (j *Job) launch(apps []spec.App, by *spawner) error {
 	for _, s := range g.shares {
 		s.sent = g.space.Version()
 		j.launchShare(g, s, j.liveOn[j.nodes[s.node].machine])
+	}
+	if by != nil && by.ByPMIx {
+		j.introduceGroups()
 	}
 	return nil
 }
@@ -222,6 +227,9 @@ func (j *Job) retire(g *group) {
 	}
 	for _, s := range g.shares {
 		j.order(s.node, msg.Retire{Group: g.Group})
+	}
+	for node := range g.introduced {
+		j.order(node, msg.Retire{Group: g.Group})
 	}
 	j.store.Destroy(g.spaceName)
 	j.attributes.Destroy(g.spaceName)

@@ -128,6 +128,8 @@ type Job struct {
 	names      *kvs.Store // apart, so that no request for a space can reach them
 	attributes *kvs.Store // likewise
 
+	meetings meetings
+
 	spawnRefused bool // and the user has been told
 
 	judged   bool   // the status is final
@@ -242,6 +244,12 @@ func (j *Job) receive(node int, report msg.Report) {
 		j.serve(node, report)
 	case msg.Spawn:
 		j.spawn(node, report)
+	case msg.Meet:
+		j.meet(node, report)
+	case msg.Fetch:
+		j.fetch(node, report)
+	case msg.Fetched:
+		j.fetched(report)
 	case msg.Remark:
 		j.notify(report.Text)
 	case msg.Broken:

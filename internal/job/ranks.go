@@ -160,6 +160,7 @@ func (j *Job) exited(report msg.Exited) {
 	}
 	j.weighExit(g, report.Rank)
 	j.leaveBarriers(g, report.Rank)
+	j.leaveMeetings(report.Proc, r.node)
 	if g.live == 0 && !g.exitedNonzero {
 		j.suspects.clearGroup(g, awaitingGroup)
 	}

@@ -33,10 +33,6 @@ func (j *Job) spawn(node int, request msg.Spawn) {
 		j.refuseSpawn(by, request.Refusal)
 		return
 	}
-	if request.ByPMIx && len(j.nodes) > 1 {
-		j.refuseSpawn(by, "an Open MPI program can spawn only in a job on one host")
-		return
-	}
 	parent := g.apps[spec.AppNumbers(g.apps, []int{request.Rank})[0]]
 	apps, room := make([]spec.App, len(request.Commands)), spec.MaxRanks-j.live
 	for i, command := range request.Commands {

@@ -1,8 +1,13 @@
 package msg
 
+import "strconv"
+
+// Namespace names a group for PMIx. Open MPI makes its job id of both parts.
+func Namespace(ofJob string, index int) string { return ofJob + "@" + strconv.Itoa(index+1) }
+
 // These pass between a node and its PMIx helper, beside the reports and orders that the node hands on.
 
-// Register makes a group known to the helper, which answers with [Registered].
+// Register makes a group known to the helper, which answers with [Registered] if it serves any of its ranks.
 type Register struct {
 	Group
 	Namespace string
@@ -37,5 +42,45 @@ type Helper struct {
 	Program []byte // empty if mpiexec has none either
 }
 
+// Introduce tells a node of a group that has no rank on it, since its own ranks may connect to that group.
+type Introduce struct {
+	Launch
+}
+
+// Meet says that a node's members of some parties all wait for the others. Unlike a [Fence], it may span groups.
+// The job ends it with an [Answer] that has a number of its own as its key, and all nodes' blobs as its value.
+type Meet struct {
+	Job     JobID
+	ID      uint64
+	Name    string // the same on all nodes
+	Parties []Party
+	Blob    []byte
+}
+
+// A Party is some ranks of one group.
+type Party struct {
+	Index   int
+	Members []int // ascending; nil for all
+}
+
+// Fetch asks for what a rank has put. The job passes it on to that rank's node, which answers with [Fetched].
+type Fetch struct {
+	Proc
+	ID  uint64
+	For int // the node that asks; the job fills it in
+}
+
+// Fetched becomes an [Answer].
+type Fetched struct {
+	Fetch
+	Data    []byte
+	Failure string
+}
+
 func (WantHelper) isReport() {}
+func (Meet) isReport()       {}
+func (Fetch) isReport()      {}
+func (Fetched) isReport()    {}
 func (Helper) isOrder()      {}
+func (Introduce) isOrder()   {}
+func (Fetch) isOrder()       {}

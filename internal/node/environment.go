@@ -67,7 +67,7 @@ func (n *Node) rankEnv(r *rank) spec.Env {
 		identity = "PMI_ID=" + strconv.Itoa(n.port.admit(r))
 	}
 	env := spec.Env{identity, "MPI_LOCALRANKID=" + strconv.Itoa(r.local)}
-	if r.group.offered[r.group.programs[r.app]] {
+	if r.pmixNeed() != pmix.None {
 		env = append(env, pmix.RankEnv(r.proc.Rank, r.local)...)
 	}
 	if n.options.Scheduler == "slurm" {

@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/pmix"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -17,7 +18,7 @@ type group struct {
 	programs          map[int]*keeper.Program // by app; what its ranks have in common
 	ranks             map[int]*rank           // by number
 	unstarted         int
-	offered           map[*keeper.Program]bool // PMIx
+	offered           map[*keeper.Program]pmix.Need // for those that are offered PMIx
 	linksMPI, crowded bool
 	terminals         bool // its ranks' stdout is one
 	littered          bool // a rank has sent init, and so may leave files
@@ -29,7 +30,7 @@ func (n *Node) launch(order msg.Launch) {
 		return
 	}
 	g := &group{
-		Launch: order, programs: map[int]*keeper.Program{}, offered: map[*keeper.Program]bool{},
+		Launch: order, programs: map[int]*keeper.Program{}, offered: map[*keeper.Program]pmix.Need{},
 		ranks: map[int]*rank{}, unstarted: len(order.Ranks),
 	}
 	n.groups[g.Group] = g
@@ -79,7 +80,7 @@ func (n *Node) enqueue(g *group) (err error) {
 	for local, number := range g.Ranks {
 		r := &rank{node: n, group: g, proc: msg.Proc{Group: g.Group, Rank: number}, app: apps[local], local: local, seat: seats[local]}
 		g.ranks[number], ranks[local] = r, r
-		descriptors += r.streamCount() + 1
+		descriptors += r.streamCount() + r.connectionCount()
 	}
 	if err := n.descriptors.reserve(descriptors, len(ranks), g.Neighbors); err != nil {
 		return err
@@ -117,7 +118,7 @@ func (n *Node) startSome() {
 		r := n.queue[0]
 		n.queue[0], n.queue = nil, n.queue[1:]
 		if r.group.abandoned {
-			n.descriptors.release(r.streamCount() + 1)
+			n.descriptors.release(r.streamCount() + r.connectionCount())
 			continue
 		}
 		n.lastID++

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/keeper"
+	"github.com/muster/muster/internal/pmix"
 )
 
 const (
@@ -50,7 +51,15 @@ func (b *budget) reserve(descriptors, ranks, neighbors int) error {
 func (b *budget) take(descriptors int)    { b.reserved += descriptors }
 func (b *budget) release(descriptors int) { b.reserved -= descriptors }
 
-// streamCount returns how many descriptors a rank may come with, besides the one for PMI.
+// connectionCount counts PMI's descriptor, and the relay's two for a rank that is sure to use it.
+func (r *rank) connectionCount() int {
+	if r.pmixNeed() > pmix.Perhaps {
+		return 3
+	}
+	return 1
+}
+
+// streamCount returns how many other descriptors a rank may come with.
 func (r *rank) streamCount() int {
 	count := 2
 	if r.node.mergesStderr(r.group) {

@@ -36,7 +36,7 @@ func (n listener) StartFailed(id keeper.ID, errno syscall.Errno) {
 	n.starting--
 	delete(n.ranks, id)
 	r.hangUp()
-	n.descriptors.release(r.streamCount() + 1)
+	n.descriptors.release(r.streamCount() + r.connectionCount())
 	n.abandon(r.group, explainExec(r.group.programs[r.app], errno))
 	n.startSome()
 }
@@ -53,7 +53,7 @@ func (n listener) Exited(id keeper.ID, status unix.WaitStatus) {
 		r.conn.Drain()
 	}
 	r.hangUp()
-	n.descriptors.release(1)
+	n.descriptors.release(r.connectionCount())
 	report := msg.Exited{Proc: r.proc, Code: status.ExitStatus()}
 	if status.Signaled() {
 		report.Code, report.Signal = 0, status.Signal()

@@ -52,6 +52,8 @@ type Node struct {
 	output    output
 	input     input
 
+	introduced map[msg.Group]msg.Launch // the groups that have no rank here
+
 	groups   map[msg.Group]*group
 	ranks    map[keeper.ID]*rank // from the order to start until the exit
 	lastID   keeper.ID
@@ -66,7 +68,7 @@ type Node struct {
 func (p *Process) NewNode(job msg.JobID, options spec.Node, log hclog.Logger, report func(msg.Report)) *Node {
 	n := &Node{
 		Process: p, job: job, options: options, log: log, report: report,
-		groups: map[msg.Group]*group{}, ranks: map[keeper.ID]*rank{},
+		groups: map[msg.Group]*group{}, ranks: map[keeper.ID]*rank{}, introduced: map[msg.Group]msg.Launch{},
 	}
 	n.output, n.input = newOutput(n), input{node: n}
 	n.server = server.New(log.Named("pmi"), kvs.NewStore(cmp.Or(p.MaxBytes, spec.MaxStoredBytes)), sharedMemory{n}, n.relay)
@@ -106,7 +108,10 @@ func (n *Node) Obey(order msg.Order) {
 		n.server.WatchBarriers(order)
 	case msg.Answer:
 		n.server.Answer(order)
+	case msg.Introduce:
+		n.introduce(order.Launch)
 	case msg.Retire:
+		delete(n.introduced, order.Group)
 		n.retire(order.Group)
 	case msg.Credit:
 		n.output.credit(order.Stream, order.Bytes)

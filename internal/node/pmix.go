@@ -29,7 +29,7 @@ type pmixHost struct {
 	called     bool         // by a rank, so the helper is wanted
 	helper     *pmix.Helper // nil unless it runs
 	unanswered int          // registrations
-	port       int
+	fetches    []msg.Fetch  // that wait for the helper
 }
 
 // offerPMIx adds to a program's environment if it needs PMIx, or may. One that needs it and cannot have it must not
@@ -56,10 +56,12 @@ func (n *Node) offerPMIx(g *group, app spec.App, program *keeper.Program) error 
 	} else if err != nil {
 		return err
 	}
-	g.offered[program] = true
+	g.offered[program] = max(found.Need, pmix.Perhaps)
 	program.Env = pmix.GroupEnv(program.Env, n.pmix.site, g.Launch, found.Need, g.crowded)
 	return nil
 }
+
+func (r *rank) pmixNeed() pmix.Need { return r.group.offered[r.group.programs[r.app]] }
 
 func cannotServe(app spec.App, missing error) error {
 	return fmt.Errorf("%s needs PMIx, as Open MPI programs do, but %w", app.Args[0], missing)
@@ -122,6 +124,13 @@ func (p *pmixHost) start(how pmix.Launch) {
 	for _, id := range slices.SortedFunc(maps.Keys(n.groups), func(a, b msg.Group) int { return a.Index - b.Index }) {
 		p.register(n.groups[id])
 	}
+	for _, launch := range n.introduced {
+		p.helper.Send(registration(launch))
+	}
+	for _, fetch := range p.fetches {
+		p.helper.Send(fetch)
+	}
+	p.fetches = nil
 }
 
 func makePrivate(folder string) error {
@@ -138,16 +147,28 @@ func (p *pmixHost) register(g *group) {
 	if p == nil || p.helper == nil || len(g.offered) == 0 || g.Map == "" {
 		return
 	}
-	order := msg.Register{
-		Group: g.Group, Namespace: g.Namespace, Size: g.Size, Universe: g.Universe, Map: g.Map, Ranks: g.Ranks,
-		Spawner: g.Spawner, Crowded: g.crowded,
-	}
-	for _, app := range g.Apps {
-		order.AppSizes = append(order.AppSizes, app.Ranks)
-	}
+	order := registration(g.Launch)
+	order.Crowded = g.crowded
 	p.unanswered++
 	p.relay.LeadTo(0)
 	p.helper.Send(order)
+}
+
+func registration(launch msg.Launch) msg.Register {
+	order := msg.Register{
+		Group: launch.Group, Namespace: launch.Namespace, Size: launch.Size, Universe: launch.Universe,
+		Map: launch.Map, Ranks: launch.Ranks, Spawner: launch.Spawner,
+	}
+	for _, app := range launch.Apps {
+		order.AppSizes = append(order.AppSizes, app.Ranks)
+	}
+	return order
+}
+
+func (n *Node) introduce(launch msg.Launch) {
+	if n.introduced[launch.Group] = launch; n.pmix != nil && n.pmix.helper != nil {
+		n.pmix.helper.Send(registration(launch))
+	}
 }
 
 // takes passes an order on if the helper is to hear of it, and reports whether the node's own server need not.
@@ -165,6 +186,10 @@ func (p *pmixHost) takes(order msg.Order) bool {
 		isHelpers = strings.HasPrefix(order.Barrier, msg.HelperBarrier)
 	case msg.Retire:
 		isHelpers = true
+	case msg.Fetch:
+		if isHelpers = true; p.helper == nil {
+			p.fetches = append(p.fetches, order)
+		}
 	}
 	if isHelpers && p.helper != nil {
 		p.helper.Send(order)
@@ -184,6 +209,13 @@ func (p *pmixHost) received(message any) {
 		}
 	case msg.Aborted:
 		if g := p.node.groups[message.Group]; g != nil && g.ranks[message.Rank] != nil {
+			p.node.relay(message)
+		}
+	case msg.Spawn:
+		for i, command := range message.Commands { // Open MPI 4 passes its own variables on, and the folder is this host's
+			message.Commands[i].Env = slices.DeleteFunc(command.Env, func(entry string) bool { return strings.HasSuffix(entry, "="+p.site.Folder) })
+		}
+		if p.node.groups[message.Group] != nil {
 			p.node.relay(message)
 		}
 	case msg.Report:

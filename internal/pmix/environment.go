@@ -24,6 +24,7 @@ func GroupEnv(env spec.Env, site Site, launch msg.Launch, need Need, crowded boo
 	for _, variable := range [][2]string{
 		{"PMIX_NAMESPACE", launch.Namespace},
 		{"PMIX_HOSTNAME", site.Host},
+		{"PMIX_VERSION", "4.1.0"}, // as the URIs say; without it Open MPI 4 finds no data of another group
 		{"PMIX_SECURITY_MODE", "native"},
 		{"PMIX_GDS_MODULE", "hash"}, // the only store that is quiet with every client
 		{"PMIX_BFROP_BUFFER_TYPE", "PMIX_BFROP_BUFFER_NON_DESC"},

@@ -71,7 +71,8 @@ func StartHelper(loop *ioloop.Loop, how Launch, events HelperEvents) (*Helper, e
 	said := new(lastLine)
 	command := &exec.Cmd{
 		Path: how.Path, Args: []string{helperName, how.Library, how.Folder, how.Host}, Stdin: theirs, Stderr: said,
-		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // out of the way of Ctrl-C
+		Env:         append(os.Environ(), "GOTRACEBACK=none"), // or a crash's last line would be a register
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},      // out of the way of Ctrl-C
 	}
 	if how.Program != nil {
 		program, err := inMemory(how.Program)

@@ -25,6 +25,7 @@ type Join struct {
 	Size, First, Count int // see msg.Join
 	Args               []string
 	Env                Env
+	PMIx               Offer
 	Local              bool // the server is on loopback, so all ranks share this host
 
 	Timeout time.Duration // 0 for none
