@@ -28,17 +28,17 @@ const maxLoginNoise = 1 << 20
 //	send        it wants the binary
 //	sum HASH    it has received this, and wants a line that says whether that is intact
 //	fail TEXT   it gives up
-//	ready       the rest of the stream is the agent's
+//	ready       the agent starts, and stdin is its own
+//	data N      from the agent: the next N bytes belong to the link
+//	ended N     the agent has, with this status. The login may stay open for a process that its files have started.
 type dialogue struct {
 	*login
 	lines     *bufio.Reader
 	begun     bool
 	noise     int
 	lastNoise string
+	unread    int // of the agent's data
 }
-
-// Read goes on with what the dialogue has read ahead.
-func (d *dialogue) Read(data []byte) (int, error) { return d.lines.Read(data) }
 
 // bootstrap starts the agent in a new login. It calls progress at each sign that the host is getting on.
 func bootstrap(l *login, self *build, cluster spec.Cluster, progress func()) (*link.Link, error) {
@@ -49,7 +49,7 @@ func bootstrap(l *login, self *build, cluster spec.Cluster, progress func()) (*l
 	if _, err := io.WriteString(l, variables+bootstrapScript); err != nil {
 		return nil, err
 	}
-	d := &dialogue{login: l, lines: bufio.NewReader(l)}
+	d := &dialogue{login: l, lines: bufio.NewReaderSize(l, 32<<10)}
 	for err == nil {
 		var word, rest string
 		word, rest, err = d.next()
@@ -70,20 +70,30 @@ func bootstrap(l *login, self *build, cluster spec.Cluster, progress func()) (*l
 	return nil, err
 }
 
+// nextLine returns an empty word for a line that lacks the mark.
+func (d *dialogue) nextLine() (word, rest string, err error) {
+	raw, err := d.lines.ReadSlice('\n')
+	line := strings.TrimSpace(string(raw))
+	if said, marked := strings.CutPrefix(line, d.mark+" "); marked && err == nil {
+		word, rest, _ = strings.Cut(said, " ")
+		return word, rest, nil
+	}
+	if d.noise += len(raw); line != "" {
+		d.lastNoise = line[:min(len(line), maxComplaintLength)]
+	}
+	if errors.Is(err, bufio.ErrBufferFull) {
+		err = nil
+	}
+	return "", "", err
+}
+
 // next returns the script's next line, and skips all others.
 func (d *dialogue) next() (word, rest string, err error) {
 	for d.noise < maxLoginNoise {
-		raw, err := d.lines.ReadSlice('\n')
-		line := strings.TrimSpace(string(raw))
-		if said, marked := strings.CutPrefix(line, d.mark+" "); marked {
-			word, rest, _ = strings.Cut(said, " ")
+		switch word, rest, err = d.nextLine(); {
+		case word != "":
 			return word, rest, nil
-		}
-		if d.noise += len(raw); line != "" {
-			d.lastNoise = line[:min(len(line), maxComplaintLength)]
-		}
-		switch {
-		case err == nil || errors.Is(err, bufio.ErrBufferFull):
+		case err == nil:
 		case errors.Is(err, os.ErrClosed):
 			return "", "", err
 		case d.begun:
@@ -139,7 +149,8 @@ func scriptVariables(mark string, self *build, cluster spec.Cluster) (string, er
 	flag := map[bool]string{true: "yes"}
 	var text strings.Builder
 	for _, variable := range [][2]string{
-		{"mark", mark}, {"flag", AgentFlag}, {"greeting", link.GreetingStart}, {"wanted", "Linux " + machine},
+		{"mark", mark}, {"flag", AgentFlag}, {"framed", FramedArgument},
+		{"greeting", link.GreetingStart}, {"wanted", "Linux " + machine},
 		{"id", id}, {"sum", sum}, {"name", name}, {"size", strconv.FormatInt(self.size, 10)},
 		{"path", path}, {"owner", strconv.FormatUint(uint64(self.owner), 10)},
 		{"hybrid", flag[cluster.Hybrid]}, {"no_ship", flag[cluster.NoShip]},

@@ -1,4 +1,4 @@
-# Finds or receives Muster on a host, and becomes its agent. See bootstrap.go, which sets the variables.
+# Finds or receives Muster on a host, and runs it as the agent. See bootstrap.go, which sets the variables.
 #
 # The shell reads this from stdin, and may read ahead. So it is all one command, and the other end sends nothing more
 # unless it is asked to.
@@ -10,9 +10,14 @@
 		exit 1
 	}
 
-	become() {
+	# The shell stays to tell of the agent's end. It outlasts a signal to all, since the link would end with it.
+	run_agent() {
+		trap : HUP INT TERM USR1 USR2
 		say ready
-		exec "$1" "$flag"
+		"$1" "$flag" "$framed" "$mark"
+		status=$?
+		say ended "$status"
+		exit "$status"
 	}
 
 	sum_of() { sha256sum <"$1" | cut -d ' ' -f 1; }
@@ -43,7 +48,7 @@
 	try_same_path() {
 		[ -n "$path" ] && [ -f "$path" ] || return
 		[ -O "$path" ] || [ -n "$(find -L "$path" -prune \( -user 0 -o -user "$owner" \) 2>/dev/null)" ] || return
-		"$1" "$path" && become "$path"
+		"$1" "$path" && run_agent "$path"
 	}
 
 	try_search_path() {
@@ -52,7 +57,7 @@
 			folder=${rest%%:*} rest=${rest#*:}
 			case $folder in /*) ;; *) continue ;; esac
 			for program in mpiexec muster pmiserv; do
-				"$1" "$folder/$program" && become "$folder/$program"
+				"$1" "$folder/$program" && run_agent "$folder/$program"
 			done
 		done
 	}
@@ -75,7 +80,7 @@
 		return 1
 	}
 
-	try_copy() { is_private "$1" && is_this_build "$1/$name" && become "$1/$name"; }
+	try_copy() { is_private "$1" && is_this_build "$1/$name" && run_agent "$1/$name"; }
 
 	# Keeps the four newest builds, and what other hosts that share the folder may still be receiving.
 	prune() (

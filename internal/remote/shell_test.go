@@ -23,10 +23,14 @@ func TestMain(m *testing.M) {
 	if len(os.Args) < 2 || os.Args[1] != remote.AgentFlag {
 		os.Exit(m.Run())
 	}
+	var output io.WriteCloser = os.Stdout
+	if len(os.Args) > 2 {
+		output = remote.Framed(output, os.Args[3])
+	}
 	l, err := link.Open(struct {
 		io.Reader
 		io.WriteCloser
-	}{os.Stdin, os.Stdout})
+	}{os.Stdin, output})
 	if err != nil || l.Write(msg.Remark{Text: os.Args[0]}) != nil {
 		os.Exit(1)
 	}
@@ -160,7 +164,8 @@ func TestShellSaysWhyAHostDoesNotStart(t *testing.T) {
 			"login got no answer, or the login did not finish, within 50ms (-host-timeout)"},
 		{bin + `tool id 'echo nobody'`, spec.Cluster{Hybrid: true, NoShip: true}, "Muster is not on its PATH, and -no-ship forbids sending it"},
 		{bin + `tool uname 'echo Linux riscv64'`, spec.Cluster{Hybrid: true}, "it is Linux riscv64, this Muster is built for Linux "},
-		{bin + `tool mpiexec 'echo "MUSTER LINK 000"; cat >/dev/null'`, spec.Cluster{Hybrid: true}, `the other end has version "000"`},
+		{bin + `tool mpiexec '[ $# = 1 ] || echo "$3 data 16"; echo "MUSTER LINK 000"; cat >/dev/null'`,
+			spec.Cluster{Hybrid: true}, `the other end has version "000"`},
 	} {
 		c.cluster.Exec, _ = standIn(t, "exec 3<&0\n"+c.login)
 		if err := (<-launch(t.Context(), t, c.cluster, spec.Host{Name: "a"})).err; err == nil || !strings.HasPrefix(err.Error(), c.want) {

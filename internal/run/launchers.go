@@ -71,7 +71,9 @@ func (ls *launchers) close() {
 func openUplink(args []string) (*link.Link, error) {
 	if slices.Equal(args, []string{remote.CallbackArgument}) {
 		return remote.CallBack()
-	} else if len(args) > 0 {
+	}
+	isFramed := len(args) == 2 && args[0] == remote.FramedArgument
+	if len(args) > 0 && !isFramed {
 		return nil, errors.New("an agent takes no argument " + args[0])
 	}
 	// Nothing else may read or write the link, and the keeper would inherit it.
@@ -84,8 +86,12 @@ func openUplink(args []string) (*link.Link, error) {
 	if err != nil {
 		return nil, err
 	}
+	var output io.WriteCloser = os.NewFile(uintptr(out), "link")
+	if isFramed {
+		output = remote.Framed(output, args[1])
+	}
 	return link.Open(struct {
 		io.Reader
 		io.WriteCloser
-	}{os.NewFile(uintptr(in), "link"), os.NewFile(uintptr(out), "link")})
+	}{os.NewFile(uintptr(in), "link"), output})
 }

@@ -44,6 +44,16 @@ eventually runs ssh
 kill -9 $job
 nothing_left
 
+# A host that shuts down signals all its processes, and its ranks still get their time.
+rm up?
+begin mpiexec -hosts node1 sh -c 'trap "echo saved; exit" TERM; echo $PPID >up0; sleep 600 & wait'
+eventually test -s up0
+agent=$(parent $(<up0))
+kill $(parent $agent) $agent
+ends 125
+prints saved
+nothing_left
+
 # A host that is cut off ends the job, and its own ranks.
 sleepers -host-timeout 3s
 ip -n node2 link set eth0 down

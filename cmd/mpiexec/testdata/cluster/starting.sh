@@ -10,6 +10,15 @@ prints '0 node1' '1 node1' '2 node2' '3 node1'
 says ''
 [[ $(logins) == 2 ]]
 
+# So is that of a process which the login leaves running, and which keeps ssh from ending.
+echo "(until [ -e $PWD/on ]; do sleep .01; done; while printf 'late noise'; do sleep .001; done) &" >$home/.bashrc
+head -c 3000000 /dev/urandom >input
+exits 0 mpiexec -hosts node1 sh -c 'touch on; cat' <input
+cmp out input
+exits 125 mpiexec -host-timeout 1h -hosts node1 sh -c 'kill -9 $(ps -o ppid= -p $PPID); sleep 600'
+says 'mpiexec: lost node1: its agent was killed by SIGKILL .*'
+rm $home/.bashrc
+
 # Settings for interactive logins do no harm.
 printf '%s\n' 'RequestTTY force' 'RemoteCommand tmux attach' 'EscapeChar ~' 'ControlMaster auto' 'ControlPersist yes' \
 	'ControlPath /run/cluster/%h.master' 'StdinNull yes' 'ForkAfterAuthentication yes' >$home/.ssh/config
