@@ -100,7 +100,10 @@ func (a *agent) begin(self int, setup msg.Setup) {
 	a.self, a.setup = self, setup
 	a.uplink.Beat(setup.Cluster.HostTimeout)
 	a.tree = newTree(a.process.Loop, self, setup.Cluster, a.process.Parent.StartCommand)
-	a.tree.up, a.tree.emptied = a.uplink.send, a.leaveIfDone
+	a.tree.up, a.tree.emptied, a.tree.from = a.uplink.send, a.leaveIfDone, " from "+setup.Host.Name
+	if setup.Cluster.Fanout > 0 {
+		_ = os.Chdir(setup.Dir) // for relative paths in the launcher's command; most need none, so the folder may be missing
+	}
 	log := newLogger(setup.Host.Name, setup.Log, func(line []byte) { a.uplink.send(self, msg.Logged{Line: line}) })
 	setup.Node.Name = a.process.Hostname
 	a.node = a.process.NewNode(setup.Job, setup.Node, log, a.report)

@@ -24,7 +24,8 @@ const killWait = 2 * time.Second
 // A tree is the agents below mpiexec, or below another agent. It starts them, and routes messages to and from their nodes.
 type tree struct {
 	loop      *ioloop.Loop
-	self      int // the node of this process, or msg.Top
+	self      int    // the node of this process, or msg.Top
+	from      string // " from HOST" in an agent, since a login that fails there may work from mpiexec's host
 	cluster   spec.Cluster
 	launchers *launchers
 	up        func(node int, message any) // a report, msg.Lost or msg.Logged
@@ -34,7 +35,9 @@ type tree struct {
 
 	routes   map[int]*branch // by node
 	branches map[*branch]bool
-	unbegun  []*branch // to be started together
+	unbegun  []*branch   // to be started together
+	parents  map[int]int // of each node that -fanout has placed; only mpiexec keeps these two
+	children map[int]int // how many each has
 	starts   context.Context
 	cancel   context.CancelFunc
 }
@@ -57,7 +60,7 @@ type routed struct {
 func newTree(loop *ioloop.Loop, self int, cluster spec.Cluster, start remote.StartCommand) *tree {
 	t := &tree{
 		loop: loop, self: self, cluster: cluster, launchers: &launchers{cluster: cluster, start: start},
-		routes: map[int]*branch{}, branches: map[*branch]bool{},
+		routes: map[int]*branch{}, branches: map[*branch]bool{}, parents: map[int]int{}, children: map[int]int{},
 	}
 	t.starts, t.cancel = context.WithCancel(context.Background())
 	return t
@@ -66,6 +69,10 @@ func newTree(loop *ioloop.Loop, self int, cluster spec.Cluster, start remote.Sta
 // send passes a message down. The first for a node is its msg.Setup.
 func (t *tree) send(node int, message any) {
 	if setup, isSetup := message.(msg.Setup); isSetup {
+		if t.self == msg.Top && t.cluster.Fanout > 0 && kindOf(setup.Host, t.cluster) == byShell {
+			setup.Parent = t.adopt(node, setup.Parent)
+			message = setup
+		}
 		t.route(node, setup)
 	}
 	b := t.routes[node]
@@ -83,6 +90,29 @@ func (t *tree) send(node int, message any) {
 			t.loop.After(killWait, b.trunk.Abort)
 		}
 	}
+}
+
+// adopt returns a node's parent. The one wanted may be a host that an earlier spawn could not start, or may have taken
+// the children of such a host.
+func (t *tree) adopt(node, wanted int) (parent int) {
+	hasRoom := func(node int) bool {
+		return (node == t.self || t.routes[node] != nil) && t.children[node] < t.cluster.Fanout
+	}
+	if parent = wanted; !hasRoom(wanted) {
+		others := append([]int{t.self}, slices.Sorted(maps.Keys(t.parents))...)
+		parent = others[slices.IndexFunc(others, hasRoom)] // a leaf has
+	}
+	t.parents[node] = parent
+	t.children[parent]++
+	return parent
+}
+
+func (t *tree) forget(node int) {
+	if parent, isPlaced := t.parents[node]; isPlaced {
+		t.children[parent]--
+	}
+	delete(t.parents, node)
+	delete(t.routes, node)
 }
 
 func (t *tree) route(node int, setup msg.Setup) {
@@ -120,7 +150,7 @@ func (t *tree) begin() {
 
 func (b *branch) started(l *link.Link, err error) {
 	if err != nil {
-		b.lose(fmt.Sprintf("cannot start %s: %v", b.host.Name, err))
+		b.lose(fmt.Sprintf("cannot start %s%s: %v", b.host.Name, b.from, err))
 		return
 	}
 	b.trunk = &trunk{Link: l, broadcast: &b.broadcast}
@@ -142,7 +172,7 @@ func (b *branch) Received(received any) {
 		return
 	}
 	if _, isLost := message.(msg.Lost); isLost {
-		delete(b.routes, node)
+		b.forget(node)
 		delete(b.nodes, node)
 	}
 	b.up(node, message)
@@ -164,7 +194,7 @@ func (b *branch) lose(cause string) {
 	delete(b.branches, b)
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(b.nodes)), func(node int) bool { return node == b.node })
 	for _, node := range append([]int{b.node}, others...) { // it is the one to be named
-		delete(b.routes, node)
+		b.forget(node)
 		b.up(node, msg.Lost{Cause: cause})
 	}
 	if len(b.branches) == 0 {

@@ -16,6 +16,29 @@ says 'mpiexec: cannot start node9: ssh: Could not resolve hostname node9: .*'
 exits 125 mpiexec -launcher-exec ./absent -hosts node1 true
 says 'mpiexec: cannot start node1: cannot run ./absent: .*no such file or directory.*'
 
+# In a tree, the host that tried is named too. Paths in the launcher's command start from mpiexec's folder.
+touch config
+exits 125 mpiexec -fanout 1 -bootstrap-exec-args '-F config' -hosts node1,nobody@node2 true
+says 'mpiexec: cannot start node2 from node1: nobody@node2: Permission denied .*'
+
+# A host that a spawn cannot start leaves no hole in the tree.
+spawn_on() {
+	printf '%s\n' 'send "mcmd=spawn\nnprocs=1\nexecname=sh\ntotspawns=1\nspawnssofar=1\nargcnt=1\narg1=whence\n"' \
+		'send "info_num=1\ninfo_key_0=host\ninfo_val_0='"$1"'\nendcmd\n"' "< cmd=spawn_result $2"
+}
+echo 'echo $(hostname) ${SSH_CLIENT%% *}' >whence
+{
+	echo init
+	spawn_on nobody@node1 'rc!=0'
+	spawn_on node2 rc=0
+	spawn_on nobody@node3 'rc!=0'
+	spawn_on root@node3 rc=0
+	spawn_on root@node1 rc=0
+	echo finalize
+} >spawner
+exits 0 mpiexec -fanout 1 rank spawner
+prints 'node2 10.77.0.1' 'node3 10.77.0.12' 'node1 10.77.0.13'
+
 # A login that never finishes.
 echo 'cat >/dev/null' >$home/.bashrc
 exits 125 mpiexec -host-timeout 1s -hosts node1 true
