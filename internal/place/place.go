@@ -138,6 +138,8 @@ func (p *Plan) identify(entry spec.Host) (host spec.Host, key string) {
 		host.Local, host.Server = true, ""
 	case isOwnLogin && !p.cluster.NoFork && IsThisHost(entry.Name, p.hostname, p.cluster):
 		host = spec.Host{Name: p.hostname, Local: true}
+	case isOwnLogin && slices.Contains([]string{"slurm", "lsf", "sge"}, p.cluster.Launcher):
+		host.User = "" // they know no other, whereas ssh's default may differ by host
 	}
 	return host, host.User + "@" + strings.ToLower(host.Name)
 }

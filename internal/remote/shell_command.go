@@ -28,6 +28,9 @@ func loginCommand(cluster spec.Cluster, host spec.Host, prompts prompting) ([]st
 	if strings.HasPrefix(address, "-") || strings.HasPrefix(host.User, "-") {
 		return nil, fmt.Errorf("a name that starts with %q would pass for an option", "-")
 	}
+	if host.User != "" && (cluster.Launcher == "lsf" || cluster.Launcher == "sge") {
+		return nil, errLoginName(cluster.Launcher)
+	}
 	var program string
 	var options []string
 	switch cluster.Launcher {
@@ -49,6 +52,10 @@ func loginCommand(cluster spec.Cluster, host spec.Host, prompts prompting) ([]st
 	}
 	// ssh keeps the first value of each -o, so the user's go before ours.
 	return slices.Concat([]string{cmp.Or(cluster.Exec, program)}, cluster.Args, options, []string{address, remoteCommand}), nil
+}
+
+func errLoginName(launcher string) error {
+	return fmt.Errorf("the launcher %s takes no login name; leave it out, or use -launcher ssh", launcher)
 }
 
 // isOpenSSH is false for a stand-in with another name: those are written for Hydra, which gives them only -x or -X.

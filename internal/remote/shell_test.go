@@ -183,7 +183,14 @@ func TestEachLauncherGetsItsOwnWords(t *testing.T) {
 		"sge": "-v -inherit -V 10.0.0.1 /bin/sh",
 	} {
 		cluster := spec.Cluster{Launcher: launcher, Exec: program, Args: []string{"-v"}}
-		if err := (<-launch(t.Context(), t, cluster, spec.Host{Name: "a", User: "u", Address: "10.0.0.1"})).err; fmt.Sprint(err) != want {
+		host := spec.Host{Name: "a", User: "u", Address: "10.0.0.1"}
+		if launcher == "lsf" || launcher == "sge" {
+			if err := (<-launch(t.Context(), t, cluster, host)).err; !strings.Contains(fmt.Sprint(err), "takes no login name") {
+				t.Errorf("%s got %v for a login name", launcher, err)
+			}
+			host.User = ""
+		}
+		if err := (<-launch(t.Context(), t, cluster, host)).err; fmt.Sprint(err) != want {
 			t.Errorf("%s got %v, want %s", launcher, err, want)
 		}
 	}

@@ -71,7 +71,7 @@ func (s *slurm) Start(ctx context.Context, hosts []spec.Host, done func(int, *li
 }
 
 // outsidersFirst sees to it that the host to be named is one outside the allocation, if there is one. srun refuses the
-// whole step for it, and does not say which it is.
+// whole step for it, and does not say which it is. Hosts with a login name fail at once.
 func outsidersFirst(hosts []spec.Host, done func(int, *link.Link, error)) []awaitedNode {
 	allocated := map[string]bool{}
 	allocation, _ := hostlist.Parse(os.Getenv("SLURM_JOB_NODELIST")) // without one, srun's reason has to do
@@ -80,6 +80,10 @@ func outsidersFirst(hosts []spec.Host, done func(int, *link.Link, error)) []awai
 	}
 	var outsiders, others []awaitedNode
 	for index, host := range hosts {
+		if host.User != "" {
+			done(index, nil, errLoginName("slurm"))
+			continue
+		}
 		if len(allocated) == 0 || allocated[host.Name] {
 			others = append(others, awaitedNode{host.Name, func(l *link.Link, err error) { done(index, l, err) }})
 			continue

@@ -12,6 +12,12 @@ step "nodes go by name, not by Slurm's order"
 ends 0 $M -hosts node3:2,node2 sh -c "$where"
 prints "0 node3" "1 node3" "2 node2"
 
+step "a login name can only be the user's own"
+ends 0 $M -hosts root@node1,node1 sh -c 'echo $(hostname) $MPI_LOCALNRANKS'
+prints "node1 2" "node1 2"
+ends 125 $M -hosts nobody@node1,node1 true
+says 'node1: the launcher slurm takes no login name'
+
 step "what sbatch exports for tasks neither narrows the agent nor diverts its streams"
 cpus='echo $(taskset -cp $$ | sed "s/.*: //")'
 whole=$(srun -N1 -n1 --ntasks-per-node=1 --whole --cpu-bind=none sh -c "$cpus")
