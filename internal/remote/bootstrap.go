@@ -98,6 +98,8 @@ func (d *dialogue) next() (word, rest string, err error) {
 			return "", "", err
 		case d.begun:
 			return "", "", errors.New(d.reason(""))
+		case d.endsSoon() && d.status == nil && d.lastNoise == "" && d.complaints.String() == "":
+			return "", "", errors.New(d.program + " has ended without running Muster's script; it must pass its stdin on")
 		default:
 			return "", "", loginRefusal(d.reason(d.lastNoise)) // nologin explains itself on stdout
 		}

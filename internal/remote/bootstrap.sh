@@ -125,6 +125,7 @@
 
 	printf '\n%s\n' "$mark" >&2
 	say begun
+	command -v uname >/dev/null || PATH=$PATH:/usr/bin:/bin
 	system=$(uname -sm)
 	if [ "$system" != "$wanted" ]; then
 		try_any_build

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -59,7 +60,7 @@ func (r resident) dial(ctx context.Context, address string, secret *trust.Secret
 	defer cancel()
 	server, err := tcplink.Dialer{Address: address, Secret: secret, Service: tcplink.Launch, HostTimeout: r.hostTimeout}.Dial(dialling)
 	if err != nil {
-		return nil, err
+		return nil, errors.New(strings.TrimPrefix(err.Error(), address+": ")) // which is the host's name
 	}
 	// After its welcome the server only passes bytes, so the link to the agent starts afresh.
 	starting, cancel := context.WithTimeout(ctx, r.hostTimeout)

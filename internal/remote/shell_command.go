@@ -50,8 +50,13 @@ func loginCommand(cluster spec.Cluster, host spec.Host, prompts prompting) ([]st
 			address = host.User + "@" + address
 		}
 	}
-	// ssh keeps the first value of each -o, so the user's go before ours.
-	return slices.Concat([]string{cmp.Or(cluster.Exec, program)}, cluster.Args, options, []string{address, remoteCommand}), nil
+	first, given := []string{cmp.Or(cluster.Exec, program)}, cluster.Args
+	if isOpenSSH(cluster) { // its stderr is shown only to explain a failure, and is what tells one kind from another
+		first = append(first, "-oLogLevel=INFO")
+		given = slices.DeleteFunc(slices.Clone(given), func(word string) bool { return word == "-q" })
+	}
+	// ssh keeps the first value of each -o, so the user's go before our others.
+	return slices.Concat(first, given, options, []string{address, remoteCommand}), nil
 }
 
 func errLoginName(launcher string) error {

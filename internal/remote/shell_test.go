@@ -110,6 +110,7 @@ func TestShellFindsOrShipsMuster(t *testing.T) {
 	}{
 		{"at the same path", ``, spec.Cluster{}, self},
 		{"after noise", `seq 20000; printf 'no newline'; printf banner >&2`, spec.Cluster{}, self},
+		{"with no tools on PATH", `PATH=/nowhere`, spec.Cluster{}, self},
 		{"on PATH", bin + foreign + `ln -s "$SELF" bin/muster`, spec.Cluster{Hybrid: true}, "$folder/bin/muster"},
 		{"shipped", bin + foreign, spec.Cluster{Hybrid: true}, "$folder/muster-"},
 		{"built for another architecture", bin + otherBuild + otherArch, spec.Cluster{Hybrid: true}, self},
@@ -157,6 +158,7 @@ func TestShellSaysWhyAHostDoesNotStart(t *testing.T) {
 	}{
 		{`printf 'Welcome\nto us\na: Permission denied (publickey).\r\n' >&2; exit 255`, spec.Cluster{}, "a: Permission denied (publickey)."},
 		{`echo This account is closed.; exit 1`, spec.Cluster{}, "This account is closed."},
+		{`exec </dev/null`, spec.Cluster{}, "login has ended without running Muster's script; it must pass its stdin on"},
 		{`exit 3`, spec.Cluster{}, "login ended with status 3"},
 		{`cat <&3 >/dev/null 3<&- & echo held >&2; exit 1`, spec.Cluster{}, "held"},
 		{`exec yes`, spec.Cluster{}, "the login printed more than 1048576 bytes before it ran Muster's command"},

@@ -11,6 +11,12 @@ echo 'A banner' >/run/cluster/banner
 exits 125 mpiexec -hosts node1,nobody@node2 sleep 600
 says 'mpiexec: cannot start node2: nobody@node2: Permission denied \(publickey\)\. \(rank 1\)'
 nothing_left
+echo 'LogLevel QUIET' >$home/.ssh/config
+for quiet in '' -q -oLogLevel=QUIET; do
+	exits 125 mpiexec -bootstrap-exec-args "$quiet" -hosts nobody@node2 true
+	says 'mpiexec: cannot start node2: nobody@node2: Permission denied .*'
+done
+rm $home/.ssh/config
 exits 125 mpiexec -hosts node9 true
 says 'mpiexec: cannot start node9: ssh: Could not resolve hostname node9: .*'
 exits 125 mpiexec -launcher-exec ./absent -hosts node1 true
