@@ -63,6 +63,7 @@ func New(what spec.Job, hostname string) Plan {
 	for _, app := range what.Apps {
 		p.add(app.Hosts)
 	}
+	p.pinPrograms(what)
 	return p
 }
 

@@ -41,6 +41,18 @@ func TestEntriesBecomeNodes(t *testing.T) {
 	}
 }
 
+func TestEachProgramGetsTheCoresThatItNames(t *testing.T) {
+	what := spec.Job{Hosts: []spec.Host{onCore("s:1", 0), onCore("s:1", 1)}, Apps: []spec.App{
+		{Ranks: 1}, {Ranks: 3, Hosts: []spec.Host{onCore("s:1", 5), onCore("s:2", 6)}},
+		{Ranks: 2}, {Ranks: 1, Hosts: []spec.Host{onCore("s:2", 7)}}, {Ranks: 1, Hosts: listOf("a")},
+	}}
+	hosts := place.New(what, "head").Hosts
+	got := [][][]int{hosts[0].Placement.CPULists, hosts[1].Placement.CPULists}
+	if diff := cmp.Diff([][][]int{{{0}, {5}, {5}, {1}, {0}, {1}, {0}}, {{6}, {7}}}, got); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
 func TestASpawnFindsListedHostsAndAddsOthers(t *testing.T) {
 	plan := place.New(spec.Job{Hosts: []spec.Host{{Name: "a", User: "u", Slots: 1}, onCore("s:1", 0)}}, "head")
 	earlier := plan
