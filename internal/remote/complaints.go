@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	maxComplaints      = 3 // lines
+	maxComplaints      = 4 // lines; through a jump host, ssh follows the cause with three more
 	maxComplaintLength = 300
 )
 

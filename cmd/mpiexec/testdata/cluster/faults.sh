@@ -19,6 +19,8 @@ done
 rm $home/.ssh/config
 exits 125 mpiexec -hosts node9 true
 says 'mpiexec: cannot start node9: ssh: Could not resolve hostname node9: .*'
+exits 125 mpiexec -bootstrap-exec-args '-J node1 -p 23' -hosts node2 true
+says 'mpiexec: cannot start node2: .*Connection refused.*'
 exits 125 mpiexec -launcher-exec ./absent -hosts node1 true
 says 'mpiexec: cannot start node1: cannot run ./absent: .*no such file or directory.*'
 
