@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -42,13 +44,19 @@ func (c *complaints) add(raw string) {
 	case line == c.mark:
 		c.fromSSH, c.others, c.begun = nil, nil, true
 	case c.crashed, line == "", strings.HasPrefix(line, "Warning: Permanently added"), strings.HasPrefix(line, "debug"):
-	case c.begun && (strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")):
+	case c.begun && startsCrash(line):
 		c.fromSSH, c.others, c.crashed = nil, []string{line}, true
 	case !c.begun && strings.HasSuffix(raw, "\r"):
 		c.fromSSH = lastLines(c.fromSSH, line)
 	default:
 		c.others = lastLines(c.others, line)
 	}
+}
+
+// startsCrash knows the first words of Go's runtime, such as "SIGQUIT: quit".
+func startsCrash(line string) bool {
+	kind, _, _ := strings.Cut(line, ": ")
+	return kind == "panic" || kind == "fatal error" || unix.SignalNum(kind) != 0
 }
 
 func lastLines(lines []string, line string) []string {

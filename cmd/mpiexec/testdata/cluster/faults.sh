@@ -64,6 +64,11 @@ for victim in '$(<up1)' '$(parent $(<up1))' '$(pgrep -f "^ssh .* node2 ")'; do
 		nothing_left
 	done
 done
+sleepers
+kill -QUIT $(parent $(<up1))
+ends 125
+says 'mpiexec: lost node2: SIGQUIT: quit .*'
+nothing_left
 sleepers -fanout 1
 kill -9 $job
 nothing_left
