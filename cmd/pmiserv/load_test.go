@@ -42,6 +42,18 @@ func isOpen(conn net.Conn) (open bool) {
 	}) == nil && open
 }
 
+func TestAJobHearsThatTheStoreIsFull(t *testing.T) {
+	s := newScene(t)
+	server := s.serve("-max-bytes 4K")
+	s.run("pmiserv put s a $(printf %03000d 0)").gives()
+	const lost = "job j: some of its puts were lost.*-max-bytes"
+	s.run("TAG=$(printf %0900d 0) pmiserv join -job j -n 2 -ppn 2 rank hello").ends(99).says(lost)
+	server.says(lost)
+	s.awaitStatus("0 jobs")
+	s.run("pmiserv put s b $(printf %0600d 0)").gives()
+	s.run("pmiserv join -job j -n 1 true").ends(125).says("cannot join.*-max-bytes")
+}
+
 func TestLimitsAreNamedAndGiveRoomBack(t *testing.T) {
 	s := newScene(t)
 	s.serve("-max-bytes 4K -max-jobs 1")

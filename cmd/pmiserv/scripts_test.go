@@ -72,6 +72,8 @@ func TestStatusSaysWhoWaitsForWhom(t *testing.T) {
 	if len(got.Jobs) != 1 || got.Jobs[0].Name != "j" || len(got.Jobs[0].Missing) != 4 {
 		t.Errorf("the status is %+v", got)
 	}
+	s.start("pmiserv join -job k -n 1 rank say=in hang").prints("in")
+	s.run("pmiserv status -json").ends(0).prints(`"missing":\[\],"barriers":\[\]`)
 }
 
 func TestClientsWaitForTheServerAndMissIt(t *testing.T) {

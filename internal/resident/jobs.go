@@ -22,6 +22,7 @@ import (
 const (
 	maxJobName   = 256
 	bytesPerRank = 128 // about what a job keeps of each
+	bytesPerJob  = 256 // more than its empty space takes
 	// releaseAfter is how long a job that is being stopped keeps its name. A node with a stuck reader may take for ever.
 	releaseAfter = 2 * spec.DefaultGrace
 	// abandonAfter is how long a job is kept for its missing ranks when all that came have left.
@@ -48,8 +49,9 @@ type hosted struct {
 	linked           int
 	broadcast        link.Broadcast
 	size             int
-	reminded         int       // links
-	early            []*member // of the next job of this name
+	reminded         int          // links
+	warned           map[int]bool // by node: has it heard that puts were lost
+	early            []*member    // of the next job of this name
 	abandon, release *ioloop.Timer
 }
 
@@ -94,6 +96,8 @@ func (js *jobs) admit(request msg.Join) (*hosted, error) {
 		return nil, fmt.Errorf("a job has from 1 to %d ranks", spec.MaxRanks)
 	case js.ranks+request.Size > js.maxBytes/bytesPerRank:
 		return nil, fmt.Errorf("the server has room for %d ranks in all (-max-bytes)", js.maxBytes/bytesPerRank)
+	case js.store.Size()+bytesPerJob > js.maxBytes:
+		return nil, errors.New(storeIsFull(js.maxBytes))
 	case len(js.byName) >= js.limit:
 		return nil, fmt.Errorf("the server is at its limit of %d jobs (-max-jobs)", js.limit)
 	}
@@ -116,6 +120,9 @@ func (js *jobs) begin(name string, size int) *hosted {
 		Order: func(node int, order msg.Order) {
 			if _, isStop := order.(msg.Stop); isStop && h.release == nil {
 				h.release = js.loop.After(releaseAfter, func() { js.release(name, h) })
+			}
+			if fence, isFence := order.(msg.FenceDone); isFence && fence.Failure == msg.PutFailure(kvs.ErrFull) {
+				h.warnOfLoss(node, js.maxBytes)
 			}
 			if h.links[node] != nil {
 				h.broadcast.Send(h.links[node], order)
@@ -141,6 +148,19 @@ func (h *hosted) remind(text string) {
 		if l := h.links[h.reminded]; l != nil {
 			l.Send(msg.Remark{Text: text})
 		}
+	}
+}
+
+// warnOfLoss tells each node once, since MPI libraries ignore a barrier's error and then fail over the missing values.
+func (h *hosted) warnOfLoss(node, maxBytes int) {
+	text := "some of its puts were lost, since " + storeIsFull(maxBytes)
+	if h.warned == nil {
+		h.warned = map[int]bool{}
+		h.Say(text)
+	}
+	if l := h.links[node]; l != nil && !h.warned[node] {
+		h.warned[node] = true
+		l.Send(msg.Remark{Text: text})
 	}
 }
 
@@ -179,9 +199,21 @@ func (js *jobs) status() []msg.JobStatus {
 	for _, name := range slices.Sorted(maps.Keys(js.byName)) {
 		status := js.byName[name].Job.Status()
 		status.Name = name
+		status.Ranks, status.Missing, status.Barriers = listed(status.Ranks), listed(status.Missing), listed(status.Barriers)
+		for i, b := range status.Barriers {
+			status.Barriers[i].Waiting, status.Barriers[i].Awaited = listed(b.Waiting), listed(b.Awaited)
+		}
 		all = append(all, status)
 	}
 	return all
+}
+
+// listed keeps an empty list from being null in JSON.
+func listed[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
 }
 
 // A member is the handler of a node's link.

@@ -136,7 +136,7 @@ func (s *Server) admit(peer tcplink.Connection) {
 func (s *Server) status() msg.ServerStatus {
 	status := msg.ServerStatus{
 		Connections: len(s.clients), Bytes: s.store.Size(),
-		Jobs: append([]msg.JobStatus{}, s.jobs.status()...), Barriers: s.barriers.status(), Names: s.names.status(),
+		Jobs: listed(s.jobs.status()), Barriers: s.barriers.status(), Names: s.names.status(),
 	}
 	status.Spaces, status.Gets = s.spaces.status()
 	return status

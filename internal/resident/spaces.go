@@ -23,13 +23,17 @@ func newSpaces(store *kvs.Store, maxBytes int) *spaces {
 	return &spaces{store: store, maxBytes: maxBytes, awaited: map[spaceKey]waiters{}}
 }
 
+func storeIsFull(maxBytes int) string {
+	return fmt.Sprintf("the server is at its limit of %d stored bytes (-max-bytes)", maxBytes)
+}
+
 func (s *spaces) put(c *client, request msg.Put) {
 	if c.refuseLong("the space's name", request.Space) {
 		return
 	}
 	switch err := setPair(s.store, request.Space, kvs.Pair{Key: request.Key, Value: request.Value}); {
 	case errors.Is(err, kvs.ErrFull):
-		c.refuse(fmt.Sprintf("the server is at its limit of %d stored bytes (-max-bytes)", s.maxBytes))
+		c.refuse(storeIsFull(s.maxBytes))
 	case err != nil:
 		c.refuse(err.Error())
 	default:
