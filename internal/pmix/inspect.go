@@ -40,20 +40,28 @@ type Finding struct {
 
 // Inspect looks at a program, which is at path, and at any that its arguments name, as those of gdb or env do.
 func Inspect(path string, app spec.App) Finding {
-	const mostArguments = 64 // a program that is wrapped comes before its own long list of files
 	var found Finding
+	var loaders []string // programs that run code that is not in them
 	search := newSearch(app.Env)
-	loads := search.inspect(path, &found)
-	for _, word := range app.Args[1:min(len(app.Args), mostArguments)] {
-		if program := programNamed(word, app); program != "" && !found.LinksMPI {
-			loads = search.inspect(program, &found) || loads
-			path = program
+	inspect := func(program string) {
+		if isELF := search.follow(program, nil, false, &found); !isELF {
+			loaders = append(loaders, program, interpreterOf(program))
+		} else if isInterpreter(filepath.Base(program)) {
+			loaders = append(loaders, program)
 		}
 	}
-	if !found.LinksMPI && loads {
-		if mpi := search.installed(path, app.Env); mpi != "" {
+	inspect(path)
+	for _, word := range candidates(app.Args[1:]) {
+		if found.LinksMPI {
+			break
+		} else if program := programNamed(word, app); program != "" {
+			inspect(program)
+		}
+	}
+	if !found.LinksMPI && loaders != nil {
+		if mpi := search.installed(loaders, app.Env); mpi != "" {
 			found.Need = Perhaps
-			search.folders = append([]string{filepath.Dir(mpi)}, search.folders...)
+			search.prefer(filepath.Dir(mpi))
 		}
 	}
 	if found.Need != None {
@@ -66,7 +74,7 @@ func Inspect(path string, app spec.App) Finding {
 func LinksOpenMPI(app spec.App) bool {
 	var found Finding
 	if len(app.Args) > 0 {
-		newSearch(app.Env).inspect(programNamed(app.Args[0], app), &found)
+		newSearch(app.Env).follow(programNamed(app.Args[0], app), nil, false, &found)
 	}
 	return found.Need == OpenMPI
 }
@@ -74,13 +82,28 @@ func LinksOpenMPI(app spec.App) bool {
 // Library returns the libpmix for a program that Inspect has learnt nothing of.
 func Library(env spec.Env) string { return newSearch(env).library(env) }
 
+// candidates returns the arguments that may name a program, and the paths within a command such as that of `sh -c`.
+func candidates(args []string) (words []string) {
+	const most = 64 // a program that is wrapped comes before its own long list of files
+	isBreak := func(r rune) bool { return strings.ContainsRune(" \t\n;&|<>()'\"", r) }
+	for _, arg := range args[:min(len(args), most)] {
+		words = append(words, arg)
+		for word := range strings.FieldsFuncSeq(arg, isBreak) {
+			if word != arg && strings.Contains(word, "/") {
+				words = append(words, word)
+			}
+		}
+	}
+	return words[:min(len(words), most)]
+}
+
 func programNamed(word string, app spec.App) string {
 	folders := []string{app.Dir}
 	if filepath.IsAbs(word) {
 		folders = []string{""}
-	} else if word == "" || word[0] == '-' || strings.ContainsAny(word, " \n") {
+	} else if word == "" || word[0] == '-' {
 		return ""
-	} else if path, _ := app.Env.Lookup("PATH"); !strings.Contains(word, "/") {
+	} else if path, _ := app.Env.Lookup("PATH"); !strings.ContainsAny(word, "/ \n") {
 		folders = append(filepath.SplitList(path), app.Dir)
 	}
 	for _, folder := range folders {
@@ -99,11 +122,12 @@ type search struct {
 
 func newSearch(env spec.Env) *search {
 	path, _ := env.Lookup("LD_LIBRARY_PATH")
+	return &search{folders: append(filepath.SplitList(path), systemFolders()...), seen: map[string]bool{}}
+}
+
+var systemFolders = func() []string { // tests replace it
 	triplet := map[string]string{"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu"}[runtime.GOARCH]
-	return &search{
-		folders: append(filepath.SplitList(path), "/usr/local/lib", "/usr/lib/"+triplet, "/usr/lib64", "/usr/lib"),
-		seen:    map[string]bool{},
-	}
+	return []string{"/usr/local/lib", "/usr/lib/" + triplet, "/usr/lib64", "/usr/lib"}
 }
 
 func find(name string, folders []string) string {
@@ -122,15 +146,7 @@ func (s *search) library(env spec.Env) string {
 	return find(libpmix, s.folders)
 }
 
-// inspect adds to found, and reports whether the program runs code that is not in it.
-func (s *search) inspect(program string, found *Finding) (loads bool) {
-	return !s.follow(program, nil, false, found) || isInterpreter(filepath.Base(program))
-}
-
-func isInterpreter(name string) bool {
-	name = strings.TrimRight(name, "0123456789.t") // as in python3.13t
-	return slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish", "python", "pypy", "julia", "R", "Rscrip", "perl", "ruby"}, name)
-}
+func (s *search) prefer(folders ...string) { s.folders = slices.Concat(folders, s.folders) }
 
 // follow walks the libraries that a file needs, and reports whether it is an ELF file.
 func (s *search) follow(path string, inherited []string, withinMPI bool, found *Finding) (isELF bool) {
@@ -142,7 +158,7 @@ func (s *search) follow(path string, inherited []string, withinMPI bool, found *
 	needed, _ := file.ImportedLibraries() // a static program has none
 	var folders []string
 	for _, name := range needed {
-		if s.seen[name] || isBasic(name) {
+		if (s.seen[name] && name != libpmix) || isBasic(name) { // libpmix counts only where MPI needs it
 			continue
 		}
 		if s.seen[name] = true; folders == nil {
@@ -154,7 +170,9 @@ func (s *search) follow(path string, inherited []string, withinMPI bool, found *
 			if found.Need = max(found.Need, OnLibpmix); name == openMPI {
 				found.Need = OpenMPI
 			}
-			s.folders = append([]string{filepath.Dir(library)}, folders...)
+			if s.folders = folders; library != "" {
+				s.prefer(filepath.Dir(library))
+			}
 		}
 		if library != "" && found.Need == None && !withinMPI && (isMPI || !found.LinksMPI) {
 			s.follow(library, folders, isMPI, found)
@@ -180,14 +198,4 @@ func runPaths(file *elf.File, path string) (folders []string) {
 		}
 	}
 	return folders
-}
-
-// installed returns an Open MPI that a script or an interpreter would find: in its own prefix, one on PATH, or the system's.
-func (s *search) installed(program string, env spec.Env) string {
-	path, _ := env.Lookup("PATH")
-	var folders []string
-	for _, bin := range append([]string{filepath.Dir(program)}, filepath.SplitList(path)...) {
-		folders = append(folders, filepath.Join(bin, "../lib"))
-	}
-	return find(openMPI, append(folders, s.folders...))
 }

@@ -1,0 +1,11 @@
+package pmix
+
+import "testing"
+
+// WithoutSystemFolders hides what the machine has installed from a test.
+func WithoutSystemFolders(t *testing.T) {
+	t.Helper()
+	saved := systemFolders
+	t.Cleanup(func() { systemFolders = saved })
+	systemFolders = func() []string { return nil }
+}

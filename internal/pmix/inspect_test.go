@@ -1,0 +1,121 @@
+package pmix_test
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/testenv"
+)
+
+// installations makes prefixes of empty libraries, and programs that link them.
+const installations = `
+echo 'int main(void) { return 0; }' >empty.c
+cc -c -fPIC empty.c
+elf() { out=$1; shift; mkdir -p "$(dirname "$out")"; cc -o "$out" empty.o -Wl,--no-as-needed,--allow-shlib-undefined "$@" 2>/dev/null; }
+library() { name=$1; shift; elf "$name" -shared -Wl,-soname,"${name##*/}" "$@"; }
+script() { mkdir -p "$(dirname "$1")"; echo "$2" >"$1"; chmod +x "$1"; }
+
+library ompi/lib/libpmix.so.2
+library ompi/lib/libmpi.so.40
+library mpich/lib/libmpi.so.12
+library ubuntu/lib/libpmix.so.2
+library ubuntu/lib/libmpich.so.12 ubuntu/lib/libpmix.so.2 -Wl,-rpath,'$ORIGIN'
+library own/libsolver.so ompi/lib/libmpi.so.40 -Wl,-rpath,"$PWD/ompi/lib"
+cp ompi/lib/libpmix.so.2 .
+
+elf plain
+elf open ompi/lib/libmpi.so.40 -Wl,-rpath,"$PWD/ompi/lib"
+elf ompi/bin/relative ompi/lib/libmpi.so.40 -Wl,--disable-new-dtags,-rpath,'${ORIGIN}/../lib'
+elf pathless ompi/lib/libmpi.so.40
+elf indirect own/libsolver.so -Wl,-rpath,"$PWD/own"
+elf hydra mpich/lib/libmpi.so.12 -Wl,-rpath,"$PWD/mpich/lib"
+elf noble ubuntu/lib/libmpich.so.12 -Wl,-rpath,"$PWD/ubuntu/lib"
+elf both ubuntu/lib/libpmix.so.2 ubuntu/lib/libmpich.so.12 -Wl,-rpath,"$PWD/ubuntu/lib"
+elf tool ubuntu/lib/libpmix.so.2 -Wl,-rpath,"$PWD/ubuntu/lib"
+ln -s ompi/bin/relative linked
+cp open 'two words'
+cp open data && chmod -x data
+head -c 100 open >truncated && chmod +x truncated
+mkfifo -m 755 fifo
+
+mkdir -p other/bin venv/bin links
+for copy in ompi/bin/python3.13t other/bin/sh other/bin/Rscript venv/bin/python; do cp plain $copy; done
+ln -s ../ompi/bin/python3.13t links/python
+echo "home = $PWD/ompi/bin" >venv/pyvenv.cfg
+script app.py '#!/usr/bin/env python'
+script pinned.py "#! $PWD/ompi/bin/python3.13t -u"
+`
+
+func TestInspect(t *testing.T) {
+	testenv.RequireTool(t, "cc")
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(dir)
+	if output, err := exec.Command("sh", "-ec", installations).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	pmix.WithoutSystemFolders(t)
+
+	const own = "@/ompi/lib/libpmix.so.2"
+	var (
+		nothing = pmix.Finding{}
+		open    = pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true, Library: own}
+		perhaps = pmix.Finding{Need: pmix.Perhaps, Library: own}
+		noble   = pmix.Finding{Need: pmix.OnLibpmix, LinksMPI: true, Library: "@/ubuntu/lib/libpmix.so.2"}
+	)
+	for _, test := range []struct {
+		name, env, args string // @ is the folder, and commas part the arguments
+		want            pmix.Finding
+	}{
+		{"no MPI", "PATH=@/ompi/bin", "plain", nothing},
+		{"Open MPI", "", "open", open},
+		{"by $ORIGIN, behind a link", "", "linked", open},
+		{"by LD_LIBRARY_PATH", "LD_LIBRARY_PATH=@/ompi/lib", "pathless", open},
+		{"libpmix is not taken from the working directory", "", "pathless", pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true}},
+		{"its own libpmix comes first", "LD_LIBRARY_PATH=@/ubuntu/lib", "open", open},
+		{"the user's libpmix", "MUSTER_LIBPMIX=/mine", "open", pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true, Library: "/mine"}},
+		{"through a library", "", "indirect", open},
+		{"MPICH beside an Open MPI", "PATH=@/ompi/bin", "other/bin/sh,./hydra", pmix.Finding{LinksMPI: true}},
+		{"MPICH on libpmix", "", "noble", noble},
+		{"MPICH on libpmix, which the program links too", "", "both", noble},
+		{"libpmix without MPI", "", "tool", nothing},
+
+		{"wrapped", "", "plain,-x,A=1,,./open", open},
+		{"wrapped, on PATH", "PATH=@/ompi/bin", "plain,relative", open},
+		{"wrapped, with a space", "", "plain,two words", open},
+		{"in a shell's command", "", "other/bin/sh,-c,ulimit -c 0;./open>log 2>&1", open},
+		{"arguments that are no programs", "", "plain,data,fifo,ompi,absent", nothing},
+		{"a broken file", "", "truncated", nothing},
+
+		{"a shell and no Open MPI", "PATH=@/mpich/bin", "other/bin/sh", nothing},
+		{"a shell, on PATH", "PATH=@/ompi/bin", "other/bin/sh", perhaps},
+		{"R, on LD_LIBRARY_PATH", "LD_LIBRARY_PATH=@/ompi/lib", "other/bin/Rscript", perhaps},
+		{"Python's own prefix", "", "ompi/bin/python3.13t,app.py", perhaps},
+		{"a wrapped Python", "", "plain,ompi/bin/python3.13t", perhaps},
+		{"a link to Python", "", "links/python", perhaps},
+		{"a virtual environment", "", "venv/bin/python", perhaps},
+		{"a script in an active one", "PATH=@/venv/bin", "app.py", perhaps},
+		{"a script that names its Python", "", "pinned.py", perhaps},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			expand := strings.NewReplacer("@", dir).Replace
+			app := spec.App{Args: strings.Split(test.args, ","), Dir: dir, Env: strings.Fields(expand(test.env))}
+			test.want.Library = expand(test.want.Library)
+			if got := pmix.Inspect(filepath.Join(dir, app.Args[0]), app); got != test.want {
+				t.Errorf("got %+v, want %+v", got, test.want)
+			}
+		})
+	}
+
+	for command, want := range map[string]bool{"./open": true, "indirect": true, "plain ./open": false, "noble": false, "absent": false, "": false} {
+		if got := pmix.LinksOpenMPI(spec.App{Args: strings.Fields(command), Dir: dir}); got != want {
+			t.Errorf("LinksOpenMPI(%q) = %v", command, got)
+		}
+	}
+}
