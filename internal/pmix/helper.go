@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -43,6 +44,19 @@ type Launch struct {
 	Folder  string // private, for libpmix's files
 	Host    string
 	Start   func(*exec.Cmd) (wait func() error, err error)
+}
+
+func (l Launch) cannotRun(cause error) error {
+	if failed, found := errors.AsType[*fs.PathError](cause); found {
+		cause = failed.Err
+	}
+	if errors.Is(cause, unix.ENOENT) { // the file itself is there
+		cause = errors.New("its C library's loader is missing")
+	}
+	if l.Program != nil {
+		return fmt.Errorf("the PMIx helper %s that mpiexec has sent cannot run: %w; build and install Muster on that host", helperName, cause)
+	}
+	return fmt.Errorf("the PMIx helper %s cannot run: %w", l.Path, cause)
 }
 
 // A Helper is a running muster-pmix. It exits when its link closes.
@@ -84,20 +98,24 @@ func StartHelper(loop *ioloop.Loop, how Launch, events HelperEvents) (*Helper, e
 	}
 	wait, err := how.Start(command)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("the PMIx helper %s cannot run: %w", helperName, err), ours.Close())
+		return nil, errors.Join(how.cannotRun(err), ours.Close())
 	}
 	h := &Helper{loop: loop, process: command.Process, receive: events.Received}
 	go func() {
 		l, greetErr := link.Open(ours)
-		if greetErr == nil {
+		greeted := greetErr == nil
+		if greeted {
 			loop.Post(func() { h.attach(l) })
 		} else if _ = ours.Close(); errors.Is(greetErr, io.EOF) || errors.Is(greetErr, unix.ECONNRESET) || errors.Is(greetErr, unix.EPIPE) {
 			greetErr = nil // its own words say more
 		}
 		cause := cmp.Or(greetErr, wait(), errors.New("exit status 0"))
-		loop.Post(func() {
-			events.Ended(fmt.Errorf("the PMIx helper %s (pid %d) has ended: %w%s", helperName, h.process.Pid, cause, said))
-		})
+		if greeted {
+			cause = fmt.Errorf("the PMIx helper %s (pid %d) has ended: %w%s", helperName, h.process.Pid, cause, said)
+		} else {
+			cause = how.cannotRun(fmt.Errorf("%w%s", cause, said))
+		}
+		loop.Post(func() { events.Ended(cause) })
 	}()
 	return h, nil
 }
