@@ -1,4 +1,4 @@
-# The C libraries and `make race` need a C compiler. Everything else here needs only Go and make.
+# The C libraries, the helper for Open MPI and `make race` need a C compiler. Everything else here needs only Go and make.
 
 GO ?= go
 GO_BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags='-s -w'
@@ -12,6 +12,8 @@ ROOT = $(if $(PREFIX),$(if $(filter /%,$(firstword $(PREFIX))),,$(CURDIR)/)$(PRE
 BINDIR = $(ROOT)/bin
 LIBDIR = $(ROOT)/lib$(OWN_FOLDER)
 INCLUDEDIR = $(ROOT)/include$(OWN_FOLDER)
+# mpiexec finds its helper by its own path.
+HELPERDIR = $(BINDIR)/../libexec/muster
 
 HAVE_CC := $(shell $(CC) -include pthread.h -E -x c /dev/null >/dev/null 2>&1 && echo yes)
 
@@ -44,8 +46,8 @@ ifdef HAVE_PMIX
 helper:
 	$(WITH_PMIX) $(GO) build -tags pmix -trimpath -ldflags='-s -w' -o $(BIN)/muster-pmix ./cmd/muster-pmix
 install-helper: helper
-	install -d '$(DESTDIR)$(ROOT)/libexec/muster'
-	install -m 755 $(BIN)/muster-pmix '$(DESTDIR)$(ROOT)/libexec/muster'
+	install -d '$(DESTDIR)$(HELPERDIR)'
+	install -m 755 $(BIN)/muster-pmix '$(DESTDIR)$(HELPERDIR)'
 else
 helper install-helper:
 	@echo 'Left out muster-pmix, which Open MPI programs need: it takes a C compiler, pkg-config and libpmix-dev.'
