@@ -16,6 +16,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/testenv"
 )
 
 // commands are what a script can do beyond testscript's own commands.
@@ -29,13 +31,14 @@ var commands = map[string]func(*testscript.TestScript, bool, []string){
 	"finish": command(1, (*session).finish),
 	// await FILE... waits until each file holds a whole line.
 	"await": command(1, (*session).await),
-	// signal NAME mpiexec|group|keeper signals the started program, its process group or its keeper.
+	// signal NAME mpiexec|group|keeper|pmix signals the started program, its process group, its keeper or its PMIx helper.
 	"signal": command(2, (*session).signal),
 	// listeners prints the address of each TCP listener of the started program, as /proc/net/tcp spells it.
 	"listeners": command(0, (*session).listeners),
 	// anyorder FILE checks that stdout has the lines of the file, in any order.
 	"anyorder": command(1, (*session).anyOrder),
 	// need root|mpi|mpi-port|mpi-spawn|slurm-pmi2 skips the script without it. $PROBE is then testdata/probe.c or slurm.c, built.
+	// need pmix builds the PMIx helper. So does need openmpi, which sets $PROBE and $OPENMPI_BIN for the first Open MPI.
 	"need": command(1, (*session).need),
 	// unprivileged starts later programs as an ordinary user: if the tests run as root, one with no other processes.
 	"unprivileged": command(0, (*session).unprivileged),
@@ -161,11 +164,11 @@ func (s *session) signal(args []string) {
 	case "mpiexec":
 	case "group":
 		pid = -pid
-	case "keeper":
+	case "keeper", "pmix":
 		all := s.remains()
-		at := slices.IndexFunc(all, func(p process) bool { return p.parent == pid && p.isKeeper() })
+		at := slices.IndexFunc(all, func(p process) bool { return p.parent == pid && p.args[0] == "muster-"+args[1] })
 		if at < 0 {
-			s.ts.Fatalf("no child of %d is the keeper: %v", pid, all)
+			s.ts.Fatalf("no child of %d is muster-%s: %v", pid, args[1], all)
 		}
 		pid = all[at].pid
 	default:
@@ -195,6 +198,10 @@ func (s *session) need(args []string) {
 		}
 	case "mpi", "mpi-port", "mpi-spawn":
 		s.ts.Setenv("PROBE", requireProbe(s.t, args[0]))
+	case "pmix":
+		testenv.PMIxHelper(s.t)
+	case "openmpi":
+		useOpenMPI(s.t, testenv.OpenMPIs(s.t)[0], s.ts.Setenv)
 	case "slurm-pmi2":
 		s.ts.Setenv("PROBE", requireSlurmRank(s.t, s.work))
 	default:

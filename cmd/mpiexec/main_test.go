@@ -40,9 +40,13 @@ func TestMain(m *testing.M) {
 // TestScripts runs testdata/script. Its commands are listed in commands_test.go, and those of a rank in rank_test.go.
 func TestScripts(t *testing.T) {
 	shedInheritance(t)
+	runScripts(t, "testdata/script", func(*testscript.Env) {})
+}
+
+func runScripts(t *testing.T, dir string, prepare func(*testscript.Env)) {
 	bin := installPrograms(t)
 	testscript.Run(t, testscript.Params{
-		Dir:                 filepath.Join("testdata", "script"),
+		Dir:                 dir,
 		Cmds:                commands,
 		RequireExplicitExec: true,
 		RequireUniqueNames:  true,
@@ -51,6 +55,7 @@ func TestScripts(t *testing.T) {
 			s := &session{t: env.T().(testing.TB), bin: bin, work: env.WorkDir}
 			env.Values[sessionKey{}] = s
 			env.Defer(s.killRemains)
+			prepare(env)
 			return nil
 		},
 	})

@@ -15,8 +15,6 @@ type process struct {
 	args        []string
 }
 
-func (p process) isKeeper() bool { return p.args[0] == "muster-keeper" }
-
 // remains lists the processes of a script, which are those whose working directory is in its $WORK.
 func (s *session) remains() []process {
 	var found []process

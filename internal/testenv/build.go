@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -15,6 +16,7 @@ import (
 const (
 	mpiexecPackage = "github.com/muster/muster/cmd/mpiexec"
 	pmiservPackage = "github.com/muster/muster/cmd/pmiserv"
+	helperPackage  = "github.com/muster/muster/cmd/muster-pmix"
 )
 
 var (
@@ -35,15 +37,31 @@ func Pmiserv(t testing.TB) string {
 	return Build(t, pmiservPackage)
 }
 
+// PMIxHelper returns the path of the project's muster-pmix, which is beside its mpiexec, or calls [Missing].
+func PMIxHelper(t testing.TB) string {
+	t.Helper()
+	RequireTool(t, "cc")
+	flags, err := exec.Command(RequireTool(t, "pkg-config"), "--cflags", "pmix").Output()
+	if err != nil {
+		Missing(t, "needs OpenPMIx's headers (libpmix-dev), which are not installed")
+	}
+	return buildWith(t, helperPackage, "CGO_ENABLED=1", "CGO_CFLAGS=-O2 "+strings.TrimSpace(string(flags)))
+}
+
 // Build compiles a main package of this module, once for all tests, and returns the path of a program that any user
 // may run. The program has the race detector if the tests do, and is static otherwise. The tests must run under [Main].
 func Build(t testing.TB, importPath string) string {
+	t.Helper()
+	return buildWith(t, importPath)
+}
+
+func buildWith(t testing.TB, importPath string, env ...string) string {
 	t.Helper()
 	if buildDir == "" {
 		t.Fatal("testenv.Build needs a TestMain that calls testenv.Main")
 	}
 	program := filepath.Join(buildDir, path.Base(importPath))
-	build, _ := builds.LoadOrStore(importPath, sync.OnceValue(func() error { return compile(importPath, program) }))
+	build, _ := builds.LoadOrStore(importPath, sync.OnceValue(func() error { return compile(importPath, program, env) }))
 	if err := build.(func() error)(); err != nil {
 		t.Fatal(err)
 	}
@@ -59,13 +77,13 @@ func Race() bool {
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
-func compile(importPath, program string) error {
+func compile(importPath, program string, env []string) error {
 	race, cgo := "-race=false", "CGO_ENABLED=0"
 	if Race() {
 		race, cgo = "-race", "CGO_ENABLED=1"
 	}
-	build := exec.Command("go", "build", race, "-buildvcs=false", "-o", program, importPath)
-	build.Dir, build.Env = packageDir, append(os.Environ(), cgo)
+	build := exec.Command("go", "build", race, "-buildvcs=false", "-tags=pmix", "-o", program, importPath)
+	build.Dir, build.Env = packageDir, slices.Concat(os.Environ(), []string{cgo}, env)
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build %s: %w\n%s", importPath, err, output)
 	}

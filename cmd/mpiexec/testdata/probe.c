@@ -4,8 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#ifndef MPICH_VERSION
+#if !defined MPICH_VERSION && !defined ANY_FAMILY
 #error this library is not of the MPICH family
 #endif
 
@@ -80,6 +81,36 @@ static void child(void)
 	meet("child", parents);
 }
 
+/* Rank 0 accepts a connection from all the others. */
+static void connect_halves(void)
+{
+	char port[MPI_MAX_PORT_NAME] = "";
+	MPI_Comm half, others;
+	MPI_Comm_split(MPI_COMM_WORLD, rank == 0, 0, &half);
+	if (rank == 0)
+		MPI_Open_port(MPI_INFO_NULL, port);
+	MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+	if (rank == 0)
+		MPI_Comm_accept(port, MPI_INFO_NULL, 0, half, &others);
+	else
+		MPI_Comm_connect(port, MPI_INFO_NULL, 0, half, &others);
+	meet(rank == 0 ? "server" : "client", others);
+	MPI_Comm_free(&half);
+}
+
+/* Rank 0 writes its pid to the file once all are up. They then wait to be killed. */
+static void hold(const char *name)
+{
+	MPI_Barrier(MPI_COMM_WORLD);
+	FILE *file = rank == 0 ? fopen(name, "w") : NULL;
+	if (file) {
+		fprintf(file, "%d\n", (int)getpid());
+		fclose(file);
+	}
+	for (;;)
+		pause();
+}
+
 /* The last rank aborts with the code, or without one is killed, while the others wait for it. */
 static void fail(const char *code)
 {
@@ -116,6 +147,10 @@ int main(int argc, char **argv)
 		spawn(argv[0]);
 	else if (strcmp(task, "child") == 0)
 		child();
+	else if (strcmp(task, "connect") == 0)
+		connect_halves();
+	else if (strcmp(task, "hold") == 0)
+		hold(argv[2]);
 	else if (strcmp(task, "fail") == 0)
 		fail(argv[2]);
 	else

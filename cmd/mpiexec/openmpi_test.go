@@ -1,0 +1,51 @@
+package main_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/muster/muster/internal/testenv"
+)
+
+// TestOpenMPI runs testdata/openmpi with each Open MPI. What does not depend on its version is in testdata/script.
+func TestOpenMPI(t *testing.T) {
+	shedInheritance(t)
+	for _, library := range testenv.OpenMPIs(t) {
+		t.Run(library.Version, func(t *testing.T) {
+			runScripts(t, "testdata/openmpi", func(env *testscript.Env) { useOpenMPI(env.T().(testing.TB), library, env.Setenv) })
+		})
+	}
+}
+
+// TestOpenMPIOverSSH is like TestOverSSH. The first Open MPI also meets hosts that have no helper.
+func TestOpenMPIOverSSH(t *testing.T) {
+	shedInheritance(t)
+	folder, err := filepath.Abs("testdata")
+	if err != nil {
+		t.Fatal(err)
+	}
+	run := func(library testenv.OpenMPI, script string) {
+		t.Run(library.Version+"/"+script, func(t *testing.T) {
+			t.Parallel()
+			command := testenv.Cluster{Nodes: 2}.Command(t, "bash", "-c", `. "$0/cluster/prelude.bash"; . "$0/openmpi/$1.sh"`, folder, script)
+			command.Dir, command.Env = t.TempDir(), append(os.Environ(), "PATH="+filepath.Dir(testenv.Mpiexec(t))+":"+os.Getenv("PATH"))
+			useOpenMPI(t, library, func(name, value string) { command.Env = append(command.Env, name+"="+value) })
+			if output, err := command.CombinedOutput(); err != nil {
+				t.Errorf("%v\n%s", err, output)
+			}
+		})
+	}
+	libraries := testenv.OpenMPIs(t)
+	for _, library := range libraries {
+		run(library, "hosts")
+	}
+	run(libraries[0], "shipping")
+}
+
+func useOpenMPI(t testing.TB, library testenv.OpenMPI, setenv func(name, value string)) {
+	setenv("PROBE", library.Build(t, "testdata/probe.c"))
+	setenv("OPENMPI_BIN", library.Bin())
+}

@@ -1,0 +1,71 @@
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// An OpenMPI is an installation of that library.
+type OpenMPI struct {
+	Version string // such as 4.1.6
+	mpicc   string
+}
+
+// OpenMPIs returns those whose prefixes $MUSTER_TEST_OPENMPI lists, with colons between, or else the one on PATH.
+// Tests that need just one take the first. It builds the PMIx helper too, and calls [Missing] for want of either.
+func OpenMPIs(t testing.TB) (all []OpenMPI) {
+	t.Helper()
+	for _, prefix := range filepath.SplitList(os.Getenv("MUSTER_TEST_OPENMPI")) {
+		found, isOne := openMPIOf(filepath.Join(prefix, "bin", "mpicc"))
+		if !isOne {
+			t.Fatalf("MUSTER_TEST_OPENMPI lists %s, which has no bin/mpicc of Open MPI", prefix)
+		}
+		all = append(all, found)
+	}
+	for _, name := range []string{"mpicc.openmpi", "mpicc"} {
+		if all != nil {
+			break
+		} else if found, isOne := openMPIOf(name); isOne {
+			all = append(all, found)
+		}
+	}
+	if all == nil {
+		Missing(t, "needs Open MPI, which is not on PATH; MUSTER_TEST_OPENMPI can list prefixes")
+	}
+	PMIxHelper(t)
+	return all
+}
+
+func openMPIOf(mpicc string) (found OpenMPI, isOne bool) {
+	ask := exec.Command(mpicc, "--showme:version")
+	output, _ := ask.CombinedOutput() // another library's compiler fails
+	if match := regexp.MustCompile(`Open MPI (\d\S*)`).FindSubmatch(output); match != nil {
+		return OpenMPI{Version: string(match[1]), mpicc: ask.Path}, true
+	}
+	return found, false
+}
+
+// Bin returns the folder of its commands.
+func (o OpenMPI) Bin() string { return filepath.Dir(o.mpicc) }
+
+// Build compiles a C file with ANY_FAMILY defined, once for all tests, and returns the program's path.
+func (o OpenMPI) Build(t testing.TB, source string) string {
+	t.Helper()
+	program := filepath.Join(buildDir, strings.TrimSuffix(filepath.Base(source), ".c")+"-openmpi-"+o.Version)
+
+	mpiBuild.Lock()
+	defer mpiBuild.Unlock()
+	if _, err := os.Stat(program); err == nil {
+		return program
+	}
+	build := exec.Command(o.mpicc, "-Wall", "-Wextra", "-Werror", "-DANY_FAMILY", "-o", program, source)
+	build.Env = append(os.Environ(), "OMPI_CC=cc") // conda's would ask for conda's compiler
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", o.mpicc, err, output)
+	}
+	return program
+}
