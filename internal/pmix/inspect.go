@@ -154,7 +154,7 @@ func (s *search) follow(path string, inherited []string, withinMPI bool, found *
 	if err != nil {
 		return false
 	}
-	defer file.Close() //nolint:errcheck // it is only read
+	defer file.Close()                    //nolint:errcheck // it is only read
 	needed, _ := file.ImportedLibraries() // a static program has none
 	var folders []string
 	for _, name := range needed {
