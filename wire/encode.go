@@ -61,7 +61,8 @@ func (b Builder) End() []byte {
 		return append(b.buffer, "\nendcmd\n"...)
 	case frame:
 		var room [20]byte
-		data, body := append(b.buffer, ';'), b.start+frameHeader
+		b.buffer = append(b.buffer, ';')
+		data, body := b.buffer, b.start+frameHeader
 		digits := strconv.AppendInt(append(room[:0], "      "...), int64(len(data)-body), 10)
 		copy(data[b.start:body], digits[len(digits)-frameHeader:])
 		return data

@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/run"
+	jobstatus "github.com/muster/muster/internal/status"
 )
 
 func main() {
@@ -35,6 +36,13 @@ func mpiexec(args []string) (status int, err error) {
 	}
 	if command.Text != "" {
 		return show(command.Text)
+	}
+	if command.Query != nil {
+		text, err := jobstatus.Ask(*command.Query)
+		if err != nil {
+			return msg.StatusFailed, err
+		}
+		return show(text)
 	}
 	for _, warning := range command.Warnings {
 		say(warning)

@@ -14,9 +14,10 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-// A Command is what the user asks for: a text to print, or else a job.
+// A Command is what the user asks for: a text to print, a query, or else a job.
 type Command struct {
 	Text     string
+	Query    *spec.Query
 	Job      spec.Job
 	DryRun   bool // describe the job, and start nothing
 	Warnings []string
@@ -31,6 +32,7 @@ type parser struct {
 	scope   *scope   // everyone, or the app's own
 	scopes  []scope  // of the apps
 
+	query     spec.Query
 	everyone  scope
 	hosts     hostState
 	streams   streamState
@@ -65,7 +67,10 @@ func Parse(args []string, env spec.Env) (Command, error) {
 	if err := p.applyAll(r.defaults, r.programs); err != nil {
 		return Command{}, err
 	}
-	for _, finish := range []func() error{p.finishHosts, p.finishLauncher, p.finishPlacement, p.finishSlots, p.finishRanks, p.finishStreams} {
+	if err := p.checkQuery(); err != nil || p.Query != nil {
+		return Command{Query: p.Query}, err
+	}
+	for _, finish := range []func() error{p.finishHosts, p.finishLauncher, p.finishPlacement, p.finishSlots, p.finishRanks, p.finishStreams, p.finishRecovery} {
 		if err := finish(); err != nil {
 			return Command{}, err
 		}

@@ -40,6 +40,8 @@ func newTable() table {
 		{title: "Environment", options: environmentOptions()},
 		{title: "Input and output", options: streamOptions()},
 		{title: "The end of a job", options: endOptions()},
+		{title: "Recovery", options: recoveryOptions()},
+		{title: "Seeing what a job does", options: watchOptions()},
 		{title: "Placement", options: placementOptions()},
 		{title: "Hosts", options: hostOptions()},
 		{title: "Reaching other hosts", options: launcherOptions()},

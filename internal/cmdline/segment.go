@@ -136,6 +136,8 @@ func (r *reader) readOption(first word, rest []word) (setting, []word, error) {
 	count := len(strings.Fields(s.values))
 	if s.values == nameAndValue && len(rest) > 0 && strings.Contains(rest[0].text, "=") {
 		count = 1
+	} else if s.values == optionalPID && (len(rest) == 0 || strings.HasPrefix(rest[0].text, "-")) {
+		count = 0
 	}
 	switch {
 	case s.refusal != "":

@@ -16,6 +16,7 @@ func otherVariables() []variable {
 		{"HYDRA_CONFIG_FILE", "the default -configfile; without it, ~/.mpiexec.hydra.conf"},
 		{"HYDRA_ENV", "all for -genvall, anything else for -genvnone"},
 		{"NO_COLOR", "if not empty, labels have no colour"},
+		{"MUSTER_LIBPMIX", "the libpmix to serve Open MPI with"},
 		{"MUSTER_CROWDED", "1 or 0 says whether ranks outnumber CPUs, so that MPI libraries are told not to spin"},
 		{"MUSTER_LOG", "debug or trace logs Muster's own work on stderr"},
 		{"MUSTER_LOG_FORMAT", "text or json"},

@@ -83,6 +83,9 @@ func Threads(what spec.Job) int {
 	if what.Node.RelaysStdin(spec.Size(what.Apps)) {
 		threads++
 	}
+	if what.Watch.Events != "" {
+		threads++
+	}
 	if what.Output.OutFile != "" || what.Output.ErrFile != "" {
 		threads += maxOpenFiles
 	}

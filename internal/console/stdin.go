@@ -2,11 +2,13 @@ package console
 
 import (
 	"errors"
+	"io"
 	"runtime"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"github.com/muster/muster/internal/spec"
 )
@@ -25,23 +27,66 @@ type Stdin struct {
 	offer    func()
 	deliver  func(piece []byte)
 	asked    chan struct{} // nil until the reader has been started
+
+	origin  int64    // where a file was at the start; negative if stdin is none
+	wanted  bool     // Ask has not had its piece
+	reading bool     // the reader has not had its say
+	stale   bool     // and the file is to be rewound when it has
+	held    [][]byte // a piece that no one wants yet
 }
 
 // NewStdin returns a Stdin that has read nothing. It calls deliver on the loop, with an empty piece for end of file.
 // The first time that a line is typed it calls offer instead, and leaves the line, which may be meant for the shell.
 func (c *Console) NewStdin(options spec.Node, offer func(), deliver func(piece []byte)) *Stdin {
 	t := options.Terminal
-	return &Stdin{console: c, terminal: t, byKey: options.Interactive && t.Stdin, offer: offer, deliver: deliver}
+	origin, _ := unix.Seek(unix.Stdin, 0, io.SeekCurrent)
+	return &Stdin{origin: origin, console: c, terminal: t, byKey: options.Interactive && t.Stdin, offer: offer, deliver: deliver}
 }
 
 // Ask has one more piece read.
 func (s *Stdin) Ask() {
 	if s.asked == nil {
 		s.asked = make(chan struct{}, 1)
-		s.Resume()
 		go s.relay() // it ends with the process, since a read of an inherited stream cannot be cancelled
 	}
-	s.asked <- struct{}{}
+	s.Resume()
+	if s.wanted = true; len(s.held) > 0 {
+		piece := s.held[0]
+		s.held, s.reading = nil, true
+		s.console.loop.Defer(func() { s.arrived(piece) })
+	} else if !s.reading {
+		s.reading = true
+		s.asked <- struct{}{}
+	}
+}
+
+// Restart is for another attempt at the job. That reads a file from the start, and anything else from where it is.
+func (s *Stdin) Restart() {
+	if s.wanted, s.released = false, false; s.origin < 0 || s.terminal.Stdin {
+		return
+	}
+	if s.held, s.stale = nil, s.reading; !s.stale {
+		_, _ = unix.Seek(unix.Stdin, s.origin, io.SeekStart) // it has worked before
+	}
+}
+
+// settle ends a read, and reports whether its result is wanted.
+func (s *Stdin) settle() (wanted bool) {
+	wanted, s.wanted, s.reading = s.wanted, false, false
+	return wanted
+}
+
+func (s *Stdin) arrived(piece []byte) {
+	switch wanted := s.settle(); {
+	case s.stale:
+		if s.Restart(); wanted {
+			s.Ask()
+		}
+	case wanted:
+		s.deliver(piece)
+	default:
+		s.held = [][]byte{piece}
+	}
 }
 
 // Suspend leaves the terminal as it was found. It is for the end too.
@@ -68,37 +113,41 @@ func (s *Stdin) relay() {
 		for typed := false; !typed; {
 			typed = s.awaitTurn()
 		}
-		s.console.loop.Post(s.offer)
+		s.console.loop.Post(func() {
+			if s.settle() {
+				s.offer()
+			}
+		})
 	}
 	buffer := make([]byte, 64<<10)
-	for more := true; more; {
-		<-s.asked
-		var piece []byte
-		piece, more = s.read(buffer)
+	for range s.asked {
+		piece := s.read(buffer)
 		s.console.loop.Post(func() {
 			if s.terminal.Stdin && !s.byKey && len(piece) > 0 && piece[len(piece)-1] == '\n' {
 				s.console.lineTyped()
 			}
-			s.deliver(piece)
+			s.arrived(piece)
 		})
+		if len(piece) == 0 && s.terminal.Stdin && !term.IsTerminal(unix.Stdin) { // it has hung up; after Ctrl-D it goes on
+			return
+		}
 	}
 }
 
-// read returns a piece, and whether more can follow it. What cannot be read has ended, as the write-only stdin of nohup.
-func (s *Stdin) read(buffer []byte) (piece []byte, more bool) {
+// read returns an empty piece at the end. What cannot be read has ended, as the write-only stdin of nohup.
+func (s *Stdin) read(buffer []byte) (piece []byte) {
 	for {
 		if s.terminal.Stdin && !s.awaitTurn() {
 			continue
 		}
 		switch n, err := unix.Read(unix.Stdin, buffer); {
 		case n > 0:
-			return slices.Clone(buffer[:n]), true
+			return slices.Clone(buffer[:n])
 		case errors.Is(err, unix.EAGAIN):
 			await(unix.Stdin, unix.POLLIN)
 		case errors.Is(err, unix.EINTR), errors.Is(err, unix.EIO) && !inForeground():
 		default:
-			_, hungUp := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS)
-			return nil, err == nil && hungUp == nil // a terminal goes on after Ctrl-D
+			return nil
 		}
 	}
 }

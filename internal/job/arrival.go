@@ -34,11 +34,11 @@ func (j *Job) Admits(request msg.Join) error {
 	g := j.groups[0]
 	switch size := spec.Size(j.spec.Apps); {
 	case g == nil:
-		return errors.New(j.cause)
+		return errors.New(j.effects.Cause)
 	case j.arrivals.missing == 0 && (j.phase != running || g.hasEnded(request.First)):
 		return ErrWindingDown
 	case j.phase == stopping:
-		return fmt.Errorf("it is ending: %s", j.cause)
+		return fmt.Errorf("it is ending: %s", j.effects.Cause)
 	case request.Size != size:
 		return fmt.Errorf("its size is %d, not %d", size, request.Size)
 	case request.Count < 1:

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/kvs"
@@ -13,6 +14,7 @@ type fence struct {
 	msg.Barrier
 	awaited map[int]int // by node that has yet to report: its members, less the mourned
 	arrived []*share
+	began   time.Time
 	blobs   []byte
 	failure string
 }
@@ -23,6 +25,9 @@ func (j *Job) fence(node int, report msg.Fence) {
 		return
 	}
 	f, isNew := g.fenceOf(report.Barrier)
+	if len(f.arrived) == 0 {
+		f.began = j.now
+	}
 	for _, pair := range report.Puts {
 		f.failure = cmp.Or(f.failure, msg.PutFailure(g.space.Set(pair)))
 	}
@@ -90,6 +95,9 @@ func (j *Job) endIfFull(g *group, f *fence) bool {
 		return false
 	}
 	delete(g.fences, f.Name)
+	delete(g.stalled, f.Name)
+	g.notePassed(f, j.now)
+	j.recordBarrier(g, f)
 	changesSince := map[kvs.Version][]kvs.Pair{} // most nodes need the same
 	for _, s := range f.arrived {
 		changes, known := changesSince[s.sent]
@@ -107,10 +115,7 @@ func (j *Job) failIfHopeless(g *group, f *fence) {
 	if g.live == len(g.ranks) {
 		return
 	}
-	for _, number := range f.Members {
-		j.failIfAwaited(g, f, number)
-	}
-	for number := 0; f.Members == nil && number < len(g.ranks); number++ {
+	for number := range f.Each(len(g.ranks)) {
 		j.failIfAwaited(g, f, number)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
@@ -38,10 +39,13 @@ type group struct {
 
 	usesPMI       bool
 	linksMPI      bool
+	inits         int // ranks that have sent one
 	exitedNonzero bool
 	// neverInited is the first rank that ended without init, which fails the job if another inits.
 	neverInited *failure
 	fences      map[string]*fence // by the name of the barrier
+	passed      time.Time         // when all ranks last left a barrier
+	stalled     map[string]bool   // the barriers whose present round the user has been told of
 	watched     bool              // the nodes report waiting ranks
 }
 
@@ -65,25 +69,30 @@ const (
 )
 
 type rank struct {
-	node    int
-	domain  *domain // nil until it is known
-	peer    string  // where it has dialled in from
-	pid     int
-	state   rankState
-	ended   bool
-	mourned bool // the others know that it is dead, and go on without it
-	exit    exit
+	node       int
+	domain     *domain // nil until it is known
+	peer       string  // where it has dialled in from
+	pid        int
+	state      rankState
+	ended      bool
+	mourned    bool // the others know that it is dead, and go on without it
+	exit       exit
+	start      int // see [msg.Proc]
+	began      time.Time
+	since      time.Time     // in its state
+	cpu        time.Duration // known once it has ended
+	peakMemory int64
 }
 
 // launch makes a group, and orders its start. The first group has no spawner.
 func (j *Job) launch(apps []spec.App, by *spawner) error {
 	g := &group{
 		Group: msg.Group{Job: j.id, Index: j.launched}, apps: apps, spawner: by,
-		shareOn: map[int]*share{}, fences: map[string]*fence{}, domains: map[string]*domain{},
+		shareOn: map[int]*share{}, fences: map[string]*fence{}, domains: map[string]*domain{}, stalled: map[string]bool{},
 		spaceName: j.name + "_" + strconv.Itoa(j.launched),
 	}
 	g.launch = msg.Launch{Group: g.Group, Size: spec.Size(apps), Apps: apps, Universe: j.spec.Universe, Space: g.spaceName}
-	g.launch.Namespace = msg.Namespace(j.spec.Namespace, g.Index)
+	g.launch.Namespace, g.launch.Restarts = msg.Namespace(j.spec.Namespace+j.history.suffix(), g.Index), j.history.attempts
 	if by != nil {
 		g.launch.Spawner = &by.Proc
 		g.launch.Parent, g.launch.Preput = by.space, by.Preput
@@ -103,6 +112,9 @@ func (j *Job) launch(apps []spec.App, by *spawner) error {
 		s.sent = g.space.Version()
 		j.launchShare(g, s, j.liveOn[j.nodes[s.node].machine])
 	}
+	if by != nil {
+		j.record(msg.Spawned{Group: g.Index, Size: len(g.ranks), ParentRank: by.Rank, ParentGroup: by.Index})
+	}
 	if by != nil && by.ByPMIx {
 		j.introduceGroups()
 	}
@@ -112,6 +124,7 @@ func (j *Job) launch(apps []spec.App, by *spawner) error {
 func (j *Job) launchShare(g *group, s *share, neighbors int) {
 	launch := g.launch
 	launch.Ranks, launch.Turns, launch.Neighbors = s.ranks, s.turns, neighbors
+	launch.Marker, launch.Proofs = j.markersFor(g, s)
 	g.launching++
 	j.order(s.node, launch)
 }
@@ -132,7 +145,7 @@ func (j *Job) makeSpace(g *group, preput []kvs.Pair) (err error) {
 // enrol gives a group its ranks, places those that the plan can, and counts them all as live.
 func (j *Job) enrol(g *group) {
 	size := g.launch.Size
-	g.ranks = slices.Repeat([]rank{{node: nowhere}}, size)
+	g.ranks = slices.Repeat([]rank{{node: nowhere, since: j.now}}, size)
 	if j.plan.Arrival != place.Started {
 		j.arrivals.missing = size
 	}
@@ -203,7 +216,7 @@ func (j *Job) find(proc msg.Proc) (*group, *rank) {
 }
 
 func (j *Job) markEnded(g *group, r *rank) {
-	r.ended = true
+	r.ended, r.since = true, j.now
 	g.live--
 	j.live--
 	s := g.shareOn[r.node]
@@ -213,8 +226,9 @@ func (j *Job) markEnded(g *group, r *rank) {
 		j.arrivals.idle = append(j.arrivals.idle, r.node)
 	}
 	if r.domain != nil {
-		r.domain.live--
-		j.releaseIfHopeless(g, r.domain)
+		if r.domain.live--; !j.mayRevive(r) {
+			j.releaseIfHopeless(g, r.domain)
+		}
 	}
 }
 

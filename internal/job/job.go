@@ -28,8 +28,14 @@ type (
 	Joined struct{ Request msg.Join }
 	// Lost says that a node cannot be started, or heard from any more.
 	Lost struct {
-		Node  int
-		Cause string
+		Node   int
+		Cause  string
+		Behind bool // see [msg.Lost]
+	}
+	// Asked wants a [Finding] with that ID, which is not 0.
+	Asked struct {
+		ID    uint64
+		Depth msg.Depth
 	}
 	// Signalled is a signal sent to mpiexec.
 	Signalled struct{ Signal syscall.Signal }
@@ -56,21 +62,26 @@ func (Read) isEvent()      {}
 func (Typed) isEvent()     {}
 func (Joined) isEvent()    {}
 func (Lost) isEvent()      {}
+func (Asked) isEvent()     {}
 func (Fault) isEvent()     {}
 func (Woken) isEvent()     {}
 
 // Effects is what an event makes necessary. It is valid until the next Step.
 type Effects struct {
 	Orders      []Order
-	Notices     []string  // lines for the user
+	Notices     []string    // lines for the user
+	Events      []msg.Event // only if [spec.Watch] wants them
+	Findings    []Finding
 	Wake        time.Time // when to send Woken, in place of any earlier wish; zero for never
 	Reminder    string    // the one of them that says who has not come, if one does
 	ReadStdin   bool      // read one more piece
 	WantsKeys   bool      // an interactive rank is running
 	Interrupted bool      // SIGINT is what has ended the job
 	Urgency     Urgency
+	Restarting  bool // the nodes so far are done, and new ones will take their indexes
 	Done        bool // every node is done; only a fault or a signal can still change Status
 	Status      int
+	Cause       string // of the status
 }
 
 // An Order is addressed to the node with that index in the plan.
@@ -95,21 +106,37 @@ const (
 	running   phase = iota
 	finishing       // every rank has exited
 	stopping        // what ranks do from here on is a consequence
+	pausing         // an attempt has ended, and the next has not begun
 )
 
 // A Job is the state of one job.
 type Job struct {
+	spec     spec.Job
+	plan     place.Plan
+	baseName string
+
+	now      time.Time
+	deadline time.Time // zero for none, and once it has passed
+	effects  Effects
+	history  history
+	probes   probes
+
+	store      *kvs.Store
+	names      *kvs.Store // apart, so that no request for a space can reach them
+	attributes *kvs.Store // likewise
+
+	attempt
+}
+
+// An attempt is all that a restart of the job forgets.
+type attempt struct {
 	id   msg.JobID
 	name string
-	spec spec.Job
-	plan place.Plan
 
 	phase      phase
-	now        time.Time
-	deadline   time.Time // zero for none, and once it has passed
-	delayed    func()    // the response to a signal; see EchoTime
+	echoUntil  time.Time // see EchoTime
+	delayed    func()    // the next step of a stop
 	delayedTo  time.Time
-	effects    Effects
 	stdin      stdin
 	exits      exitTable
 	arrivals   arrivals
@@ -117,36 +144,36 @@ type Job struct {
 	nodesInUse int
 	leftovers  msg.Processes
 
-	groups     map[int]*group // by index, until they end
-	launched   int            // groups so far
-	dealt      int            // ranks so far
-	live       int
-	liveOn     map[string]int // by machine
-	store      *kvs.Store
-	created    map[string]bool // the spaces that ranks have made
-	creations  int
-	names      *kvs.Store // apart, so that no request for a space can reach them
-	attributes *kvs.Store // likewise
+	groups    map[int]*group // by index, until they end
+	launched  int            // groups so far
+	dealt     int            // ranks so far
+	live      int
+	liveOn    map[string]int  // by machine
+	created   map[string]bool // the spaces that ranks have made
+	creations int
+	meetings  meetings
 
-	meetings meetings
+	checkpoints checkpoints
+	revivals    []revival // soonest first
+	holding     holding
 
 	spawnRefused bool // and the user has been told
 
-	judged   bool   // the status is final
-	cause    string // of the stop, or until then of the status
+	judged   bool // the status is final
 	suspects suspects
 }
 
 // New returns a job that has not begun. Its spaces' names start with name, which must be unique on every host.
 // Its keys and values count against the limit of store.
 func New(id msg.JobID, name string, what spec.Job, plan place.Plan, store *kvs.Store) *Job {
-	j := &Job{
-		id: id, name: name, spec: what, plan: plan,
-		groups: map[int]*group{}, liveOn: map[string]int{}, created: map[string]bool{},
-		store: store.Sibling(), names: store.Sibling(), attributes: store.Sibling(),
-	}
-	j.noteNewNodes()
+	j := &Job{spec: what, plan: plan, baseName: name, store: store.Sibling(), names: store.Sibling(), attributes: store.Sibling()}
+	j.newAttempt(id, name)
 	return j
+}
+
+func (j *Job) newAttempt(id msg.JobID, name string) {
+	j.attempt = attempt{id: id, name: name, groups: map[int]*group{}, liveOn: map[string]int{}, created: map[string]bool{}}
+	j.noteNewNodes()
 }
 
 // Close gives back what a job that is done has stored.
@@ -163,15 +190,14 @@ func (j *Job) Step(now time.Time, event Event) Effects {
 	j.now = now
 	clear(j.effects.Orders)
 	j.effects.Orders, j.effects.Notices, j.effects.ReadStdin = j.effects.Orders[:0], nil, false
-	j.effects.Reminder = ""
+	j.effects.Reminder, j.effects.Events, j.effects.Findings, j.effects.Restarting = "", nil, nil, false
 	switch event := event.(type) {
 	case Begin:
 		if j.spec.Timeout > 0 {
 			j.deadline = now.Add(j.spec.Timeout)
 		}
-		if err := j.launch(j.spec.Apps, nil); err != nil {
-			j.fail(failure{status: msg.StatusInternal, cause: err.Error()})
-		}
+		j.recordStart()
+		j.begin()
 	case Reported:
 		if stage := j.nodes[event.Node].stage; stage == active || stage == dismissed {
 			j.receive(event.Node, event.Report)
@@ -180,6 +206,11 @@ func (j *Job) Step(now time.Time, event Event) Effects {
 		j.joined(event.Request)
 	case Lost:
 		j.nodeLost(event)
+	case Asked:
+		j.probe(event.Depth, func(finding Finding) {
+			finding.ID = event.ID
+			j.effects.Findings = append(j.effects.Findings, finding)
+		})
 	case Signalled:
 		j.signalled(event.Signal)
 	case Resized:
@@ -189,23 +220,36 @@ func (j *Job) Step(now time.Time, event Event) Effects {
 	case Typed:
 		j.passStdin(msg.Input{Job: j.id, Offer: true})
 	case Fault:
+		j.history.isFinal = true
 		j.fail(failure{status: event.Status, cause: event.Cause, isFault: true})
 	}
 	j.judge()
+	j.mindProbes()
 	j.mindTime()
 	j.mindArrivals()
+	j.mindRestarts()
+	j.mindCheckpoints()
+	j.mindStalls()
 	if j.phase == running && j.live == 0 && j.suspects.first() == nil {
 		j.phase = finishing
+		j.removeMarkersIfLast()
 		for node := range j.nodes {
 			j.finish(node)
 		}
 	}
 	_, interactive := j.interactiveRank()
 	j.effects.WantsKeys = interactive != nil
-	if j.phase != running && j.nodesInUse == 0 && j.delayed == nil && !j.effects.Done {
+	if (j.phase == finishing || j.phase == stopping) && j.nodesInUse == 0 && j.delayed == nil && !j.effects.Done {
 		j.conclude()
 	}
 	return j.effects
+}
+
+func (j *Job) begin() {
+	if err := j.launch(j.spec.Apps, nil); err != nil {
+		j.history.isFinal = true
+		j.fail(failure{status: msg.StatusInternal, cause: err.Error()})
+	}
 }
 
 func (j *Job) receive(node int, report msg.Report) {
@@ -250,6 +294,8 @@ func (j *Job) receive(node int, report msg.Report) {
 		j.fetch(node, report)
 	case msg.Fetched:
 		j.fetched(report)
+	case msg.Probed:
+		j.probed(node, report)
 	case msg.Remark:
 		j.notify(report.Text)
 	case msg.Broken:

@@ -63,11 +63,12 @@ func (j *Job) finish(node int) {
 
 func (j *Job) nodeDone(node int, report msg.Done) {
 	if j.nodes[node].stage == active && j.phase == running {
-		j.nodeLost(Lost{node, j.nodes[node].host + " has left the job"})
+		j.nodeLost(Lost{Node: node, Cause: j.nodes[node].host + " has left the job"})
 		return
 	}
 	if s := report.Survivors; s.Count > 0 {
 		cause := fmt.Sprintf("could not kill %s on %s", describe(s), j.nodes[node].host)
+		j.history.isFinal = true
 		j.decide(msg.StatusInternal, cause)
 		j.notify(cause)
 	}
@@ -88,6 +89,10 @@ func (j *Job) nodeLost(lost Lost) {
 	n.stage = gone
 	j.nodesInUse--
 	j.suspects.clearNode(lost.Node)
+	if !lost.Behind && (j.phase == running || n.started) { // and not a start that a stop has cut short
+		j.record(msg.HostLost{Host: n.host, Cause: lost.Cause})
+		j.history.lose(lost.Node)
+	}
 	isFault := n.started
 	for _, g := range j.groups {
 		if s := g.shareOn[lost.Node]; s != nil && g.spawner != nil && !n.started {
@@ -112,10 +117,13 @@ func (j *Job) nodeLost(lost Lost) {
 
 // conclude is for when the last node is gone.
 func (j *Job) conclude() {
-	j.effects.Done = true
 	if j.leftovers.Count > 0 {
 		j.notify(DescribeLeftovers(j.leftovers))
 	}
+	if j.restarts() {
+		return
+	}
+	j.effects.Done = true
 	j.effects.Notices = append(j.effects.Notices, j.exits.lines()...)
 }
 

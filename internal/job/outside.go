@@ -1,6 +1,7 @@
 package job
 
 import (
+	"slices"
 	"syscall"
 	"time"
 
@@ -19,17 +20,31 @@ func EndsAJob(signal syscall.Signal) bool {
 func (j *Job) signalled(signal syscall.Signal) {
 	switch {
 	case signal == syscall.SIGINT && j.interruptOnly():
+	case signal == syscall.SIGCONT && j.spec.Node.Hold:
+		j.holding.mayGo = true
 	case !EndsAJob(signal):
 		j.orderAll(msg.Forward{Job: j.id, Signal: signal})
-	case j.delayed != nil:
+	case j.now.Before(j.echoUntil):
 	case j.effects.Urgency != Patient:
-		j.effects.Urgency = Immediate
+		if j.effects.Urgency = Immediate; j.delayed != nil && !j.echoUntil.IsZero() && !j.checkpoints.isLast {
+			j.delayed() // it has yet to tell of the first
+		}
+		j.delayed = nil
 		j.stop(syscall.SIGKILL, 0)
 	default:
-		wasJudged := j.judged
-		j.delayed, j.delayedTo = j.cutShort("got "+signalName(signal), msg.StatusSignalBase+int(signal), signal, j.spec.SignalGrace), j.now.Add(EchoTime)
-		j.effects.Interrupted = signal == syscall.SIGINT && !wasJudged
+		j.echoUntil, j.effects.Interrupted = j.now.Add(EchoTime), signal == syscall.SIGINT && !j.judged
+		reason, wasRunning := j.cutShort("got "+signalName(signal), msg.StatusSignalBase+int(signal))
+		j.delay(EchoTime, func() {
+			if wasRunning && !j.lastCheckpoint(reason, signal) {
+				j.announceStop(reason)
+				j.stop(signal, j.spec.SignalGrace)
+			}
+		})
 	}
+}
+
+func (j *Job) delay(longest time.Duration, step func()) {
+	j.delayed, j.delayedTo = step, j.now.Add(longest)
 }
 
 // interruptOnly gives Ctrl-C to the interactive rank, if there is one.
@@ -56,14 +71,36 @@ func (j *Job) interactiveRank() (msg.Proc, *rank) {
 
 // mindTime acts to the very end, since output may be waiting for a reader that has got stuck.
 func (j *Job) mindTime() {
-	if j.delayed != nil && j.isPast(j.delayedTo) {
-		j.delayed()
-		j.delayed = nil
-	}
 	if !j.deadline.IsZero() && j.isPast(j.deadline) {
 		j.deadline = time.Time{}
-		j.cutShort("the timeout of "+j.spec.Timeout.String()+" has passed", msg.StatusTimeout, syscall.SIGTERM, j.spec.Grace)()
+		j.timeOut()
 	}
+	for j.delayed != nil && (j.isPast(j.delayedTo) || (j.checkpoints.isLast && j.live == 0)) {
+		step := j.delayed
+		j.delayed = nil
+		step()
+	}
+}
+
+// timeOut looks at the ranks before it stops them.
+func (j *Job) timeOut() {
+	reason, wasRunning := j.cutShort("the timeout of "+j.spec.Timeout.String()+" has passed", msg.StatusTimeout)
+	if !wasRunning {
+		return
+	}
+	j.announceStop(reason)
+	depth := msg.Waits
+	if j.spec.Watch.StacksOnTimeout {
+		depth = msg.Stacks
+	}
+	j.delay(2*depth.Patience(), func() { j.stop(syscall.SIGTERM, j.spec.Grace) })
+	j.probe(depth, func(finding Finding) {
+		if j.delayed != nil { // or else a signal has cut this short
+			j.effects.Notices = slices.Concat(j.effects.Notices, finding.WaitLines(), finding.StackLines())
+			j.delayedTo = j.now
+		}
+	})
+	j.mindProbes()
 }
 
 // isPast asks for the job to be woken at a moment that is not.
@@ -74,11 +111,11 @@ func (j *Job) isPast(moment time.Time) bool {
 	return !j.now.Before(moment)
 }
 
-// cutShort judges a job that ends for a reason outside it, and returns what stops its ranks.
-func (j *Job) cutShort(reason string, status int, signal syscall.Signal, grace time.Duration) (stop func()) {
-	j.effects.Urgency = max(j.effects.Urgency, Impatient)
+// cutShort judges a job that ends for a reason outside it. If it was running, the caller has to stop it.
+func (j *Job) cutShort(reason string, status int) (fullReason string, wasRunning bool) {
+	j.effects.Urgency, j.history.isFinal = max(j.effects.Urgency, Impatient), true
 	if j.phase == stopping {
-		return func() {}
+		return reason, false
 	}
 	if first := j.suspects.first(); first != nil && (first.doubt == awaitingGroup || j.suspects.anyFatal()) && j.decide(first.status, first.cause) {
 		j.notify(first.cause)
@@ -88,11 +125,12 @@ func (j *Job) cutShort(reason string, status int, signal syscall.Signal, grace t
 	}
 	j.decide(status, reason)
 	j.phase = stopping
-	return func() {
-		if present := j.live - j.arrivals.missing; present > 0 {
-			reason += j.stopping(count(present, "rank", "ranks"))
-		}
-		j.notify(reason)
-		j.stop(signal, grace)
+	return reason, true
+}
+
+func (j *Job) announceStop(reason string) {
+	if present := j.live - j.arrivals.missing; present > 0 {
+		reason += j.stopping(count(present, "rank", "ranks"))
 	}
+	j.notify(reason)
 }

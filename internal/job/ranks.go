@@ -54,12 +54,16 @@ func (j *Job) hostOf(g *group, number int) string {
 	return cmp.Or(r.peer, j.nodes[r.node].host)
 }
 
-func (j *Job) nameOf(g *group, number int) string {
+func (j *Job) placeOf(g *group, number int) string {
 	where := j.hostOf(g, number)
 	if pid := g.ranks[number].pid; pid != 0 {
 		where += ", pid " + strconv.Itoa(pid)
 	}
-	return fmt.Sprintf("%v (%s)", msg.Proc{Group: g.Group, Rank: number}, where)
+	return where
+}
+
+func (j *Job) nameOf(g *group, number int) string {
+	return fmt.Sprintf("%v (%s)", msg.Proc{Group: g.Group, Rank: number}, j.placeOf(g, number))
 }
 
 // failureOf describes a failure of a rank: what it did follows its name.
@@ -86,7 +90,13 @@ func (j *Job) started(report msg.Started) {
 	if r == nil {
 		return
 	}
-	r.pid, j.nodes[r.node].started = report.PID, true
+	r.pid, r.began, r.since, j.nodes[r.node].started = report.PID, j.now, j.now, true
+	j.recordRankStart(g, report.Rank)
+	j.noteHome(g, report.Rank)
+	j.noteHeld(g, report.Rank)
+	if r.start > 0 {
+		j.resumeStdin(report.Proc)
+	}
 	if j.plan.Arrival == place.Dialling {
 		r.peer = report.Peer
 		j.arrived(g, report.Rank, report.Peer)
@@ -108,6 +118,14 @@ func (j *Job) inited(proc msg.Proc) {
 	if r == nil {
 		return
 	}
+	switch r.state {
+	case finalized:
+		r.since = j.now
+	case uninited:
+		if g.inits++; g.linksMPI {
+			j.beginCheckpoints(g)
+		}
+	}
 	r.state, g.usesPMI = inited, true
 	j.suspects.clear(g, proc.Rank, awaitingExit) // it has connected anew
 	if g.neverInited != nil {
@@ -117,7 +135,7 @@ func (j *Job) inited(proc msg.Proc) {
 
 func (j *Job) finalized(proc msg.Proc) {
 	if g, r := j.find(proc); r != nil && r.state == inited {
-		r.state = finalized
+		r.state, r.since = finalized, j.now
 		j.suspects.clear(g, proc.Rank, awaitingExit)
 	}
 }
@@ -127,6 +145,7 @@ func (j *Job) disconnected(proc msg.Proc) {
 		if r.domain != nil {
 			r.domain.stopWaiting(proc.Rank)
 		}
+		j.reopenFences(g, proc.Rank)
 		f := j.failureOf(g, proc.Rank, msg.StatusFailed, "closed its PMI connection before finalize")
 		f.doubt, f.until = awaitingExit, j.now.Add(statusWait)
 		j.fail(f)
@@ -151,6 +170,8 @@ func (j *Job) exited(report msg.Exited) {
 		return
 	}
 	r.exit = exit{report.Code, report.Signal, report.Unseen, report.OutOfMemory}
+	r.cpu, r.peakMemory = report.CPU, report.PeakMemory
+	j.recordRankExit(g, report.Rank)
 	if j.spec.PrintExitCodes {
 		j.exits.add(report.Proc, r.exit)
 	}
@@ -158,6 +179,7 @@ func (j *Job) exited(report msg.Exited) {
 	if j.phase != running {
 		return
 	}
+	j.reopenFences(g, report.Rank)
 	j.weighExit(g, report.Rank)
 	j.leaveBarriers(g, report.Rank)
 	j.leaveMeetings(report.Proc, r.node)
@@ -167,7 +189,9 @@ func (j *Job) exited(report msg.Exited) {
 	if g.live == 0 && g.linksMPI && !g.usesPMI && len(g.ranks) > 1 {
 		j.notify(fmt.Sprintf("the program links MPI, but none of its %d ranks connected; any that called MPI_Init ran as a world of one", len(g.ranks)))
 	}
-	j.retireIfEnded(g)
+	if !j.mayRevive(r) {
+		j.retireIfEnded(g)
+	}
 }
 
 func (j *Job) weighExit(g *group, number int) {

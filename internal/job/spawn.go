@@ -84,6 +84,7 @@ func (j *Job) groupLaunched(report msg.Launched) {
 	g.linksMPI = g.linksMPI || report.LinksMPI
 	if g.launching--; g.launching == 0 && g.spawner == nil {
 		j.beginStdin(g)
+		j.beginCheckpoints(g)
 	} else if g.launching == 0 {
 		j.order(g.spawner.node, msg.Answer{Proc: g.spawner.Proc, ID: g.spawner.ID, Pair: kvs.Pair{Key: g.launch.Namespace, Value: g.spaceName}})
 		g.spawner = nil
@@ -95,6 +96,7 @@ func (j *Job) launchFailed(report msg.LaunchFailed) {
 	switch g := j.groups[report.Index]; {
 	case g == nil || j.phase != running:
 	case g.spawner == nil:
+		j.history.isFinal = true
 		j.fail(failure{status: report.Status, cause: report.Cause, isFault: true})
 	default:
 		j.refuseSpawn(g.spawner, report.Cause)

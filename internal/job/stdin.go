@@ -11,6 +11,7 @@ type stdin struct {
 	nodes   []int // that have readers
 	owing   int   // of them, that have yet to take the present piece
 	readers int   // that those who have taken it still have
+	idle    bool  // no piece has been asked for, since there was no reader
 }
 
 // beginStdin is for when the first group has started, so that no reader misses the beginning.
@@ -37,4 +38,13 @@ func (j *Job) stdinTaken(report msg.InputTaken) {
 	j.stdin.owing--
 	j.stdin.readers += report.Readers
 	j.effects.ReadStdin = j.stdin.owing == 0 && j.stdin.readers > 0
+	j.stdin.idle = j.stdin.owing == 0 && j.stdin.readers == 0
+}
+
+// resumeStdin is for a rank that has started again, whose node may have reported that no reader is left.
+func (j *Job) resumeStdin(proc msg.Proc) {
+	if proc.Index == 0 && j.spec.Node.Stdin.Has(proc.Rank) {
+		j.stdin.readers++
+		j.effects.ReadStdin, j.stdin.idle = j.stdin.idle, false
+	}
 }

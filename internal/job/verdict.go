@@ -12,7 +12,7 @@ import (
 func (j *Job) fail(f failure) {
 	switch {
 	case f.isFault && j.phase == stopping:
-	case f.isFault && j.phase == finishing:
+	case f.isFault && (j.phase == finishing || j.phase == pausing):
 		j.condemn(f)
 	case j.phase == running:
 		j.suspects.add(f)
@@ -39,8 +39,12 @@ func (j *Job) judge() {
 }
 
 func (j *Job) condemn(f failure) {
+	if j.revives(f) {
+		return
+	}
 	isFirst := j.decide(f.status, f.cause)
-	if survives := j.spec.Survive && f.isDeath; survives || (f.othersRunOn && !j.spec.FailFast) {
+	failsFast := j.spec.FailFast || (j.willRestart() && !j.spec.Survive)
+	if survives := j.spec.Survive && f.isDeath; survives || (f.othersRunOn && !failsFast) {
 		if isFirst {
 			j.notify(f.cause)
 		}
@@ -52,7 +56,7 @@ func (j *Job) condemn(f failure) {
 	if f.cause != "" {
 		j.notify(f.cause + j.consequence(f))
 	}
-	j.cause = f.cause
+	j.effects.Cause = f.cause
 	j.stop(syscall.SIGTERM, j.spec.Grace)
 }
 
@@ -61,7 +65,7 @@ func (j *Job) decide(status int, cause string) (isFirst bool) {
 	if j.judged {
 		return false
 	}
-	j.judged, j.effects.Status, j.cause = true, status, cause
+	j.judged, j.effects.Status, j.effects.Cause = true, status, cause
 	return true
 }
 
@@ -88,7 +92,8 @@ func (j *Job) stopping(whom string) string {
 
 func (j *Job) stop(signal syscall.Signal, grace time.Duration) {
 	j.phase = stopping
-	j.orderAll(msg.Stop{Job: j.id, Signal: signal, Grace: grace, Status: j.effects.Status, Cause: j.cause})
+	j.removeMarkersIfLast()
+	j.orderAll(msg.Stop{Job: j.id, Signal: signal, Grace: grace, Status: j.effects.Status, Cause: j.effects.Cause})
 }
 
 func count(n int, one, many string) string {

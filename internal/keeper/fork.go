@@ -35,7 +35,7 @@ func (k *keeper) forkForever() {
 	runtime.LockOSThread()
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, new(unix.Sigset_t), nil) // fails only for a bad argument
 	for s := range k.starts {
-		if k.beginFork(s.id) {
+		if k.beginFork(s) {
 			k.start(s)
 		}
 		k.pending.Done()
@@ -79,11 +79,23 @@ func (w *wiring) fork(p Program, own Rank) (pid int, err error) {
 		Dir: p.Dir, Env: slices.Concat(p.Env, own.Env), Files: w.table,
 		Sys: &syscall.SysProcAttr{Setpgid: !leadsSession, Setsid: leadsSession, Setctty: leadsSession, Pdeathsig: unix.SIGKILL},
 	}
-	pid, err = syscall.ForkExec(p.Path, p.Args, attributes)
-	if errors.Is(err, unix.ENOEXEC) && isText(p) { // a script without #!, which shells and execvp run too
-		pid, err = syscall.ForkExec("/bin/sh", slices.Concat([]string{"sh", p.Path}, p.Args[1:]), attributes)
+	if p.Debuggable {
+		return forkStub(p, attributes)
 	}
+	err = tryAsScript(p, func(path string, args []string) (err error) {
+		pid, err = syscall.ForkExec(path, args, attributes)
+		return err
+	})
 	return pid, err
+}
+
+// tryAsScript also runs a script without #!, as shells and execvp do.
+func tryAsScript(p Program, run func(path string, args []string) error) error {
+	err := run(p.Path, p.Args)
+	if errors.Is(err, unix.ENOEXEC) && isText(p) {
+		err = run("/bin/sh", slices.Concat([]string{"sh", p.Path}, p.Args[1:]))
+	}
+	return err
 }
 
 // bindThread binds the calling thread, and so the child that it forks.

@@ -19,7 +19,7 @@ type Listener interface {
 	// Started hands over the files.
 	Started(id ID, pid int, files Files)
 	StartFailed(id ID, errno syscall.Errno)
-	Exited(id ID, status unix.WaitStatus)
+	Exited(id ID, status unix.WaitStatus, usage Usage)
 	// Stopped says that a rank has been stopped for using the terminal.
 	Stopped(id ID, signal syscall.Signal)
 	// Died says that the keeper has ended unbidden. Its ranks die with it, and Gone follows when the rest are killed.
@@ -142,7 +142,7 @@ func (k *Keeper) dispatch(notice record, fds []int, truncated bool) {
 		if id, status := ID(notice.nextInt()), unix.WaitStatus(notice.nextInt()); status.Stopped() {
 			k.listener.Stopped(id, status.StopSignal())
 		} else {
-			k.listener.Exited(id, status)
+			k.listener.Exited(id, status, Usage{time.Duration(notice.nextInt()) * time.Microsecond, int64(notice.nextInt())})
 		}
 	case noticeLeftovers:
 		k.outcome.Leftovers = notice.nextProcesses()

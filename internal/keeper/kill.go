@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/host"
 )
 
 // killPatience is how long SIGKILL may take. A process in a dead file system, or another user's, never goes.
@@ -41,7 +43,7 @@ func (k *keeper) end(signal syscall.Signal, settle time.Duration) {
 
 	if signal == unix.SIGKILL {
 		k.signalGroups(signal)
-		k.leave(killUntilGone(func() ([]process, bool) { return descendants(os.Getpid(), nil), true }))
+		k.leave(killUntilGone(func() ([]host.Process, bool) { return descendants(os.Getpid(), nil), true }))
 		return
 	}
 	time.Sleep(settle)
@@ -56,19 +58,19 @@ func (k *keeper) end(signal syscall.Signal, settle time.Duration) {
 
 // freeze stops the keeper's descendants and returns them. While they run there is no signalling each of them exactly once:
 // some would be born or change their group in between, and a handler's own children would be taken for its siblings.
-func (k *keeper) freeze() []process {
+func (k *keeper) freeze() []host.Process {
 	const mostRounds = 10 // another user's processes cannot be stopped
 	k.signalGroups(unix.SIGSTOP)
-	var frozen []process
+	var frozen []host.Process
 	known := map[int]bool{}
 	for range mostRounds {
-		fresh := slices.DeleteFunc(descendants(os.Getpid(), nil), func(p process) bool { return known[p.pid] })
+		fresh := slices.DeleteFunc(descendants(os.Getpid(), nil), func(p host.Process) bool { return known[p.PID] })
 		if len(fresh) == 0 {
 			break
 		}
 		signalEach(fresh, unix.SIGSTOP)
 		for _, p := range fresh {
-			known[p.pid], frozen = true, append(frozen, p)
+			known[p.PID], frozen = true, append(frozen, p)
 		}
 	}
 	return frozen
@@ -83,9 +85,9 @@ func (k *keeper) suspend(suspended bool) {
 	k.signalGroups(unix.SIGCONT)
 }
 
-func signalEach(found []process, signal syscall.Signal) {
+func signalEach(found []host.Process, signal syscall.Signal) {
 	for _, p := range found {
-		_ = unix.Kill(p.pid, signal) // it may be gone
+		_ = unix.Kill(p.PID, signal) // it may be gone
 	}
 }
 
@@ -99,7 +101,7 @@ func (k *keeper) signalGroups(signal syscall.Signal) {
 }
 
 // killUntilGone kills what find returns for as long as it asks for more, and gives up after killPatience.
-func killUntilGone(find func() (found []process, more bool)) (survivors Processes) {
+func killUntilGone(find func() (found []host.Process, more bool)) (survivors Processes) {
 	deadline := time.Now().Add(killPatience)
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		found, more := find()

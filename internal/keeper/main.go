@@ -24,8 +24,8 @@ const (
 	processors = maxForkers + 2
 )
 
-// Invoked reports whether this process was started as a keeper, and so must call Main.
-func Invoked() bool { return len(os.Args) == 3 && os.Args[0] == processName }
+// Invoked reports whether this process was started as a keeper or as its stub, and so must call Main.
+func Invoked() bool { return (len(os.Args) == 3 && os.Args[0] == processName) || isStub() }
 
 // A keeper is the state of the keeper process.
 type keeper struct {
@@ -37,24 +37,28 @@ type keeper struct {
 	pending sync.WaitGroup // starts that have been ordered and not yet noticed
 	exit    chan Processes // ends Main; it names the survivors
 
-	mutex   sync.Mutex
-	changed sync.Cond // of forks, or of ending
-	ids     map[int]ID
-	pids    map[ID]int
-	forking map[ID]bool
-	forks   int                     // that have finished, whether or not they worked
-	early   map[int]unix.WaitStatus // reaped during a fork, and perhaps its child
-	ending  bool                    // start nothing more
-	drained bool                    // ending, and no start is pending
+	mutex       sync.Mutex
+	changed     sync.Cond // of forks, or of ending
+	ids         map[int]ID
+	pids        map[ID]int
+	forking     map[ID]bool
+	forks       int // that have finished, whether or not they worked
+	replaceable map[ID]bool
+	early       map[int]change // reaped during a fork, and perhaps its child
+	ending      bool           // start nothing more
+	drained     bool           // ending, and no start is pending
 }
 
 // Main is the life of a keeper. It returns its exit status.
 func Main() int {
-	orders, err := newKeeperSocket(os.Args[1])
-	notices, noticesErr := newKeeperSocket(os.Args[2])
+	if isStub() {
+		return stub()
+	}
+	orders, err := takeDescriptor(os.Args[1])
+	notices, noticesErr := takeDescriptor(os.Args[2])
 	k := &keeper{
 		notices: notices, starts: make(chan start, Window), exit: make(chan Processes, 1),
-		ids: map[int]ID{}, pids: map[ID]int{}, forking: map[ID]bool{}, early: map[int]unix.WaitStatus{},
+		ids: map[int]ID{}, pids: map[ID]int{}, forking: map[ID]bool{}, replaceable: map[ID]bool{}, early: map[int]change{},
 	}
 	k.changed.L = &k.mutex
 	if err = errors.Join(err, noticesErr); err == nil {
@@ -72,7 +76,7 @@ func Main() int {
 	return 0
 }
 
-func newKeeperSocket(number string) (int, error) {
+func takeDescriptor(number string) (int, error) {
 	fd, err := strconv.Atoi(number)
 	if err == nil {
 		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFD, unix.FD_CLOEXEC)

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ioloop"
 )
@@ -31,7 +32,7 @@ func NewParent() (*Parent, error) {
 	p := &Parent{own: map[int]bool{}, spared: map[int]bool{}, sparedGroups: map[int]bool{}}
 	if hasChildren() { // as after `x & exec mpiexec`
 		for _, earlier := range descendants(os.Getpid(), nil) {
-			p.spared[earlier.pid], p.sparedGroups[earlier.group] = true, true
+			p.spared[earlier.PID], p.sparedGroups[earlier.Group] = true, true
 		}
 	}
 	return p, nil
@@ -124,14 +125,14 @@ func (p *Parent) bury(pid int) (status unix.WaitStatus) {
 
 // sweep kills and reaps the orphans of dead keepers. It blocks.
 func (p *Parent) sweep() (survivors Processes) {
-	return killUntilGone(func() ([]process, bool) {
+	return killUntilGone(func() ([]host.Process, bool) {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
-		found := descendants(os.Getpid(), func(candidate process) bool {
-			return p.own[candidate.pid] || p.spared[candidate.pid] || p.sparedGroups[candidate.group]
+		found := descendants(os.Getpid(), func(candidate host.Process) bool {
+			return p.own[candidate.PID] || p.spared[candidate.PID] || p.sparedGroups[candidate.Group]
 		})
 		for _, orphan := range found {
-			_, _ = unix.Wait4(orphan.pid, nil, unix.WNOHANG|unix.WALL, nil) // if it is a child, and dead
+			_, _ = unix.Wait4(orphan.PID, nil, unix.WNOHANG|unix.WALL, nil) // if it is a child, and dead
 		}
 		return found, len(found) > 0
 	})
@@ -144,8 +145,8 @@ func (p *Parent) HasStrangers() bool { return os.Getpid() == 1 || len(p.sparedGr
 func (p *Parent) ReapStrangers() {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	for _, child := range descendants(os.Getpid(), func(candidate process) bool { return p.own[candidate.pid] }) {
-		if pid, _ := unix.Wait4(child.pid, nil, unix.WNOHANG|unix.WALL, nil); pid > 0 {
+	for _, child := range descendants(os.Getpid(), func(candidate host.Process) bool { return p.own[candidate.PID] }) {
+		if pid, _ := unix.Wait4(child.PID, nil, unix.WNOHANG|unix.WALL, nil); pid > 0 {
 			delete(p.spared, pid)
 		}
 	}

@@ -7,6 +7,8 @@
 // [Main] is the keeper's side. [Parent] and [Keeper] are the node's, and belong to its event loop.
 package keeper
 
+import "time"
+
 // Orders go down a stream socket, since an environment may not fit in a packet. Notices come up a packet socket, each
 // with its descriptors. Both ends are the same build, so there is no version, and a malformed record is a bug.
 
@@ -28,7 +30,7 @@ const (
 const (
 	noticeStarted   kind = iota // ID, pid, whether it has a terminal, the File of each descriptor that comes with it
 	noticeFailed                // ID, errno
-	noticeChanged               // ID, wait status
+	noticeChanged               // ID, wait status, microseconds of CPU, peak bytes
 	noticeLeftovers             // Processes: what orderEnd found
 	noticeBye                   // Processes: what SIGKILL did not end
 )
@@ -49,6 +51,9 @@ type Program struct {
 	PMISocket   bool // give each a socket, and PMI_FD
 	Terminal    bool // stdout is a pseudo-terminal, or a pipe if none can be had
 	MergeStderr bool // stderr is stdout
+	Debuggable  bool // start it through the stub
+	Held        bool // and have that stop it
+	Replaceable bool // if it fails, its process group is killed, to make way for another start
 }
 
 // A Rank is what one start of a program has for itself.
@@ -93,6 +98,12 @@ type Files struct {
 }
 
 func noFiles() Files { return Files{FDs: [...]int{-1, -1, -1, -1, -1}} }
+
+// Usage is what a rank has used, with the children that it has waited for.
+type Usage struct {
+	CPU        time.Duration
+	PeakMemory int64 // bytes
+}
 
 // Processes counts some processes, and names one of them.
 type Processes struct {

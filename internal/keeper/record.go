@@ -40,7 +40,8 @@ func appendList[T any](r record, list []T, appendOne func(record, T) record) rec
 }
 
 func (r record) program(p Program) record {
-	return r.string(p.Path).strings(p.Args).strings(p.Env).string(p.Dir).bool(p.PMISocket).bool(p.Terminal).bool(p.MergeStderr)
+	return r.string(p.Path).strings(p.Args).strings(p.Env).string(p.Dir).bool(p.PMISocket).bool(p.Terminal).bool(p.MergeStderr).
+		bool(p.Debuggable).bool(p.Held).bool(p.Replaceable)
 }
 
 func (r record) rank(own Rank) record {
@@ -80,6 +81,7 @@ func (r *record) nextProgram() Program {
 	return Program{
 		Path: r.nextString(), Args: r.nextStrings(), Env: r.nextStrings(), Dir: r.nextString(),
 		PMISocket: r.nextBool(), Terminal: r.nextBool(), MergeStderr: r.nextBool(),
+		Debuggable: r.nextBool(), Held: r.nextBool(), Replaceable: r.nextBool(),
 	}
 }
 

@@ -5,6 +5,7 @@
 package msg
 
 import (
+	"iter"
 	"slices"
 	"strconv"
 )
@@ -44,6 +45,22 @@ type Barrier struct {
 func (b Barrier) Has(rank int) bool {
 	_, listed := slices.BinarySearch(b.Members, rank)
 	return listed || b.Members == nil
+}
+
+// Each yields the members, of a group of that size.
+func (b Barrier) Each(size int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for rank := 0; b.Members == nil && rank < size; rank++ {
+			if !yield(rank) {
+				return
+			}
+		}
+		for _, rank := range b.Members {
+			if rank >= 0 && rank < size && !yield(rank) {
+				return
+			}
+		}
+	}
 }
 
 // A Stream is one of a rank's two outputs.

@@ -25,8 +25,11 @@ type Launch struct {
 	Map       string     // which ranks share memory, for package nodemap; empty if [Mapped] is to bring it
 	Facts     []kvs.Pair // keys that the server provides
 	Preput    []kvs.Pair
-	Turns     []int // for each of Ranks, how many of the job's live ranks on the machine came before it
-	Neighbors int   // the job's live ranks on the node's machine, this group's included
+	Turns     []int    // for each of Ranks, how many of the job's live ranks on the machine came before it
+	Neighbors int      // the job's live ranks on the node's machine, this group's included
+	Restarts  int      // of the job so far
+	Marker    string   // to leave in the checkpoint folder, if not empty
+	Proofs    []Marker // that must be there, since ranks have moved here from those hosts
 }
 
 // Mapped brings what a [Launch] could not say yet.

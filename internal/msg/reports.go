@@ -2,6 +2,7 @@ package msg
 
 import (
 	"syscall"
+	"time"
 
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/kvs"
@@ -66,6 +67,8 @@ type Exited struct {
 	Signal      syscall.Signal // 0 unless one killed it
 	OutOfMemory bool           // the kernel has killed it, or a child of it, to free memory
 	Unseen      bool           // it is no child of the node, which knows only that its connection has closed
+	CPU         time.Duration  // with that of the children that it has waited for
+	PeakMemory  int64          // resident bytes of the largest of them
 }
 
 // Status is the exit status as a shell gives it.

@@ -32,7 +32,8 @@ type SameChanges struct {
 
 // Lost says that the agent of a node cannot be started, or heard from any more.
 type Lost struct {
-	Cause string
+	Cause  string
+	Behind bool // the fault is that of a host above it
 }
 
 // Logged is a line of an agent's log.

@@ -36,6 +36,7 @@ type ending struct {
 	timer     *ioloop.Timer
 	finish    *msg.Finish // set if the ranks ended by themselves, so that what the keeper finds was left behind
 	keeperEnd keeper.Outcome
+	cancels   []func() // of the probes under way
 }
 
 func (n *Node) finish(order msg.Finish) {
@@ -90,6 +91,9 @@ func (n *Node) terminate(signal syscall.Signal, after, grace time.Duration) {
 	n.log.Debug("stopping", "signal", int(signal))
 	n.ending.stage = stopping
 	n.ending.timer.Stop()
+	for _, cancel := range n.ending.cancels { // a debugger would hold its rank
+		cancel()
+	}
 	if signal != unix.SIGKILL {
 		n.ending.timer = n.Loop.After(after+grace, func() { n.terminate(unix.SIGKILL, 0, 0) })
 	}
@@ -123,12 +127,15 @@ func (n *Node) drainIfStopped() {
 	if n.port != nil {
 		n.port.close()
 	}
+	for id := range n.groups {
+		n.server.Remove(id)
+	}
 	n.output.seal()
 	n.reportIfDone()
 }
 
 func (n *Node) reportIfDone() {
-	if n.ending.stage != draining || len(n.output.open) > 0 {
+	if n.ending.stage != draining || len(n.output.open) > 0 || n.probing > 0 {
 		return
 	}
 	n.ending.stage = done

@@ -25,7 +25,8 @@ func (n *Node) isCrowded(ranks int) bool {
 // isOwnVariable reports whether Muster alone decides if a rank has this variable, and its value.
 func isOwnVariable(name string) bool {
 	switch name {
-	case "PMI_FD", "PMI_RANK", "PMI_SIZE", "PMI_PORT", "PMI_ID", "PMI_SPAWNED", "PMI_HOSTNAME", "MPI_LOCALNRANKS", "MPI_LOCALRANKID":
+	case "PMI_FD", "PMI_RANK", "PMI_SIZE", "PMI_PORT", "PMI_ID", "PMI_SPAWNED", "PMI_HOSTNAME", "MPI_LOCALNRANKS", "MPI_LOCALRANKID",
+		"MUSTER_RESTART_COUNT":
 		return true
 	}
 	return false
@@ -41,6 +42,9 @@ func (n *Node) groupEnv(g *group, app spec.App) spec.Env {
 	}
 	if app.Dir != "" {
 		env = env.With("PWD", absolute(app.Dir))
+	}
+	if n.options.CheckpointDir != "" {
+		env = env.With("MUSTER_CHECKPOINT_DIR", n.options.CheckpointDir)
 	}
 	if n.options.Name != "" && !app.Filtered {
 		env = env.With("HOSTNAME", n.options.Name)
@@ -66,7 +70,7 @@ func (n *Node) rankEnv(r *rank) spec.Env {
 	if n.port != nil {
 		identity = "PMI_ID=" + strconv.Itoa(n.port.admit(r))
 	}
-	env := spec.Env{identity, "MPI_LOCALRANKID=" + strconv.Itoa(r.local)}
+	env := spec.Env{identity, "MPI_LOCALRANKID=" + strconv.Itoa(r.local), "MUSTER_RESTART_COUNT=" + strconv.Itoa(r.group.Restarts+r.proc.Start)}
 	if r.pmixNeed() != pmix.None {
 		env = append(env, pmix.RankEnv(r.proc.Rank, r.local)...)
 	}

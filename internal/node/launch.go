@@ -55,6 +55,9 @@ func (n *Node) enqueue(g *group) (err error) {
 	if err := n.needKeeper(); err != nil {
 		return err
 	}
+	if err := n.prepareCheckpoints(g); err != nil {
+		return err
+	}
 	n.memory.begin(n.System)
 	// Half of the terminals are left for people to log in on.
 	g.terminals = n.options.Terminal.Stdout && g.Neighbors <= n.System.FreeTerminals()/2
@@ -108,8 +111,12 @@ func (n *Node) prepare(g *group, app spec.App, seat place.Seat) (*keeper.Program
 	program := &keeper.Program{
 		Path: path, Args: app.Args, Dir: app.Dir, Env: env,
 		PMISocket: !n.options.Port, Terminal: g.terminals, MergeStderr: n.mergesStderr(g),
+		Debuggable: n.options.Debuggable, Held: n.options.Hold, Replaceable: n.options.RestartsRanks,
 	}
-	return program, n.offerPMIx(g, app, program)
+	if err = n.offerPMIx(g, app, program); g.linksMPI && n.options.RestartsRanks {
+		err = &refusal{msg.StatusUsage, "-restart rank cannot be used for " + app.Args[0] + ": it links MPI, and no MPI library lets a rank rejoin"}
+	}
+	return program, err
 }
 
 // startSome keeps the keeper's window full.

@@ -16,7 +16,7 @@ func (n listener) Started(id keeper.ID, pid int, files keeper.Files) {
 	r := n.ranks[id]
 	g := r.group
 	n.starting--
-	r.running = true
+	r.running, r.pid = true, pid
 	n.log.Debug("started", "group", g.Index, "rank", r.proc.Rank, "pid", pid)
 	n.report(msg.Started{Proc: r.proc, PID: pid, CPUs: r.seat.CPUs})
 	n.descriptors.release(r.streamCount()) // each that has come counts for itself
@@ -25,8 +25,10 @@ func (n listener) Started(id keeper.ID, pid int, files keeper.Files) {
 	}
 	if n.groups[g.Group] == nil { // retired while the order was on its way
 		n.keeper.Signal(id, unix.SIGKILL)
-	} else if g.unstarted--; g.unstarted == 0 && !g.abandoned {
-		n.report(msg.Launched{Group: g.Group, LinksMPI: g.linksMPI})
+	} else if r.proc.Start == 0 {
+		if g.unstarted--; g.unstarted == 0 && !g.abandoned {
+			n.report(msg.Launched{Group: g.Group, LinksMPI: g.linksMPI})
+		}
 	}
 	n.startSome()
 }
@@ -41,7 +43,7 @@ func (n listener) StartFailed(id keeper.ID, errno syscall.Errno) {
 	n.startSome()
 }
 
-func (n listener) Exited(id keeper.ID, status unix.WaitStatus) {
+func (n listener) Exited(id keeper.ID, status unix.WaitStatus, usage keeper.Usage) {
 	r := n.ranks[id]
 	if r == nil { // its descriptors never arrived
 		return
@@ -54,7 +56,7 @@ func (n listener) Exited(id keeper.ID, status unix.WaitStatus) {
 	}
 	r.hangUp()
 	n.descriptors.release(r.connectionCount())
-	report := msg.Exited{Proc: r.proc, Code: status.ExitStatus()}
+	report := msg.Exited{Proc: r.proc, Code: status.ExitStatus(), CPU: usage.CPU, PeakMemory: usage.PeakMemory}
 	if status.Signaled() {
 		report.Code, report.Signal = 0, status.Signal()
 	}

@@ -7,6 +7,7 @@ package node
 import (
 	"cmp"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -60,6 +61,7 @@ type Node struct {
 	queue    []*rank // that have yet to be ordered
 	starting int     // ordered, and not yet heard of
 
+	probing    int // answers that are being made
 	hasThreads bool
 	ending     ending
 }
@@ -71,9 +73,12 @@ func (p *Process) NewNode(job msg.JobID, options spec.Node, log hclog.Logger, re
 		groups: map[msg.Group]*group{}, ranks: map[keeper.ID]*rank{}, introduced: map[msg.Group]msg.Launch{},
 	}
 	n.output, n.input = newOutput(n), input{node: n}
-	n.server = server.New(log.Named("pmi"), kvs.NewStore(cmp.Or(p.MaxBytes, spec.MaxStoredBytes)), sharedMemory{n}, n.relay)
+	n.server = server.New(log.Named("pmi"), kvs.NewStore(cmp.Or(p.MaxBytes, spec.MaxStoredBytes)), sharedMemory{n}, time.Now, n.relay)
 	return n
 }
+
+// Renew is for when all nodes so far are done, and others are to follow.
+func (p *Process) Renew() { p.descriptors.reserved = 0 }
 
 // Warm starts the keeper ahead of the first launch, so that it starts up while the caller does other things.
 // If that fails, so will the launch.
@@ -125,6 +130,14 @@ func (n *Node) Obey(order msg.Order) {
 		n.resize(order.Rows, order.Columns)
 	case msg.Bereave:
 		n.bereave(order)
+	case msg.Reopen:
+		n.server.Reopen(order)
+	case msg.Revive:
+		n.revive(order.Proc)
+	case msg.RemoveMarkers:
+		RemoveMarkers(n.options.CheckpointDir, order.Prefix)
+	case msg.Probe:
+		n.probe(order)
 	case msg.Stop:
 		n.stop(order.Signal, order.Grace)
 	case msg.Finish:

@@ -22,6 +22,7 @@ type rank struct {
 	seat  place.Seat
 
 	id      keeper.ID
+	pid     int
 	running bool
 	ticket  int // 0 unless it may connect to the port
 

@@ -30,8 +30,10 @@ func seal(data []byte) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	for n := 0; err == nil && len(data) > 0; data = data[max(n, 0):] {
+	for err == nil && len(data) > 0 {
+		var n int
 		n, err = unix.Write(fd, data)
+		data = data[max(n, 0):]
 	}
 	if err == nil {
 		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL)

@@ -26,6 +26,8 @@ type Plan struct {
 	walk      walk           // of the programs that have no hosts of their own
 	byNode    bool
 	cliques   bool
+
+	firstSeats []int // the first group's nodes, once ranks have had to move
 }
 
 // An Arrival is how the first ranks of a job come to be.
@@ -70,6 +72,9 @@ func New(what spec.Job, hostname string) Plan {
 // Deal returns the node of each rank of a group, which follows that many ranks. Hosts that the plan lacks are appended
 // to it: see [Plan.CheckRoom].
 func (p *Plan) Deal(dealt int, apps []spec.App) []int {
+	if dealt == 0 && p.firstSeats != nil {
+		return p.firstSeats
+	}
 	p.detach(apps)
 	nodes := make([]int, 0, spec.Size(apps))
 	var shared []int // the walk's, for all the programs that take part in it

@@ -41,6 +41,20 @@ func (r *run) order(index int, order msg.Order) {
 	r.tree.send(index, order)
 }
 
+// forgetNodes makes way for those of the next attempt.
+func (r *run) forgetNodes() {
+	clear(r.nodes)
+	r.process.Renew()
+	r.names.forget()
+	r.stdin.Restart()
+	if r.tree != nil {
+		r.tree = r.tree.successor()
+		r.shells, r.isFlushed = nil, r.tree.isFlushed
+		clear(r.setUp)
+		clear(r.starting)
+	}
+}
+
 func (r *run) localNode(index int) *node.Node {
 	if r.nodes[index] == nil {
 		host := r.driver.Job.Host(index)
@@ -50,7 +64,13 @@ func (r *run) localNode(index int) *node.Node {
 			options.Name = host.Name
 		}
 		log := r.log.Named(fmt.Sprintf("node%d", index))
-		r.nodes[index] = r.process.NewNode(ownJob(), options, log, func(report msg.Report) { r.reported(index, report) })
+		var made *node.Node
+		made = r.process.NewNode(ownJob(), options, log, func(report msg.Report) {
+			if r.nodes[index] == made { // and not one of an earlier attempt
+				r.reported(index, report)
+			}
+		})
+		r.nodes[index] = made
 	}
 	return r.nodes[index]
 }
@@ -98,7 +118,7 @@ func (r *run) heard(index int, message any) {
 	case msg.Lost:
 		delete(r.setUp, index)
 		r.console.Abandon(index)
-		r.driver.Later(job.Lost{Node: index, Cause: message.Cause})
+		r.driver.Later(job.Lost{Node: index, Cause: message.Cause, Behind: message.Behind})
 	case msg.Logged:
 		r.console.Log(message.Line)
 	case msg.WantHelper:
@@ -124,6 +144,10 @@ func (r *run) showProgress(shown int) {
 
 func (r *run) stepped(before, after job.Effects) {
 	r.foreground.stepped(before, after)
+	r.tellWatchers(before, after)
+	if after.Restarting {
+		r.forgetNodes()
+	}
 	if after.Done && !before.Done && r.tree != nil {
 		r.tree.hangUp()
 	}

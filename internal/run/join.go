@@ -84,6 +84,7 @@ func (j *joiner) Received(message any) {
 			j.console.Say("job " + j.joining.Job + ": " + message.Cause)
 		}
 		j.order(message)
+	case msg.Probe, msg.Revive, msg.RemoveMarkers: // a server is trusted with the job, not with this host
 	case msg.Order:
 		j.order(message)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/ioloop"
+	"github.com/muster/muster/kvs"
 )
 
 // nameServerTime is what a name server has to let a job in, and then for each answer.
@@ -26,8 +27,9 @@ type nameServer struct {
 	say     func(line string)
 	obey    func(node int, order msg.Order)
 
-	lastID  uint64
-	pending map[uint64]nameRequest // by our own ID, since those of two nodes may be the same
+	published map[string]bool // or at least tried
+	lastID    uint64
+	pending   map[uint64]nameRequest // by our own ID, since those of two nodes may be the same
 }
 
 type nameRequest struct {
@@ -60,7 +62,7 @@ func dialNameServer(what spec.Job) (*nameServer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("name server: %w", err)
 	}
-	return &nameServer{address: what.Cluster.NameServer, link: server.Link, pending: map[uint64]nameRequest{}}, nil
+	return &nameServer{address: what.Cluster.NameServer, link: server.Link, pending: map[uint64]nameRequest{}, published: map[string]bool{}}, nil
 }
 
 func (n *nameServer) attach(loop *ioloop.Loop, say func(string), obey func(int, msg.Order)) {
@@ -80,6 +82,11 @@ func (n *nameServer) takes(node int, report msg.Report) bool {
 	if !isRequest || request.Op != msg.OpPublish && request.Op != msg.OpLookup && request.Op != msg.OpUnpublish {
 		return false
 	}
+	if request.Op == msg.OpPublish {
+		n.published[request.Key] = true
+	} else if request.Op == msg.OpUnpublish {
+		delete(n.published, request.Key)
+	}
 	n.lastID++
 	id := n.lastID
 	n.pending[id] = nameRequest{node, msg.Answer{Proc: request.Proc, ID: request.ID}, n.loop.After(nameServerTime, func() {
@@ -92,6 +99,21 @@ func (n *nameServer) takes(node int, report msg.Report) bool {
 		n.loop.Defer(func() { n.answer(id, "", msg.NoNameServer) })
 	}
 	return true
+}
+
+// forget takes back the names of an attempt that has ended. The server lets a job remove only its own.
+func (n *nameServer) forget() {
+	if n == nil || n.link == nil {
+		return
+	}
+	for service := range n.published {
+		n.link.Send(msg.Request{Op: msg.OpUnpublish, Pair: kvs.Pair{Key: service}})
+	}
+	for _, request := range n.pending {
+		request.overdue.Stop()
+	}
+	clear(n.published)
+	clear(n.pending)
 }
 
 func (n *nameServer) answer(id uint64, port, failure string) {

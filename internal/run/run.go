@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/job"
@@ -27,6 +28,7 @@ type run struct {
 	nodes  map[int]*node.Node // those in this process
 	hosts
 	names *nameServer
+	watchers
 }
 
 // Job is mpiexec.
@@ -36,6 +38,7 @@ func Job(what spec.Job) (status int, err error) {
 		return 0, err
 	}
 	what.Node.Terminal, what.Namespace = console.Terminal(what), trust.NewNamespace()
+	what.PID, what.Watch.Stalls = os.Getpid(), term.IsTerminal(unix.Stderr)
 	process, err := newProcess(what)
 	if err != nil {
 		return 0, err
@@ -53,6 +56,9 @@ func Job(what spec.Job) (status int, err error) {
 	if err := r.console.CheckFiles(firstNodes); err != nil {
 		return 0, err
 	}
+	if err := r.openEvents(); err != nil {
+		return 0, err
+	}
 	if first := firstNodes[0]; plan.Hosts[first].Local {
 		r.localNode(first).Warm()
 	}
@@ -60,6 +66,7 @@ func Job(what spec.Job) (status int, err error) {
 	names.attach(r.loop, r.console.Say, r.obey)
 	defer r.catchSignals()()
 	r.driver.Step(job.Begin{})
+	r.serveStatus()
 	return r.wait()
 }
 
@@ -88,6 +95,10 @@ func (r *run) wait() (status int, err error) {
 	if err = r.loop.Run(); r.tree != nil {
 		r.tree.close()
 	}
+	if prefix := r.driver.Job.MarkerPrefix(); prefix != "" { // the nodes may not have known that they were the last
+		node.RemoveMarkers(r.what.Node.CheckpointDir, prefix)
+	}
+	r.closeEvents()
 	if r.stdin.Suspend(); r.driver.latest.Interrupted && console.GetsCtrlC() {
 		raise(unix.SIGINT) // a shell breaks out of its loop or script only for a command that has died of it
 	}

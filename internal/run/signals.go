@@ -21,6 +21,9 @@ func (f *foreground) catchSignals() (stop func()) {
 	if f.what.Node.Terminal.Columns > 0 {
 		wanted = append(wanted, unix.SIGWINCH)
 	}
+	if f.what.Node.Hold {
+		wanted = append(wanted, unix.SIGCONT)
+	}
 	if f.process.Parent.HasStrangers() {
 		wanted = append(wanted, unix.SIGCHLD)
 	}

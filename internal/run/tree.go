@@ -124,7 +124,9 @@ func (t *tree) route(node int, setup msg.Setup) {
 		}
 	}
 	if b == nil {
-		t.loop.Defer(func() { t.up(node, msg.Lost{Cause: "cannot start " + setup.Host.Name + ": the host above it is lost"}) })
+		t.loop.Defer(func() {
+			t.up(node, msg.Lost{Cause: "cannot start " + setup.Host.Name + ": the host above it is lost", Behind: true})
+		})
 		return
 	}
 	t.routes[node], b.nodes[node] = b, setup.Host
@@ -195,7 +197,7 @@ func (b *branch) lose(cause string) {
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(b.nodes)), func(node int) bool { return node == b.node })
 	for _, node := range append([]int{b.node}, others...) { // it is the one to be named
 		b.forget(node)
-		b.up(node, msg.Lost{Cause: cause})
+		b.up(node, msg.Lost{Cause: cause, Behind: node != b.node})
 	}
 	if len(b.branches) == 0 {
 		b.emptied()
@@ -221,6 +223,16 @@ func (t *tree) hangUp() {
 			b.lose("its start was given up")
 		}
 	}
+}
+
+// successor hangs up, and returns an empty tree that has taken over the launchers and the listeners.
+func (t *tree) successor() *tree {
+	next := newTree(t.loop, t.self, t.cluster, t.launchers.start)
+	next.launchers, next.up, next.emptied = t.launchers, t.up, t.emptied
+	t.up, t.emptied = func(int, any) {}, func() {}
+	t.hangUp()
+	t.cancel()
+	return next
 }
 
 // close is for when the loop has stopped. It blocks.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/internal/msg"
 )
@@ -28,6 +29,7 @@ type barrier struct {
 // enterBarrier takes "" for the plain barrier, or a name of the form WHO:TAG.
 func (s *Session) enterBarrier(name string, reply reply) {
 	p, ok := s.postpone(reply)
+	p.since = s.server.now()
 	if g := s.group; ok && g.Map == "" && strings.HasPrefix(name, "NODE") {
 		g.unmapped = append(g.unmapped, func() { s.arrive(name, p) })
 	} else if ok {
@@ -157,6 +159,44 @@ func (s *Server) FenceDone(order msg.FenceDone) {
 	} else if !s.fenceIfFull(g, b) {
 		s.reportWaiting(g, b)
 	}
+}
+
+// Reopen carries out the order of that name.
+func (s *Server) Reopen(order msg.Reopen) {
+	g := s.groups[order.Group]
+	if g == nil || g.barriers[order.Barrier] == nil {
+		return
+	}
+	b := g.barriers[order.Barrier]
+	for _, p := range b.reported {
+		if rank := p.session.proc.Rank; !p.session.closed {
+			b.arrived[rank] = slices.Insert(b.arrived[rank], 0, p)
+		}
+	}
+	b.reported = nil
+	s.fenceIfFull(g, b)
+}
+
+// Waits returns who is in which barrier.
+func (s *Server) Waits() (waits []msg.Wait) {
+	now := s.now()
+	for _, g := range s.groups {
+		for _, b := range g.barriers {
+			waited := map[int]time.Duration{}
+			for _, p := range b.reported {
+				waited[p.session.proc.Rank] = now.Sub(p.since)
+			}
+			for rank, rounds := range b.arrived {
+				if len(b.reported) == 0 {
+					waited[rank] = now.Sub(rounds[0].since)
+				}
+			}
+			if len(waited) > 0 {
+				waits = append(waits, msg.Wait{Group: g.Group, Barrier: b.Barrier, Waited: waited})
+			}
+		}
+	}
+	return waits
 }
 
 // WatchBarriers carries out the order of that name.

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"time"
+
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/kvs"
 	"github.com/muster/muster/wire"
@@ -17,6 +19,7 @@ type pending struct {
 	session *Session
 	tagged  bool // it holds up no other
 	reply   reply
+	since   time.Time // only for a barrier
 }
 
 // postpone makes the request that is being served pending. If it reports false, the request has been refused.
@@ -30,7 +33,7 @@ func (s *Session) postpone(reply reply) (p pending, ok bool) {
 	default:
 		s.tagged++
 	}
-	return pending{s, s.servingTagged, reply}, true
+	return pending{session: s, tagged: s.servingTagged, reply: reply}, true
 }
 
 func (p pending) finish(answer msg.Answer) {

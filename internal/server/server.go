@@ -1,12 +1,13 @@
 // Package server answers the PMI requests of one node's ranks.
 //
-// It does no I/O and keeps no time. The node feeds it bytes and the job's orders, and it writes replies to a [Conn] and
+// It does no I/O and sets no timer. The node feeds it bytes and the job's orders, and it writes replies to a [Conn] and
 // hands reports to a function; neither may call back into it. It answers what it can from its copy of each group's own
 // space, and asks the job the rest. It decides nothing about the job's fate.
 package server
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -20,6 +21,7 @@ import (
 type Server struct {
 	log    hclog.Logger
 	memory Memory
+	now    func() time.Time
 	report func(msg.Report)
 	store  *kvs.Store
 	groups map[msg.Group]*group
@@ -46,8 +48,8 @@ type group struct {
 }
 
 // New returns a Server with no groups.
-func New(log hclog.Logger, store *kvs.Store, memory Memory, report func(msg.Report)) *Server {
-	return &Server{log: log, memory: memory, report: report, store: store, groups: map[msg.Group]*group{}}
+func New(log hclog.Logger, store *kvs.Store, memory Memory, now func() time.Time, report func(msg.Report)) *Server {
+	return &Server{log: log, memory: memory, now: now, report: report, store: store, groups: map[msg.Group]*group{}}
 }
 
 // Add prepares to serve a group.

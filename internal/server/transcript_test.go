@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/hashicorp/go-hclog"
@@ -75,7 +76,7 @@ func (s *stage) Unshare(fd int) { s.lines = append(s.lines, fmt.Sprintf("memory<
 
 func newStage(t testing.TB) *stage {
 	s := new(stage)
-	s.server = server.New(hclog.NewNullLogger(), kvs.NewStore(1<<20), s, s.reported)
+	s.server = server.New(hclog.NewNullLogger(), kvs.NewStore(1<<20), s, time.Now, s.reported)
 	err := s.server.Add(msg.Launch{
 		Size: 3, Ranks: []int{0, 2}, Apps: []spec.App{{Ranks: 1}, {Ranks: 2}}, Space: "own", Map: "(vector,(0,2,1))",
 		Facts: []kvs.Pair{{Key: "PMI_process_mapping", Value: "(vector,(0,2,1),(0,1,1))"}}, Preput: []kvs.Pair{{Key: "gift", Value: "42"}},

@@ -35,10 +35,14 @@ type Job struct {
 	MemoryKinds    string // served as PMI_mpi_memory_alloc_kinds
 	Namespace      string // starts those of PMIx; random, since it is all that guards them
 
-	Output  Output
-	Cluster Cluster
-	Node    Node
-	Log     Log
+	PID int // of mpiexec
+
+	Recovery Recovery
+	Watch    Watch
+	Output   Output
+	Cluster  Cluster
+	Node     Node
+	Log      Log
 }
 
 // Node is the part of a Job that every node needs.
@@ -52,6 +56,11 @@ type Node struct {
 	Index       int  // tells apart the nodes of one process
 	Placement   Placement
 	Scheduler   string // whose allocation the job runs in: slurm, pbs, lsf or sge; empty for none
+
+	CheckpointDir string // absolute; empty for none
+	RestartsRanks bool   // a failed rank starts again, and not the job
+	Debuggable    bool   // any process of the user may trace the ranks
+	Hold          bool   // ranks are stopped until SIGCONT, before their program's first instruction
 
 	Stdin       Ranks // who reads it
 	RemoteStdin bool  // some of them are on another host

@@ -1,0 +1,134 @@
+package cmdline
+
+import (
+	"errors"
+	"math"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/spec"
+)
+
+const (
+	maxRestarts = 1_000_000
+	// leastInterval keeps a slip such as 1ms from drowning the ranks in signals.
+	leastInterval = 10 * time.Millisecond
+	optionalPID   = "[PID]"
+)
+
+func recoveryOptions() []option {
+	return []option{
+		{names: "max-restarts", values: "N", help: "after a failure, start the job again, up to N times",
+			detail: "Ranks see MUSTER_RESTART_COUNT. A lost host's ranks go to unused slots of the host list.",
+			apply: func(p *parser, v []string) (err error) {
+				if p.Job.Recovery.MaxRestarts, err = strconv.Atoi(v[0]); err != nil || p.Job.Recovery.MaxRestarts < 0 || p.Job.Recovery.MaxRestarts > maxRestarts {
+					return errors.New("not a whole number from 0 to " + strconv.Itoa(maxRestarts))
+				}
+				return nil
+			}},
+		{names: "restart", values: "job|rank", help: "what -max-restarts starts again (default job)",
+			detail: "Only a PMI program that is written for it can have one rank replaced; an MPI program cannot.",
+			apply: func(p *parser, v []string) error {
+				if p.Job.Node.RestartsRanks = strings.EqualFold(v[0], "rank"); !p.Job.Node.RestartsRanks && !strings.EqualFold(v[0], "job") {
+					return errors.New("not job or rank")
+				}
+				return nil
+			}},
+		{names: "checkpoint-signal", values: "SIG", help: "ask the ranks to save their state by this signal, such as USR2",
+			detail: "They get it when mpiexec is told to terminate, and are stopped only after -grace.",
+			apply: func(p *parser, v []string) (err error) {
+				p.Job.Recovery.CheckpointSignal, err = catchableSignal(v[0])
+				return err
+			}},
+		{names: "checkpoint-interval", values: "TIME", help: "also send that signal this often",
+			apply: func(p *parser, v []string) (err error) {
+				if p.Job.Recovery.CheckpointInterval, err = duration(v[0]); err == nil && p.Job.Recovery.CheckpointInterval < leastInterval {
+					return errors.New("less than " + leastInterval.String())
+				}
+				return err
+			}},
+		{names: "checkpoint-dir", values: "DIR", help: "make DIR on each host, and name it in MUSTER_CHECKPOINT_DIR",
+			detail: "Ranks move only to a host that shares it with the one that they ran on.",
+			apply: func(p *parser, v []string) (err error) {
+				if v[0] == "" {
+					return errEmpty
+				}
+				p.Job.Node.CheckpointDir, err = filepath.Abs(v[0])
+				return err
+			}},
+	}
+}
+
+func catchableSignal(text string) (syscall.Signal, error) {
+	const lastSignal = 64
+	signal := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG"))
+	if n, err := number(text, lastSignal); err == nil {
+		signal = syscall.Signal(n)
+	}
+	switch signal {
+	case 0:
+		return 0, errors.New("not a signal such as USR2 or SIGUSR2")
+	case unix.SIGKILL, unix.SIGSTOP:
+		return 0, errors.New("no program can catch it")
+	}
+	return signal, nil
+}
+
+func (p *parser) finishRecovery() error {
+	switch job := &p.Job; {
+	case job.Recovery.CheckpointInterval > 0 && job.Recovery.CheckpointSignal == 0:
+		return errors.New("-checkpoint-interval needs -checkpoint-signal")
+	case job.Node.Singleton != nil: // whatever the defaults say: its rank is not ours to start
+		job.Recovery, job.Node.RestartsRanks, job.Node.Hold = spec.Recovery{}, false, false
+	case job.Node.RestartsRanks && job.Recovery.MaxRestarts == 0:
+		return errors.New("-restart rank needs -max-restarts")
+	}
+	return nil
+}
+
+func watchOptions() []option {
+	return []option{
+		{names: "status", values: optionalPID, help: "list your jobs on this host, or show the ranks of one",
+			apply: func(p *parser, v []string) (err error) {
+				if p.Query = &p.query; len(v) > 0 {
+					p.query.PID, err = number(v[0], math.MaxInt32)
+				}
+				return err
+			}},
+		{names: "json", help: "with -status, print one JSON object", apply: on(func(p *parser) { p.query.JSON = true })},
+		{names: "stacks", help: "with -status PID, also print the ranks' backtraces",
+			detail: "It needs eu-stack or gdb on their hosts.", apply: on(func(p *parser) { p.query.Stacks = true })},
+		{names: "stacks-on-timeout", help: "print the ranks' backtraces when -timeout passes",
+			apply: on(func(p *parser) { p.Job.Watch.StacksOnTimeout, p.Job.Node.Debuggable = true, true })},
+		{names: "debuggable", help: "let your debuggers attach to the ranks, in spite of Yama",
+			apply: on(func(p *parser) { p.Job.Node.Debuggable = true })},
+		{names: "hold", help: "stop each rank before its program runs, until SIGCONT to mpiexec",
+			apply: on(func(p *parser) { p.Job.Node.Hold, p.Job.Node.Debuggable = true, true })},
+		{names: "events", values: "FILE", help: "write what happens to FILE, as JSON lines",
+			apply: func(p *parser, v []string) error {
+				if p.Job.Watch.Events = v[0]; v[0] == "" {
+					return errEmpty
+				}
+				return nil
+			}},
+		{names: "summary", help: "end with a table of the ranks' time and memory",
+			apply: on(func(p *parser) { p.Job.Watch.Summary = true })},
+	}
+}
+
+func (p *parser) checkQuery() error {
+	switch {
+	case p.query.Stacks && p.query.PID == 0:
+		return errors.New("-stacks needs -status PID; for a job that is to start, there is -stacks-on-timeout")
+	case p.query.JSON && p.Query == nil:
+		return errors.New("-json needs -status")
+	case p.Query != nil && len(p.Job.Apps[0].Args) > 0:
+		return errors.New("-status takes no program")
+	}
+	return nil
+}

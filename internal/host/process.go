@@ -1,0 +1,94 @@
+package host
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"time"
+)
+
+// A Process is a row of the process table.
+type Process struct {
+	PID, Parent, Group int
+	Name               string
+	State              byte          // as ps shows it
+	CPU                time.Duration // with that of the children that it has waited for
+	Memory             int64         // resident bytes
+}
+
+// A Family has the children of each process.
+type Family map[int][]Process
+
+// ReadFamily reads the whole table, since not every kernel has /proc/PID/task/TID/children. It leaves out the processes
+// that are spared, and so all below them. Spared may be nil.
+func ReadFamily(spared func(Process) bool) Family {
+	if !OwnsProc() {
+		return nil
+	}
+	pids, _ := NumbersIn("/proc") // with none, only process groups can be reached
+	family := Family{}
+	for _, pid := range pids {
+		if p, ok := ReadProcess(pid); ok && (spared == nil || !spared(p)) {
+			family[p.Parent] = append(family[p.Parent], p)
+		}
+	}
+	return family
+}
+
+// OwnsProc is false under another pid namespace's /proc, whose numbers would name the wrong processes.
+func OwnsProc() bool {
+	self, _ := os.Readlink("/proc/self")
+	return self == strconv.Itoa(os.Getpid())
+}
+
+// Take removes the processes below root and returns them, the nearest first.
+func (f Family) Take(root int) []Process {
+	found := f[root]
+	delete(f, root)
+	for i := 0; i < len(found); i++ {
+		found = append(found, f[found[i].PID]...)
+		delete(f, found[i].PID) // a table read while numbers are reused can hold a cycle
+	}
+	return found
+}
+
+// ReadProcess reports false for one that is gone.
+func ReadProcess(pid int) (p Process, ok bool) {
+	// The fields by their numbers in proc(5). Times are in hundredths of a second on amd64 and arm64.
+	const state, parent, group, userTime, residentPages, tick = 3, 4, 5, 14, 24, 10 * time.Millisecond
+	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	open, closing := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')') // the name may hold anything
+	if err != nil || open < 0 || closing < open {
+		return p, false
+	}
+	fields := bytes.SplitN(bytes.TrimSpace(stat[closing+1:]), []byte(" "), residentPages-state+2)
+	if len(fields) <= residentPages-state {
+		return p, false
+	}
+	number := func(field int) int {
+		n, _ := strconv.Atoi(string(fields[field-state]))
+		return n
+	}
+	return Process{
+		PID: pid, Parent: number(parent), Group: number(group), Name: string(stat[open+1 : closing]), State: fields[0][0],
+		CPU:    time.Duration(number(userTime)+number(userTime+1)+number(userTime+2)+number(userTime+3)) * tick,
+		Memory: int64(number(residentPages) * os.Getpagesize()),
+	}, true
+}
+
+// NumbersIn returns the names in a folder that are numbers.
+func NumbersIn(folder string) ([]int, error) {
+	file, err := os.Open(folder)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	names, err := file.Readdirnames(0)
+	var numbers []int
+	for _, name := range names {
+		if number, err := strconv.Atoi(name); err == nil {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers, err
+}

@@ -1,0 +1,96 @@
+package msg
+
+// An Event is a line of -events, less its version, time and name. Its fields are a promise: see docs/formats.md.
+type Event interface{ Name() string }
+
+// JobStart is the first event.
+type JobStart struct {
+	PID      int        `json:"pid"`
+	Size     int        `json:"size"`
+	Commands [][]string `json:"commands"`
+}
+
+// RankStart says that a rank's process exists.
+type RankStart struct {
+	Rank     int    `json:"rank"`
+	Group    int    `json:"group"`
+	Host     string `json:"host"`
+	PID      int    `json:"pid"`
+	Restarts int    `json:"restarts"`
+}
+
+// RankExit says that it has ended.
+type RankExit struct {
+	RankStart
+	Status      int     `json:"status"`
+	Signal      string  `json:"signal,omitempty"`
+	WallSeconds float64 `json:"wall_seconds"`
+	CPUSeconds  float64 `json:"cpu_seconds"`
+	PeakMemory  int64   `json:"peak_memory_bytes"`
+}
+
+// Spawned says that a rank has had a group made.
+type Spawned struct {
+	Group       int `json:"group"`
+	Size        int `json:"size"`
+	ParentRank  int `json:"parent_rank"`
+	ParentGroup int `json:"parent_group"`
+}
+
+// BarrierPassed says that all members have come.
+type BarrierPassed struct {
+	Group   int    `json:"group"`
+	Barrier string `json:"barrier,omitempty"`
+}
+
+// Checkpoint says that the ranks have been asked to save their state.
+type Checkpoint struct {
+	Signal string `json:"signal"`
+}
+
+// HostLost says that a host could not be started, or has gone.
+type HostLost struct {
+	Host  string `json:"host"`
+	Cause string `json:"cause"`
+}
+
+// Restart says that the job, or one rank, will start again.
+type Restart struct {
+	Count int    `json:"count"`
+	Rank  *int   `json:"rank,omitempty"`
+	Group *int   `json:"group,omitempty"`
+	Cause string `json:"cause"`
+}
+
+// JobEnd is the last event.
+type JobEnd struct {
+	Status int    `json:"status"`
+	Cause  string `json:"cause,omitempty"`
+}
+
+// Name is part of [Event].
+func (JobStart) Name() string { return "job_start" }
+
+// Name is part of [Event].
+func (RankStart) Name() string { return "rank_start" }
+
+// Name is part of [Event].
+func (RankExit) Name() string { return "rank_exit" }
+
+// Name is part of [Event].
+func (Spawned) Name() string { return "spawn" }
+
+// Name is part of [Event].
+func (BarrierPassed) Name() string { return "barrier" }
+
+// Name is part of [Event].
+func (Checkpoint) Name() string { return "checkpoint" }
+
+// Name is part of [Event].
+func (HostLost) Name() string { return "host_lost" }
+
+// Name is part of [Event].
+func (Restart) Name() string { return "restart" }
+
+// Name is part of [Event].
+func (JobEnd) Name() string { return "job_end" }

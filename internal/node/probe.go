@@ -1,0 +1,73 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/stack"
+)
+
+// debuggers is how many run at once. Each may take a CPU and much memory.
+const debuggers = 4
+
+func (n *Node) probe(order msg.Probe) {
+	report := msg.Probed{Job: n.job, ID: order.ID, Waits: n.server.Waits()}
+	var pids []int
+	for _, r := range n.ranks {
+		if r.running && order.Depth > msg.Waits {
+			report.Samples, pids = append(report.Samples, msg.Sample{Proc: r.proc}), append(pids, r.pid)
+		}
+	}
+	if len(pids) == 0 {
+		n.report(report)
+		return
+	}
+	// What there is must reach the job before it stops waiting.
+	ctx, cancel := context.WithTimeout(context.Background(), order.Depth.Patience()-2*time.Second)
+	n.ending.cancels = append(n.ending.cancels, cancel)
+	n.probing++
+	go func() {
+		defer cancel()
+		n.sample(ctx, order.Depth, pids, report.Samples)
+		n.Loop.Post(func() {
+			if n.probing--; n.probing == 0 {
+				n.ending.cancels = nil
+			}
+			n.report(report)
+			n.reportIfDone()
+		})
+	}()
+}
+
+// sample blocks.
+func (n *Node) sample(ctx context.Context, depth msg.Depth, pids []int, samples []msg.Sample) {
+	family := host.ReadFamily(nil)
+	if family == nil {
+		return
+	}
+	var tracers errgroup.Group
+	tracers.SetLimit(debuggers)
+	for i, pid := range pids {
+		own, alive := host.ReadProcess(pid)
+		if !alive {
+			continue
+		}
+		sample, processes := &samples[i], append([]host.Process{own}, family.Take(pid)...)
+		for _, p := range processes {
+			sample.CPU, sample.Memory = sample.CPU+p.CPU, sample.Memory+p.Memory
+		}
+		if depth == msg.Stacks {
+			tracers.Go(func() (err error) {
+				if sample.Stack, err = stack.Take(ctx, processes, n.Parent.StartCommand); err != nil {
+					sample.NoStack = err.Error()
+				}
+				return nil
+			})
+		}
+	}
+	_ = tracers.Wait() // each has kept its own error
+}

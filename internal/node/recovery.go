@@ -1,0 +1,56 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/msg"
+)
+
+func (n *Node) revive(proc msg.Proc) {
+	g := n.groups[proc.Group]
+	if g == nil || g.ranks[proc.Rank] == nil || g.ranks[proc.Rank].running {
+		return
+	}
+	dead := g.ranks[proc.Rank]
+	r := &rank{node: n, group: g, proc: proc, app: dead.app, local: dead.local, seat: dead.seat}
+	n.descriptors.take(r.streamCount() + r.connectionCount())
+	g.ranks[proc.Rank], n.queue = r, append(n.queue, r)
+	n.startSome()
+}
+
+// prepareCheckpoints makes the folder, and sees that ranks that have moved here will find in it what they have saved.
+func (n *Node) prepareCheckpoints(g *group) error {
+	dir := n.options.CheckpointDir
+	if dir == "" {
+		return nil
+	}
+	for _, proof := range g.Proofs {
+		if _, err := os.Stat(filepath.Join(dir, proof.Name)); err != nil {
+			return fmt.Errorf("the checkpoint directory %s is not shared with %s, so that host's ranks cannot move here", dir, proof.Host)
+		}
+	}
+	err := cmp.Or(os.MkdirAll(dir, 0o777), unix.Access(dir, unix.W_OK))
+	if err == nil && g.Marker != "" {
+		err = os.WriteFile(filepath.Join(dir, g.Marker), nil, 0o666)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot use the checkpoint directory %s: %w", dir, err)
+	}
+	return nil
+}
+
+// RemoveMarkers removes a job's markers from its checkpoint folder.
+func RemoveMarkers(dir, prefix string) {
+	entries, _ := os.ReadDir(dir) // this host may never have made it
+	for _, entry := range entries {
+		if prefix != "" && strings.HasPrefix(entry.Name(), prefix) {
+			_ = os.Remove(filepath.Join(dir, entry.Name())) // another host may have been quicker
+		}
+	}
+}

@@ -1,0 +1,134 @@
+// Package stack takes a rank's backtrace with eu-stack or gdb, and makes it short enough to compare with other ranks'.
+package stack
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/muster/muster/internal/host"
+)
+
+const (
+	maxFrames = 256
+	patience  = 20 * time.Second // for one process
+)
+
+// Take returns the calls of a rank's main thread, outermost first. The rank comes first among its processes, and the
+// nearest of the others next. It blocks.
+func Take(ctx context.Context, processes []host.Process, start func(*exec.Cmd) (wait func() error, err error)) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	command := tracer(ctx, choose(processes))
+	if command == nil {
+		return nil, errors.New("neither eu-stack nor gdb is installed (elfutils has the first)")
+	}
+	var output bytes.Buffer
+	command.Stdout, command.Stderr, command.WaitDelay = &output, &output, time.Second
+	command.Env = append(os.Environ(), "DEBUGINFOD_URLS=", "LC_ALL=C") // both would look for symbols on the network
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	wait, err := start(command)
+	if err == nil {
+		err = wait()
+	}
+	text := output.String()
+	switch calls := shorten(parse(text)); {
+	case len(calls) > 0: // they often complain of the outermost frame
+		return calls, nil
+	case ctx.Err() != nil:
+		return nil, errors.New("there was not enough time")
+	case strings.Contains(text, "Operation not permitted"):
+		return nil, errors.New("tracing is not permitted: another debugger is attached, or the job needs -debuggable")
+	case strings.TrimSpace(text) != "":
+		line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+		return nil, fmt.Errorf("%.200s", line)
+	}
+	return nil, errors.Join(errors.New(command.Args[0]+" showed none"), err)
+}
+
+// tracer prefers eu-stack, which takes a small part of gdb's time.
+func tracer(ctx context.Context, pid int) *exec.Cmd {
+	number, frames := strconv.Itoa(pid), strconv.Itoa(maxFrames)
+	for _, args := range [][]string{
+		{"eu-stack", "-1", "--module", "-n", frames, "-p", number},
+		{"gdb", "-nx", "-batch", "-readnever", "-iex", "set auto-load off", "-p", number, "-ex", "set width 0", "-ex", "backtrace " + frames},
+	} {
+		if command := exec.CommandContext(ctx, args[0], args[1:]...); command.Err == nil {
+			return command
+		}
+	}
+	return nil
+}
+
+// choose looks past a wrapper: for the process that has loaded MPI, or else for the first that is no shell.
+func choose(processes []host.Process) (pid int) {
+	for _, p := range processes {
+		if maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", p.PID)); bytes.Contains(maps, []byte("/libmpi")) {
+			return p.PID
+		}
+	}
+	for _, p := range processes {
+		if p.State != 'Z' && !slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "time", "timeout"}, p.Name) {
+			return p.PID
+		}
+	}
+	return processes[0].PID
+}
+
+// A frame's function or file may be unknown.
+type frame struct{ function, file string }
+
+// parse reads either tool's lines, which come innermost first:
+//
+//	#1  0x00007f2b in solve () from /lib/libx.so
+//	#1  0x00007f2b solve - /lib/libx.so
+func parse(text string) (frames []frame) {
+	head := regexp.MustCompile(`^#\d+\s+(?:0x[0-9a-f]+\s+)?(?:in )?`)
+	for line := range strings.Lines(text) {
+		prefix := head.FindString(line)
+		if prefix == "" {
+			continue
+		}
+		rest := " " + strings.TrimSpace(line[len(prefix):])
+		function, file, found := strings.Cut(rest, " - ")
+		if !found {
+			function, file, _ = strings.Cut(rest, " from ")
+		}
+		function, _, _ = strings.Cut(strings.ReplaceAll(function, "(anonymous namespace)::", ""), "(")
+		function, _, _ = strings.Cut(function, "@")
+		frames = append(frames, frame{strings.Trim(function, " ?"), file[strings.LastIndexByte(file, '/')+1:]})
+	}
+	slices.Reverse(frames)
+	return frames
+}
+
+// shorten starts at main, and ends at the call of MPI or PMI: a rank that spins in there is somewhere else each time.
+func shorten(frames []frame) (calls []string) {
+	if at := slices.IndexFunc(frames, func(f frame) bool { return f.function == "main" }); at >= 0 {
+		frames = frames[at:]
+	}
+	for _, f := range frames {
+		name := f.function
+		if upper := strings.ToUpper(name); strings.HasPrefix(upper, "PMPI_") { // the same function by its profiling name
+			name = name[1:]
+		} else if name == "" && f.file != "" {
+			name = "[" + f.file + "]"
+		} else if name == "" {
+			name = "?"
+		}
+		calls = append(calls, fmt.Sprintf("%.100s", name))
+		if strings.HasPrefix(f.file, "libmpi") || strings.HasPrefix(name, "MPI_") || strings.HasPrefix(name, "PMI_") || strings.HasPrefix(name, "PMI2_") {
+			break
+		}
+	}
+	return slices.Compact(calls)
+}

@@ -1,0 +1,124 @@
+package status
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
+)
+
+// answerTime is what a job has for an answer, beyond what it gives its nodes.
+const answerTime = 2 * time.Second
+
+// Ask returns the text that answers a query.
+func Ask(query spec.Query) (string, error) {
+	jobs, err := connectAll()
+	if err != nil {
+		return "", err
+	}
+	if query.PID == 0 {
+		return list(jobs, query.JSON)
+	}
+	for pid, other := range jobs {
+		if pid != query.PID {
+			_ = other.Close()
+		}
+	}
+	if jobs[query.PID] == nil {
+		return "", fmt.Errorf("process %d is not the mpiexec of a job of yours on this host; mpiexec -status lists them", query.PID)
+	}
+	question, depth := byte(askRanks), msg.Usage
+	if query.Stacks {
+		question, depth = askStacks, msg.Stacks
+	}
+	report, err := ask(jobs[query.PID], question, depth.Patience()+answerTime)
+	switch report.PID = query.PID; {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return "", fmt.Errorf("job %d does not answer; is it suspended?", query.PID)
+	case err != nil:
+		return "", fmt.Errorf("job %d has ended without an answer", query.PID)
+	case query.JSON:
+		return asJSON(report)
+	}
+	return reportText(report, query.Stacks), nil
+}
+
+func list(connections map[int]*os.File, isJSON bool) (string, error) {
+	pids := slices.Sorted(maps.Keys(connections))
+	jobs := make([]Job, len(pids))
+	var askers errgroup.Group
+	for i, pid := range pids {
+		askers.Go(func() error {
+			report, err := ask(connections[pid], askJob, answerTime)
+			if report.Silent = errors.Is(err, os.ErrDeadlineExceeded); err == nil || report.Silent {
+				jobs[i], jobs[i].PID = report.Job, pid
+			}
+			return nil
+		})
+	}
+	_ = askers.Wait() // a job that has ended meanwhile is no error
+	if jobs = slices.DeleteFunc(jobs, func(j Job) bool { return j.PID == 0 }); isJSON {
+		return asJSON(map[string]any{"v": version, "jobs": jobs})
+	}
+	return listText(jobs), nil
+}
+
+func asJSON(value any) (string, error) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return text.String(), err
+}
+
+func ask(job *os.File, question byte, patience time.Duration) (report Report, err error) {
+	defer job.Close()
+	if err = job.SetDeadline(time.Now().Add(patience)); err == nil {
+		_, err = job.Write([]byte{question})
+	}
+	if err == nil {
+		err = json.NewDecoder(job).Decode(&report)
+	}
+	return report, err
+}
+
+// connectAll returns a connection to each of this user's jobs, by its pid.
+func connectAll() (map[int]*os.File, error) {
+	table, err := os.ReadFile("/proc/net/unix")
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the jobs: %w", err)
+	}
+	names := map[string]bool{} // a job's connections are listed under its name too
+	for word := range strings.FieldsSeq(string(table)) {
+		if strings.HasPrefix(word, socketPrefix()) {
+			names[word] = true
+		}
+	}
+	jobs := map[int]*os.File{}
+	for name := range names {
+		socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+		if err != nil {
+			return nil, os.NewSyscallError("socket", err)
+		}
+		pid := 0 // which is also what a job in another pid namespace has
+		if unix.Connect(socket, &unix.SockaddrUnix{Name: name}) == nil {
+			pid, _ = ownersPID(socket)
+		}
+		if pid == 0 {
+			_ = unix.Close(socket)
+		} else {
+			jobs[pid] = os.NewFile(uintptr(socket), "job")
+		}
+	}
+	return jobs, nil
+}

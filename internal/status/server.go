@@ -1,0 +1,145 @@
+// Package status shows what a job is doing: it answers and makes the queries of -status, and writes -events and -summary.
+//
+// A job listens on an abstract Unix socket, which goes with its process however that ends. Such a socket has no
+// permissions, so each side checks the other's user.
+package status
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/job"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/trust"
+	"github.com/muster/muster/ioloop"
+)
+
+// version is that of both JSON formats.
+const version = 1
+
+// A question is one byte, and its answer the JSON of a [Report].
+const (
+	askJob    = 'j'
+	askRanks  = 'r'
+	askStacks = 's'
+)
+
+const (
+	maxAskers = 4                // at one time; the others wait
+	askTime   = 10 * time.Second // for a question, and then for the reading of its answer
+)
+
+// A Job is a line of the list of jobs.
+type Job struct {
+	PID      int       `json:"pid"`
+	Started  time.Time `json:"started"`
+	Size     int       `json:"size"`
+	Restarts int       `json:"restarts"`
+	Command  []string  `json:"command"`
+	Silent   bool      `json:"silent,omitempty"` // it has not answered, so only its pid is known
+}
+
+// A Report is the answer about one job.
+type Report struct {
+	V int `json:"v"`
+	Job
+	job.Finding
+}
+
+// A Subject is the job that is asked about. It is called on the loop.
+type Subject interface {
+	Describe() Job
+	Find(depth msg.Depth, then func(job.Finding))
+}
+
+type server struct {
+	loop    *ioloop.Loop
+	subject Subject
+	socket  int
+	watch   *ioloop.Watch
+	askers  int
+}
+
+func socketPrefix() string { return fmt.Sprintf("@muster-job-%d-", os.Geteuid()) }
+
+// Serve answers questions for as long as the loop runs.
+func Serve(loop *ioloop.Loop, subject Subject) (err error) {
+	s := &server{loop: loop, subject: subject}
+	if s.socket, err = unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0); err != nil {
+		return err
+	}
+	// The name is random so that no one can take it first. The asker learns the pid from the kernel.
+	if err = errors.Join(unix.Bind(s.socket, &unix.SockaddrUnix{Name: socketPrefix() + trust.NewName()}), unix.Listen(s.socket, 128)); err == nil {
+		s.watch, err = loop.Watch(s.socket, ioloop.Readable, s.accept)
+	}
+	if err != nil {
+		_ = unix.Close(s.socket)
+	}
+	return err
+}
+
+func (s *server) accept(ioloop.Events) {
+	socket, _, err := unix.Accept4(s.socket, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
+	if err != nil { // as for want of descriptors, which must not make the loop spin
+		s.count(maxAskers)
+		s.loop.After(time.Second, func() { s.count(-maxAskers) })
+		return
+	}
+	if _, err := ownersPID(socket); err != nil {
+		_ = unix.Close(socket)
+		return
+	}
+	s.count(1)
+	go func() {
+		asker := os.NewFile(uintptr(socket), "asker")
+		_ = errors.Join(s.answer(asker), asker.Close()) // any fault is the asker's to report
+		s.loop.Post(func() { s.count(-1) })
+	}()
+}
+
+func (s *server) count(askers int) {
+	events := ioloop.Readable
+	if s.askers += askers; s.askers >= maxAskers {
+		events = 0
+	}
+	_ = s.watch.Set(events) // the job matters more than its questions
+}
+
+func (s *server) answer(asker *os.File) error {
+	var question [1]byte
+	if err := asker.SetDeadline(time.Now().Add(askTime)); err != nil {
+		return err
+	} else if _, err := asker.Read(question[:]); err != nil {
+		return err
+	}
+	answered := make(chan Report, 1)
+	s.loop.Post(func() {
+		reply := func(finding job.Finding) { answered <- Report{version, s.subject.Describe(), finding} }
+		switch question[0] {
+		case askRanks:
+			s.subject.Find(msg.Usage, reply)
+		case askStacks:
+			s.subject.Find(msg.Stacks, reply)
+		default:
+			reply(job.Finding{})
+		}
+	})
+	report := <-answered
+	return errors.Join(asker.SetDeadline(time.Now().Add(askTime)), json.NewEncoder(asker).Encode(report))
+}
+
+// ownersPID returns the process at the other end, as this pid namespace numbers it, if it is this user's.
+func ownersPID(socket int) (int, error) {
+	peer, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	if err != nil {
+		return 0, err
+	} else if int(peer.Uid) != os.Geteuid() {
+		return 0, unix.EPERM
+	}
+	return int(peer.Pid), nil
+}
