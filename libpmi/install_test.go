@@ -22,6 +22,7 @@ func install(t *testing.T, settings ...string) string {
 		testenv.RequireTool(t, "make"), "-s", "-j2", "-C", "..", "install", "BUILD=" + dir, "BIN=" + dir, "CFLAGS=-O2 -Werror",
 		// This is the mpiexec that the other tests use, so the build is in Go's cache.
 		"GO_BUILD=CGO_ENABLED=0 go build -buildvcs=false",
+		"HAVE_PMIX=", // so that the files are the same on every machine
 	}, settings...)...)
 }
 
@@ -58,7 +59,7 @@ func readFile(t *testing.T, path string) string {
 }
 
 func layout(ownFolder string) []string {
-	names := []string{"bin/mpiexec", "bin/mpirun", "include/" + ownFolder + "pmi.h", "include/" + ownFolder + "pmi2.h"}
+	names := []string{"bin/mpiexec", "bin/mpirun", "bin/pmiserv", "include/" + ownFolder + "pmi.h", "include/" + ownFolder + "pmi2.h"}
 	for _, name := range strings.Fields("libpmi.a libpmi.so libpmi.so.0 libpmi2.a libpmi2.so libpmi2.so.0 pkgconfig/pmi.pc pkgconfig/pmi2.pc") {
 		names = append(names, "lib/"+ownFolder+name)
 	}
@@ -88,7 +89,7 @@ func TestInstallWithoutACompiler(t *testing.T) {
 	if text := install(t, "PREFIX="+prefix, "CC=no-such-compiler"); !strings.Contains(text, "Left out libpmi and libpmi2") {
 		t.Errorf("make does not say what it left out:\n%s", text)
 	}
-	if diff := cmp.Diff([]string{"bin/mpiexec", "bin/mpirun"}, filesIn(t, prefix)); diff != "" {
+	if diff := cmp.Diff([]string{"bin/mpiexec", "bin/mpirun", "bin/pmiserv"}, filesIn(t, prefix)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -26,7 +26,7 @@ func TestOverSSH(t *testing.T) {
 		t.Run(strings.TrimSuffix(filepath.Base(script), ".sh"), func(t *testing.T) {
 			t.Parallel()
 			command := testenv.Cluster{Nodes: 3}.Command(t, "bash", "-c", `. "$0"; . "$1"`, folder+"/prelude.bash", script)
-			for _, tool := range []string{"pgrep", "tcsh", "fish"} {
+			for _, tool := range []string{"pgrep", "tcsh", "fish", "eu-stack"} {
 				testenv.RequireTool(t, tool)
 			}
 			command.Dir, command.Env = t.TempDir(), append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"))

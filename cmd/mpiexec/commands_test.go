@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,12 +34,15 @@ var commands = map[string]func(*testscript.TestScript, bool, []string){
 	"await": command(1, (*session).await),
 	// signal NAME mpiexec|group|keeper|pmix signals the started program, its process group, its keeper or its PMIx helper.
 	"signal": command(2, (*session).signal),
+	// ask PATTERN ARG... runs `mpiexec -status PID ARG...` for the started program until its output matches, and sets stdout.
+	"ask": command(1, (*session).ask),
 	// listeners prints the address of each TCP listener of the started program, as /proc/net/tcp spells it.
 	"listeners": command(0, (*session).listeners),
 	// anyorder FILE checks that stdout has the lines of the file, in any order.
 	"anyorder": command(1, (*session).anyOrder),
 	// need root|mpi|mpi-port|mpi-spawn|slurm-pmi2 skips the script without it. $PROBE is then testdata/probe.c or slurm.c, built.
 	// need pmix builds the PMIx helper. So does need openmpi, which sets $PROBE and $OPENMPI_BIN for the first Open MPI.
+	// need heat builds examples/checkpoint as $PROBE, and need debuggers looks for gdb and eu-stack.
 	"need": command(1, (*session).need),
 	// unprivileged starts later programs as an ordinary user: if the tests run as root, one with no other processes.
 	"unprivileged": command(0, (*session).unprivileged),
@@ -177,6 +181,20 @@ func (s *session) signal(args []string) {
 	s.ts.Check(unix.Kill(pid, sig))
 }
 
+func (s *session) ask(args []string) {
+	words := append([]string{"-status", strconv.Itoa(s.started.Process.Pid)}, args[1:]...)
+	s.ts.Check(eventually(func() error {
+		cmd := exec.Command(filepath.Join(s.bin, "mpiexec"), words...)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.user}
+		output, _ := cmd.CombinedOutput() // it fails until the job listens
+		if !regexp.MustCompile("(?m)" + args[0]).Match(output) {
+			return fmt.Errorf("no match in:\n%s", output)
+		}
+		_, err := s.ts.Stdout().Write(output)
+		return err
+	}))
+}
+
 func (s *session) listeners([]string) {
 	addresses, err := tcpListeners(s.started.Process.Pid)
 	s.ts.Check(err)
@@ -198,6 +216,12 @@ func (s *session) need(args []string) {
 		}
 	case "mpi", "mpi-port", "mpi-spawn":
 		s.ts.Setenv("PROBE", requireProbe(s.t, args[0]))
+	case "heat":
+		requireProbe(s.t, "mpi")
+		s.ts.Setenv("PROBE", testenv.BuildMPI(s.t, "../../examples/checkpoint/heat.c"))
+	case "debuggers":
+		testenv.RequireTool(s.t, "gdb")
+		testenv.RequireTool(s.t, "eu-stack")
 	case "pmix":
 		testenv.PMIxHelper(s.t)
 	case "openmpi":

@@ -31,7 +31,7 @@ func (j *Job) scheduleCheckpoint() {
 
 // mindCheckpoints waits for held ranks, which would get the signal before they could catch it.
 func (j *Job) mindCheckpoints() {
-	if j.phase == running && !j.checkpoints.next.IsZero() && j.holding.count == 0 && j.isPast(j.checkpoints.next) {
+	if j.phase == running && !j.checkpoints.next.IsZero() && len(j.holding.ranks) == 0 && j.isPast(j.checkpoints.next) {
 		j.checkpoint()
 		j.scheduleCheckpoint()
 		j.isPast(j.checkpoints.next)
@@ -46,7 +46,7 @@ func (j *Job) checkpoint() {
 // lastCheckpoint reports whether it has taken over the stop for a signal. That signal comes only after the grace period,
 // or it would kill a program that catches just the other one.
 func (j *Job) lastCheckpoint(reason string, signal syscall.Signal) bool {
-	if j.spec.Recovery.CheckpointSignal == 0 || j.live == 0 || j.holding.count > 0 {
+	if j.spec.Recovery.CheckpointSignal == 0 || j.live == 0 || len(j.holding.ranks) > 0 {
 		return false
 	}
 	j.notify(fmt.Sprintf("%s; sending %s to %s, and stopping them in %v, or at a second signal",

@@ -74,6 +74,7 @@ type rank struct {
 	peer       string  // where it has dialled in from
 	pid        int
 	state      rankState
+	held       bool
 	ended      bool
 	mourned    bool // the others know that it is dead, and go on without it
 	exit       exit

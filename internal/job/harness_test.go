@@ -36,7 +36,14 @@ func newWorld(ranks, nodes int) *world {
 }
 
 func newWorldOn(ranks int, plan place.Plan) *world {
-	what := spec.Job{Apps: []spec.App{{Ranks: ranks, Args: []string{"app"}, Dir: "/base"}}, Grace: grace, SignalGrace: time.Minute}
+	return newWorldOf(jobOf(ranks), plan)
+}
+
+func jobOf(ranks int) spec.Job {
+	return spec.Job{Apps: []spec.App{{Ranks: ranks, Args: []string{"app"}, Dir: "/base"}}, Grace: grace, SignalGrace: time.Minute}
+}
+
+func newWorldOf(what spec.Job, plan place.Plan) *world {
 	w := &world{job: job.New(0, "j", what, plan, kvs.NewStore(1<<20)), now: time.Unix(1, 0), nodeOf: map[msg.Proc]int{}}
 	w.step(job.Begin{})
 	return w

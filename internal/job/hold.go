@@ -9,14 +9,14 @@ import (
 
 // holding is the ranks that wait for a debugger.
 type holding struct {
-	count     int
+	ranks     []*rank
 	announced int
 	mayGo     bool // SIGCONT has come
 }
 
 func (j *Job) noteHeld(g *group, number int) {
 	if j.spec.Node.Hold {
-		j.holding.count++
+		g.ranks[number].held, j.holding.ranks = true, append(j.holding.ranks, &g.ranks[number])
 		j.notify(j.nameOf(g, number) + " is held")
 	}
 }
@@ -24,7 +24,7 @@ func (j *Job) noteHeld(g *group, number int) {
 // mindHeld waits until no rank is starting, so that one SIGCONT lets them all go.
 func (j *Job) mindHeld() {
 	h := &j.holding
-	if !h.mayGo && h.announced == h.count {
+	if !h.mayGo && h.announced == len(h.ranks) {
 		return
 	}
 	for _, g := range j.groups {
@@ -35,8 +35,13 @@ func (j *Job) mindHeld() {
 	if h.mayGo {
 		j.orderAll(msg.Forward{Job: j.id, Signal: syscall.SIGCONT})
 		j.scheduleCheckpoint()
+		for _, r := range h.ranks {
+			if r.held = false; !r.ended {
+				r.since = j.now
+			}
+		}
 		*h = holding{}
-	} else if h.announced = h.count; j.phase == running {
-		j.notify(fmt.Sprintf("holding %s; to go on, run: kill -CONT %d", count(h.count, "rank", "ranks"), j.spec.PID))
+	} else if h.announced = len(h.ranks); j.phase == running {
+		j.notify(fmt.Sprintf("holding %s; to go on, run: kill -CONT %d", count(len(h.ranks), "rank", "ranks"), j.spec.PID))
 	}
 }

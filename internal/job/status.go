@@ -45,7 +45,7 @@ func (r *rank) describe(waits bool) string {
 		return "barrier"
 	case r.state == finalized:
 		return "finalized"
-	case r.pid == 0:
+	case r.pid == 0 || r.held:
 		return "starting"
 	default:
 		return "running"

@@ -60,7 +60,8 @@ func tracer(ctx context.Context, pid int) *exec.Cmd {
 	number, frames := strconv.Itoa(pid), strconv.Itoa(maxFrames)
 	for _, args := range [][]string{
 		{"eu-stack", "-1", "--module", "-n", frames, "-p", number},
-		{"gdb", "-nx", "-batch", "-readnever", "-iex", "set auto-load off", "-p", number, "-ex", "set width 0", "-ex", "backtrace " + frames},
+		{"gdb", "-nx", "-batch", "-iex", "set auto-load off", "-iex", "set width 0", "-iex", "set print frame-arguments none",
+			"-p", number, "-ex", "backtrace " + frames},
 	} {
 		if command := exec.CommandContext(ctx, args[0], args[1:]...); command.Err == nil {
 			return command

@@ -122,6 +122,16 @@ static void fail(const char *code)
 	MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* Rank 1 and the others each wait for what never comes. */
+static void deadlock(void)
+{
+	int word;
+	if (rank == 1)
+		MPI_Barrier(MPI_COMM_WORLD);
+	else
+		MPI_Recv(&word, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
 static int print_version(void)
 {
 	char text[MPI_MAX_LIBRARY_VERSION_STRING];
@@ -153,6 +163,8 @@ int main(int argc, char **argv)
 		hold(argv[2]);
 	else if (strcmp(task, "fail") == 0)
 		fail(argv[2]);
+	else if (strcmp(task, "deadlock") == 0)
+		deadlock();
 	else
 		hello();
 	return MPI_Finalize();

@@ -72,6 +72,10 @@ kill -KILL $job
 reaped 137
 eventually none_left
 
+step "a restart"
+ends 0 $M -f hosts -max-restarts 1 sh -c '[ $MUSTER_RESTART_COUNT = 1 ] && echo again'
+[ "$(xargs <out)" = "again again again" ] || fail "wanted three ranks"
+
 step "a killed server"
 begin $M -f hosts sh -c "$sleeper"
 appear up0 up1 up2

@@ -93,6 +93,12 @@ says node2
 eventually none_left
 eventually no_steps
 
+step "a restart without the host of a killed agent"
+ends 0 $M -n 2 -ppn 1 -max-restarts 1 sh -c '[ $MUSTER_RESTART_COUNT = 1 ] && exec hostname
+	[ $PMI_RANK = 0 ] || kill -KILL $(ps -o ppid= -p $PPID); sleep 600'
+[ "$(sort out | xargs)" = "node1 node3" ] || fail "wanted ranks on node1 and node3"
+eventually no_steps
+
 step "a killed mpiexec"
 begin $M -ppn 1 sh -c "$sleeper"
 appear up0 up1 up2
