@@ -70,7 +70,7 @@ linters:
             - pkg: os
               desc: a state machine does no I/O
         mechanisms:
-          files: ["**/internal/keeper/**", "**/internal/link/**", "**/internal/trust/**", "!$test"]
+          files: ["**/internal/keeper/**", "**/internal/link/**", "**/internal/trust/**", "**/internal/stack/**", "!$test"]
           deny:
             - pkg: github.com/muster/muster/internal/node
               desc: the edges use the mechanisms, not the reverse
