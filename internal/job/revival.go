@@ -22,7 +22,7 @@ func (j *Job) mayRevive(r *rank) bool {
 // revives reports whether a failure has been dealt with by a restart of its rank.
 func (j *Job) revives(f failure) bool {
 	g := f.group
-	if g == nil || !(f.isDeath || f.othersRunOn) || j.groups[g.Index] != g {
+	if g == nil || (!f.isDeath && !f.othersRunOn) || j.groups[g.Index] != g {
 		return false
 	}
 	r := &g.ranks[f.rank]

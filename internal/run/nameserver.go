@@ -82,9 +82,10 @@ func (n *nameServer) takes(node int, report msg.Report) bool {
 	if !isRequest || request.Op != msg.OpPublish && request.Op != msg.OpLookup && request.Op != msg.OpUnpublish {
 		return false
 	}
-	if request.Op == msg.OpPublish {
+	switch request.Op {
+	case msg.OpPublish:
 		n.published[request.Key] = true
-	} else if request.Op == msg.OpUnpublish {
+	case msg.OpUnpublish:
 		delete(n.published, request.Key)
 	}
 	n.lastID++
