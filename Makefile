@@ -77,8 +77,9 @@ ifndef HAVE_CC
 	@echo 'Left out the tests of libpmi and libpmi2, and all others in C: there is no working C compiler ($(CC)).'
 endif
 
+# SKIP is a pattern for `go test -skip`.
 race:
-	CGO_ENABLED=1 $(GO) test -count=1 -race ./...
+	CGO_ENABLED=1 $(GO) test -count=1 -race -skip '$(SKIP)' ./...
 
 vet:
 	CGO_ENABLED=0 GOARCH=amd64 $(GO) vet ./...
