@@ -11,11 +11,11 @@ func TestJoinRunsOpenMPI(t *testing.T) {
 		t.Run(library.Version, func(t *testing.T) {
 			s := newScene(t)
 			probe := library.Build(t, "../mpiexec/testdata/probe.c")
-			// Open MPI talks between joins by TCP. It leaves out loopback unless told, and is confused by the tests' second address.
+			// The ranks of different joins have only shared memory to talk by.
 			s.ownNetwork()
-			s.env = append(s.env, "OMPI_MCA_btl_tcp_if_include=lo")
+			s.env = append(s.env, "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader")
 			s.serve("")
-			s.run("pmiserv join -job j -n 3 -ppn 2 "+probe+" & pmiserv join -job j -n 3 "+probe+" && wait $!").
+			s.run("pmiserv join -job j -n 3 -ppn 2 "+probe+" & pmiserv join -job j -n 3 "+probe+" && wait $!").says(`\A\z`).
 				gives("rank 0 of 3: sum 3, 3 on its node", "rank 1 of 3: sum 3, 3 on its node", "rank 2 of 3: sum 3, 3 on its node")
 
 			const join = "pmiserv join -job k -n 2 -rank "
@@ -24,4 +24,15 @@ func TestJoinRunsOpenMPI(t *testing.T) {
 			first.ends(7).says("rank 1 .*abort")
 		})
 	}
+}
+
+func TestJoinOffersPMIxAsTold(t *testing.T) {
+	s := newScene(t)
+	probe := testenv.OpenMPIs(t)[0].Build(t, "../mpiexec/testdata/probe.c")
+	s.serve("")
+	const join = "pmiserv join -job j -n 1 "
+	s.run(join + "printenv PMIX_RANK").ends(1)
+	s.run(join + "-pmix printenv PMIX_RANK").gives("0")
+	s.run(join + "sh -c 'echo ${PMIX_RANK-none}' " + probe).gives("0")
+	s.run(join + "-no-pmix sh -c 'echo ${PMIX_RANK-none}' " + probe).gives("none")
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmix"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/pmi/nodemap"
 )
 
 // A pmixHost serves PMIx to the ranks of a node that it is offered to.
@@ -149,6 +150,9 @@ func (p *pmixHost) register(g *group) {
 	}
 	order := registration(g.Launch)
 	order.Crowded = g.crowded
+	if nodes, err := nodemap.Parse(g.Map, g.Size); err == nil && nodes.LocalSize(g.Ranks[0]) > len(g.Ranks) { // the helper reports a bad map
+		p.relay.SharesHost = true
+	}
 	p.unanswered++
 	p.relay.LeadTo(0)
 	p.helper.Send(order)

@@ -20,6 +20,9 @@ type Relay struct {
 	events   RelayEvents
 	port     int // of the helper; 0 while connections have to wait
 	waiting  []*net.TCPConn
+
+	// SharesHost says that ranks have neighbours that another helper serves. It holds for connections that have not been passed on.
+	SharesHost bool
 }
 
 // RelayEvents are called on the loop.
@@ -56,7 +59,7 @@ func (r *Relay) LeadTo(port int) {
 		return
 	}
 	for _, rank := range r.waiting {
-		go r.carry(rank, port)
+		go r.carry(rank, port, r.SharesHost)
 	}
 	r.waiting = nil
 }
@@ -92,15 +95,20 @@ func isOwn(conn *net.TCPConn) (own bool) {
 	return own
 }
 
-func (r *Relay) carry(rank net.Conn, port int) {
+func (r *Relay) carry(rank net.Conn, port int, widen bool) {
 	helper, err := net.Dial("tcp4", "127.0.0.1:"+strconv.Itoa(port))
 	if err != nil {
 		_ = rank.Close()
 		r.loop.Post(func() { r.events.Failed(err) })
 		return
 	}
-	go pump(helper, rank)
-	pump(rank, helper)
+	go pump(rank, helper)
+	if widen {
+		_ = copyWidened(helper, rank) // either end sees the close
+		_ = helper.Close()
+	} else {
+		pump(helper, rank)
+	}
 }
 
 func pump(to, from net.Conn) {
