@@ -98,6 +98,29 @@ static void connect_halves(void)
 	MPI_Comm_free(&half);
 }
 
+#ifdef MPI_SESSION_NULL
+/* A session makes its communicator without MPI_Init. */
+static int session(void)
+{
+	MPI_Session own;
+	MPI_Group world;
+	MPI_Comm comm;
+	MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &own);
+	MPI_Group_from_session_pset(own, "mpi://WORLD", &world);
+	MPI_Comm_create_from_group(world, "probe", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+	MPI_Comm_rank(comm, &rank);
+	printf("rank %d of a session: sum %d\n", rank, sum(1, comm));
+	MPI_Comm_free(&comm);
+	MPI_Group_free(&world);
+	return MPI_Session_finalize(&own);
+}
+#else
+static int session(void)
+{
+	return puts("no sessions") == EOF;
+}
+#endif
+
 /* Rank 0 writes its pid to the file once all are up. They then wait to be killed. */
 static void hold(const char *name)
 {
@@ -145,6 +168,8 @@ int main(int argc, char **argv)
 	const char *task = argc > 1 ? argv[1] : "hello";
 	if (strcmp(task, "version") == 0)
 		return print_version();
+	if (strcmp(task, "session") == 0)
+		return session();
 
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
