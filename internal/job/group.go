@@ -39,6 +39,7 @@ type group struct {
 
 	usesPMI       bool
 	linksMPI      bool
+	runsMPI       bool
 	inits         int // ranks that have sent one
 	exitedNonzero bool
 	// neverInited is the first rank that ended without init, which fails the job if another inits.

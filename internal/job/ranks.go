@@ -186,7 +186,7 @@ func (j *Job) exited(report msg.Exited) {
 	if g.live == 0 && !g.exitedNonzero {
 		j.suspects.clearGroup(g, awaitingGroup)
 	}
-	if g.live == 0 && g.linksMPI && !g.usesPMI && len(g.ranks) > 1 {
+	if g.live == 0 && g.runsMPI && !g.usesPMI && len(g.ranks) > 1 {
 		j.notify(fmt.Sprintf("the program links MPI, but none of its %d ranks connected; any that called MPI_Init ran as a world of one", len(g.ranks)))
 	}
 	if !j.mayRevive(r) {

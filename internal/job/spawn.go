@@ -81,7 +81,7 @@ func (j *Job) groupLaunched(report msg.Launched) {
 	if g == nil {
 		return
 	}
-	g.linksMPI = g.linksMPI || report.LinksMPI
+	g.linksMPI, g.runsMPI = g.linksMPI || report.LinksMPI, g.runsMPI || report.RunsMPI
 	if g.launching--; g.launching == 0 && g.spawner == nil {
 		j.beginStdin(g)
 		j.beginCheckpoints(g)

@@ -22,7 +22,8 @@ type Started struct {
 // Launched says that all of a node's ranks of a group have started.
 type Launched struct {
 	Group
-	LinksMPI bool // one of their programs does
+	LinksMPI bool // one of their programs does, or one that their arguments name
+	RunsMPI  bool // and it is known to be run, not only named
 }
 
 // LaunchFailed says that one of them cannot, and that the node starts no more of them.

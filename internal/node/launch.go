@@ -15,14 +15,14 @@ import (
 // A group is the node's share of a group of ranks.
 type group struct {
 	msg.Launch
-	programs          map[int]*keeper.Program // by app; what its ranks have in common
-	ranks             map[int]*rank           // by number
-	unstarted         int
-	offered           map[*keeper.Program]pmix.Need // for those that are offered PMIx
-	linksMPI, crowded bool
-	terminals         bool // its ranks' stdout is one
-	littered          bool // a rank has sent init, and so may leave files
-	abandoned         bool // no more of its ranks are to start
+	programs                   map[int]*keeper.Program // by app; what its ranks have in common
+	ranks                      map[int]*rank           // by number
+	unstarted                  int
+	offered                    map[*keeper.Program]pmix.Need // for those that are offered PMIx
+	linksMPI, runsMPI, crowded bool
+	terminals                  bool // its ranks' stdout is one
+	littered                   bool // a rank has sent init, and so may leave files
+	abandoned                  bool // no more of its ranks are to start
 }
 
 func (n *Node) launch(order msg.Launch) {

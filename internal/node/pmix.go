@@ -37,7 +37,7 @@ type pmixHost struct {
 // start: each of its ranks would run as a world of one, and seem to succeed.
 func (n *Node) offerPMIx(g *group, app spec.App, program *keeper.Program) error {
 	found := pmix.Inspect(program.FullPath(), app)
-	g.linksMPI = g.linksMPI || found.LinksMPI
+	g.linksMPI, g.runsMPI = g.linksMPI || found.LinksMPI, g.runsMPI || (found.LinksMPI && !found.OnlyNamed)
 	asked := cmp.Or(app.PMIx, n.options.PMIx)
 	if asked == spec.Never || (asked == spec.IfNeeded && found.Need == pmix.None) {
 		return nil
@@ -46,7 +46,7 @@ func (n *Node) offerPMIx(g *group, app spec.App, program *keeper.Program) error 
 	if found.Need == pmix.None {
 		library = pmix.Library(app.Env)
 	}
-	isSure := found.Need == pmix.OpenMPI || asked == spec.Always
+	isSure := (found.Need == pmix.OpenMPI && !found.OnlyNamed) || asked == spec.Always
 	if isSure && library == "" {
 		return cannotServe(app, pmix.ErrNoLibrary)
 	} else if isSure && !n.options.HelperAtTop && pmix.FindHelper(n.IsAgent) == "" {

@@ -36,6 +36,9 @@ type Finding struct {
 	Need     Need
 	LinksMPI bool   // of any kind
 	Library  string // the libpmix to serve it with; empty if there is none
+
+	// OnlyNamed says that what links MPI is an argument of a program that is not known to run it.
+	OnlyNamed bool
 }
 
 // Inspect looks at a program, which is at path, and at any that its arguments name, as those of gdb or env do.
@@ -56,6 +59,7 @@ func Inspect(path string, app spec.App) Finding {
 			break
 		} else if program := programNamed(word, app); program != "" {
 			inspect(program)
+			found.OnlyNamed = found.LinksMPI && !runs(app.Args, word, app)
 		}
 	}
 	if !found.LinksMPI && loaders != nil {
@@ -85,10 +89,9 @@ func Library(env spec.Env) string { return newSearch(env).library(env) }
 // candidates returns the arguments that may name a program, and the paths within a command such as that of `sh -c`.
 func candidates(args []string) (words []string) {
 	const most = 64 // a program that is wrapped comes before its own long list of files
-	isBreak := func(r rune) bool { return strings.ContainsRune(" \t\n;&|<>()'\"", r) }
 	for _, arg := range args[:min(len(args), most)] {
 		words = append(words, arg)
-		for word := range strings.FieldsFuncSeq(arg, isBreak) {
+		for _, word := range splitAt(arg, " \t\n;&|<>()'\"") {
 			if word != arg && strings.Contains(word, "/") {
 				words = append(words, word)
 			}

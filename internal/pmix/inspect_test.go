@@ -43,9 +43,10 @@ head -c 100 open >truncated && chmod +x truncated
 mkfifo -m 755 fifo
 
 mkdir -p other/bin venv/bin links
-for copy in ompi/bin/python3.13t other/bin/sh other/bin/Rscript venv/bin/python; do cp plain $copy; done
+for copy in ompi/bin/python3.13t other/bin/sh other/bin/env other/bin/Rscript venv/bin/python; do cp plain $copy; done
 ln -s ../ompi/bin/python3.13t links/python
 echo "home = $PWD/ompi/bin" >venv/pyvenv.cfg
+script ldd '#!/bin/sh'
 script app.py '#!/usr/bin/env python'
 script pinned.py "#! $PWD/ompi/bin/python3.13t -u"
 `
@@ -66,6 +67,7 @@ func TestInspect(t *testing.T) {
 	var (
 		nothing = pmix.Finding{}
 		open    = pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true, Library: own}
+		named   = pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true, Library: own, OnlyNamed: true}
 		perhaps = pmix.Finding{Need: pmix.Perhaps, Library: own}
 		noble   = pmix.Finding{Need: pmix.OnLibpmix, LinksMPI: true, Library: "@/ubuntu/lib/libpmix.so.2"}
 	)
@@ -86,10 +88,15 @@ func TestInspect(t *testing.T) {
 		{"MPICH on libpmix, which the program links too", "", "both", noble},
 		{"libpmix without MPI", "", "tool", nothing},
 
-		{"wrapped", "", "plain,-x,A=1,,./open", open},
-		{"wrapped, on PATH", "PATH=@/ompi/bin", "plain,relative", open},
-		{"wrapped, with a space", "", "plain,two words", open},
+		{"wrapped", "", "other/bin/env,-x,A=1,,./open", open},
+		{"wrapped, on PATH", "PATH=@/ompi/bin", "other/bin/env,relative", open},
+		{"wrapped, with a space", "", "other/bin/env,two words", open},
 		{"in a shell's command", "", "other/bin/sh,-c,ulimit -c 0;./open>log 2>&1", open},
+		{"wrapped by a script", "", "app.py,./open", open},
+		{"wrapped in a shell's command", "", "other/bin/sh,-c,A=1 exec nice -n 1 './open'", open},
+		{"only named", "", "plain,./open", named},
+		{"only named in a shell's command", "", "other/bin/sh,-c,true && ls -l ./open", named},
+		{"only named to ldd", "", "ldd,./open", named},
 		{"arguments that are no programs", "", "plain,data,fifo,ompi,absent", nothing},
 		{"a broken file", "", "truncated", nothing},
 

@@ -1,0 +1,41 @@
+package pmix
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/spec"
+)
+
+// wrappers are the compiled programs, beside interpreters, that are known to run one that their arguments name.
+var wrappers = strings.Fields(`env nice ionice chrt taskset numactl hwloc-bind setarch prlimit nohup setsid stdbuf time timeout
+	unshare nsenter setpriv sudo flock xterm apptainer singularity gdb lldb rr strace ltrace valgrind perf nsys ncu compute-sanitizer`)
+
+// runs reports whether a command is known to run the program that word names, as env does and ls does not.
+func runs(command []string, word string, app spec.App) bool {
+	isPrefix := func(word string) bool { // to a shell's command
+		return strings.Contains(word, "=") || slices.Contains([]string{"exec", "command", "if", "then", "else", "do", "while", "until", "!", "{"}, word)
+	}
+	for len(command) > 0 && command[0] != word && isPrefix(command[0]) {
+		command = command[1:]
+	}
+	if len(command) == 0 || command[0] == word {
+		return len(command) > 0
+	}
+	return isWrapper(command[0], app) && slices.ContainsFunc(command[1:], func(arg string) bool {
+		return arg == word || slices.ContainsFunc(splitAt(arg, "\n;&|()"), func(inner string) bool {
+			return runs(splitAt(inner, " \t<>'\""), word, app)
+		})
+	})
+}
+
+// isWrapper takes any script for one, but for ldd, which users put before a program just to look at it.
+func isWrapper(word string, app spec.App) bool {
+	name := filepath.Base(word)
+	return isInterpreter(name) || slices.Contains(wrappers, name) || (name != "ldd" && strings.HasPrefix(head(programNamed(word, app)), "#!"))
+}
+
+func splitAt(text, breaks string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(breaks, r) })
+}
