@@ -100,7 +100,8 @@ func (p *parser) applyAll(defaults []setting, programs []segment) error {
 		if p.scope.inherit != nil || p.scope.variables != nil {
 			p.app.Env = p.scope.within(p.everyone).environment(p.env)
 		}
-		p.app.Filtered = p.scope.within(p.everyone).filtered
+		whole := p.scope.within(p.everyone)
+		p.app.Filtered, p.app.Given = whole.filtered, whole.given()
 		p.Job.Apps, p.scopes = append(p.Job.Apps, p.app), append(p.scopes, *p.scope)
 	}
 	return nil

@@ -148,7 +148,7 @@ func TestSettingsOfTheJob(t *testing.T) {
 	} {
 		want := mustParseShell(t, "-n 4 a").Job
 		change(&want)
-		if diff := cmp.Diff(want, mustParseShell(t, line+" -n 4 a").Job, cmpopts.IgnoreFields(spec.App{}, "Env")); diff != "" {
+		if diff := cmp.Diff(want, mustParseShell(t, line+" -n 4 a").Job, cmpopts.IgnoreFields(spec.App{}, "Env", "Given")); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", line, diff)
 		}
 	}
@@ -166,7 +166,7 @@ func TestWhatChangesNothingOnOneHost(t *testing.T) {
 		"SLURM_JOB_NUM_NODES=1 NHOSTS=2 LSB_MCPU_HOSTS='a 4'",
 		"SLURM_JOB_NUM_NODES=2 -rmk user",
 	} {
-		if diff := cmp.Diff(want, mustParseShell(t, line+" a"), cmpopts.IgnoreFields(spec.App{}, "Env")); diff != "" {
+		if diff := cmp.Diff(want, mustParseShell(t, line+" a"), cmpopts.IgnoreFields(spec.App{}, "Env", "Given")); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", line, diff)
 		}
 	}

@@ -70,6 +70,14 @@ func (s scope) within(job scope) scope {
 	return s
 }
 
+func (s scope) given() (names []string) {
+	for _, entry := range s.variables {
+		name, _, _ := strings.Cut(entry, "=")
+		names = append(names, name)
+	}
+	return names
+}
+
 // environment returns what ranks get. It has no spare capacity, since programs share it.
 func (s scope) environment(caller spec.Env) spec.Env {
 	last := make(map[string]int, len(s.variables))

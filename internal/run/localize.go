@@ -57,11 +57,11 @@ func localize(apps []spec.App, setup msg.Setup, login spec.Env) []spec.App {
 }
 
 func localEnv(app spec.App, setup msg.Setup, login spec.Env) (env spec.Env) {
-	given := map[string]bool{}
+	present := map[string]bool{}
 	for _, entry := range app.Env {
 		name, _, _ := strings.Cut(entry, "=")
-		given[name] = true
-		if !slices.Contains(setup.Inherited, entry) {
+		present[name] = true
+		if !slices.Contains(setup.Inherited, entry) || slices.Contains(app.Given, name) {
 			env = append(env, entry)
 		} else if value, found := login.Lookup(name); found {
 			env = append(env, name+"="+value)
@@ -72,5 +72,5 @@ func localEnv(app spec.App, setup msg.Setup, login spec.Env) (env spec.Env) {
 	if app.Filtered {
 		return env
 	}
-	return append(env, login.Without(func(name string) bool { return given[name] })...)
+	return append(env, login.Without(func(name string) bool { return present[name] })...)
 }

@@ -30,6 +30,15 @@ func TestWhichHostAVariableComesFrom(t *testing.T) {
 	}
 }
 
+func TestAValueThatAnOptionGivesHoldsOnEveryHost(t *testing.T) {
+	head := spec.Env{"DISPLAY=:0", "TMPDIR=/head", "CUDA_VISIBLE_DEVICES=0"}
+	setup := msg.Setup{Inherited: hostVariables(head, "slurm"), Node: spec.Node{Scheduler: "slurm"}}
+	apps := localize([]spec.App{{Env: head, Given: []string{"DISPLAY", "TMPDIR"}}}, setup, spec.Env{"TMPDIR=/node"})
+	if got := strings.Join(apps[0].Env, " "); got != "DISPLAY=:0 TMPDIR=/head" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestARelativeDirectoryStartsFromMpiexecs(t *testing.T) {
 	for _, test := range [][3]string{{"/a", "", "/a"}, {"/a", "b", "/a/b"}, {"/a", "/b", "/b"}, {"/", "", "/"}, {"", "b", "b"}} {
 		if got := localize([]spec.App{{Dir: test[1]}}, msg.Setup{Dir: test[0]}, nil)[0].Dir; got != test[2] {

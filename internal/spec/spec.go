@@ -81,6 +81,7 @@ type App struct {
 	Ranks    int
 	Args     []string // the program as the user named it, then its arguments
 	Env      Env      // the whole environment, less what Muster adds
+	Given    []string // the names in Env that options have set, whose values hold on every host
 	PMIx     Offer    // Always for what PMIx has spawned
 	Filtered bool     // Env is only what the user named, so a remote login's variables do not pass either
 	Dir      string   // empty for the working directory of mpiexec
