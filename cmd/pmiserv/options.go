@@ -64,9 +64,10 @@ func (in *input) options() map[string]option {
 				in.timeout, err = cmdline.Duration(text)
 				return err
 			}},
-		"host-timeout":    {value: "TIME", help: "take a host for dead after this much silence (default 30s)", set: in.setHostTimeout},
-		"max-connections": {value: "N", help: "the most clients at one time (default 16384)", set: count(&in.maxConnections, math.MaxInt32)},
-		"max-jobs":        {value: "N", help: "the most jobs at one time (default 4096)", set: count(&in.maxJobs, math.MaxInt32)},
+		"host-timeout": {value: "TIME", help: "take a host for dead after this much silence (default 30s)", set: in.setHostTimeout},
+		"max-connections": {value: "N", set: count(&in.maxConnections, math.MaxInt32),
+			help: "the most clients at one time (default 16384); pmiserv -n counts only callers beyond its ranks"},
+		"max-jobs": {value: "N", help: "the most jobs at one time (default 4096)", set: count(&in.maxJobs, math.MaxInt32)},
 		"max-bytes": {value: "SIZE", help: "the most bytes of keys, values and names, such as 65536 or 64M (default 1G)",
 			set: in.setMaxBytes},
 		"job": {value: "NAME", help: "the job's name, which is free again once it has ended", set: text(&in.job)},

@@ -34,6 +34,8 @@ func serveOneJob(in *input) error {
 		return usage("-listen %s: MPI libraries cannot take an IPv6 address in PMI_PORT", where)
 	case !address.IP.IsLoopback() && !in.plaintext:
 		return usage("-listen %s faces a network, and PMI is not encrypted; allow that with -plaintext, or use serve and join with a secret", where)
+	case in.maxBytes < spec.JobBytes:
+		return usage("-max-bytes %d leaves no room for the job; give at least %d", in.maxBytes, spec.JobBytes)
 	}
 	listener, shown, err := in.listenOn(address)
 	if err != nil {

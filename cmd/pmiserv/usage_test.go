@@ -15,6 +15,7 @@ func TestUsageErrorsNameTheCauseInOneLine(t *testing.T) {
 	s := newScene(t)
 	s.ownNetwork() // so that a guard that fails exposes nothing
 	s.write("short", "hunter2")
+	s.write("long", strings.Repeat("a", 4097))
 	const join = "pmiserv join -job j -n 2 "
 	for script, cause := range map[string]string{
 		"pmiserv":                                "give -n N or a command",
@@ -27,6 +28,8 @@ func TestUsageErrorsNameTheCauseInOneLine(t *testing.T) {
 		"pmiserv serve -listen 0.0.0.0:7000":     "needs a secret",
 		"pmiserv serve -listen 7000":             "missing port",
 		"pmiserv serve -secret-file short":       "too short",
+		"pmiserv serve -secret-file long":        "limit of 4 KiB",
+		"pmiserv -n 1 -max-bytes 10":             "-max-bytes 10 leaves no room",
 		"pmiserv serve -secret-file absent":      "absent: no such file",
 		"pmiserv serve -secret-file ''":          "empty",
 		"pmiserv serve -max-bytes 2G":            "from 1 to 1G",

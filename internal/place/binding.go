@@ -19,8 +19,12 @@ func newBinding(machine Machine, how spec.Placement) (binding, error) {
 	case err != nil:
 		return nil, err
 	case how.CPULists != nil:
+		source := "-bind-to user"
+		if how.ByHostList {
+			source = "the address:port:core of this host"
+		}
 		for _, list := range how.CPULists {
-			if err := checkWithin(cpus, list, "-bind-to user"); err != nil {
+			if err := checkWithin(cpus, list, source); err != nil {
 				return nil, err
 			}
 		}

@@ -33,8 +33,8 @@ func TestEntriesBecomeNodes(t *testing.T) {
 		{Name: "head.org", Slots: 7, Local: true},
 		{Name: "127.example", Slots: 1},
 		{Name: "head", User: "you", Slots: 1},
-		{Name: "s:1", Server: "s:1", Address: "s", Slots: 2, Placement: &spec.Placement{Torch: true, CPULists: [][]int{{3}, {1}}}},
-		{Name: "s:2", Server: "s:2", Address: "s", Slots: 1, Placement: &spec.Placement{Torch: true, CPULists: [][]int{{0}}}},
+		{Name: "s:1", Server: "s:1", Address: "s", Slots: 2, Placement: &spec.Placement{ByHostList: true, Torch: true, CPULists: [][]int{{3}, {1}}}},
+		{Name: "s:2", Server: "s:2", Address: "s", Slots: 1, Placement: &spec.Placement{ByHostList: true, Torch: true, CPULists: [][]int{{0}}}},
 	}
 	if diff := cmp.Diff(want, place.New(what, "head.org").Hosts); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)

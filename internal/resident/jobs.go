@@ -22,7 +22,6 @@ import (
 const (
 	maxJobName   = 256
 	bytesPerRank = 128 // about what a job keeps of each
-	bytesPerJob  = 256 // more than its empty space takes
 	// releaseAfter is how long a job that is being stopped keeps its name. A node with a stuck reader may take for ever.
 	releaseAfter = 2 * spec.DefaultGrace
 	// abandonAfter is how long a job is kept for its missing ranks when all that came have left.
@@ -96,7 +95,7 @@ func (js *jobs) admit(request msg.Join) (*hosted, error) {
 		return nil, fmt.Errorf("a job has from 1 to %d ranks", spec.MaxRanks)
 	case js.ranks+request.Size > js.maxBytes/bytesPerRank:
 		return nil, fmt.Errorf("the server has room for %d ranks in all (-max-bytes)", js.maxBytes/bytesPerRank)
-	case js.store.Size()+bytesPerJob > js.maxBytes:
+	case js.store.Size()+spec.JobBytes > js.maxBytes:
 		return nil, errors.New(storeIsFull(js.maxBytes))
 	case len(js.byName) >= js.limit:
 		return nil, fmt.Errorf("the server is at its limit of %d jobs (-max-jobs)", js.limit)

@@ -19,6 +19,8 @@ type Placement struct {
 	RoundRobin bool    // one CPU each, in the order of their numbers
 	CPULists   [][]int // the CPUs of each rank in turn
 
+	ByHostList bool // CPULists are the cores of address:port:core, and not of -bind-to
+
 	Map     Span // what the ranks are dealt over, with Bind; the zero value is Bind itself
 	MapFill int  // how many ranks in a row go to each; 0 is 1
 

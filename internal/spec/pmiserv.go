@@ -31,3 +31,6 @@ type Join struct {
 	Timeout time.Duration // 0 for none
 	Log     Log
 }
+
+// JobBytes is more than a job's empty space takes in a store.
+const JobBytes = 256

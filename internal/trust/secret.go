@@ -66,7 +66,9 @@ func ReadSecret(file string) (*Secret, error) {
 		return nil, nil
 	}
 	text, err := textfile.Read(file, maxSecretFile)
-	if err != nil {
+	if errors.Is(err, textfile.ErrTooLong) {
+		return nil, fmt.Errorf("secret file %s: %w, over the limit of %d KiB", file, err, maxSecretFile>>10)
+	} else if err != nil {
 		return nil, fmt.Errorf("secret file %s: %w", file, err)
 	}
 	text = strings.TrimSpace(text)

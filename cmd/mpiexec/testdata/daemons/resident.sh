@@ -28,6 +28,11 @@ printf '%s\n' head node2:7000:$low >mixed
 ends 0 $M -f mixed sh -c 'echo $(hostname) ${MUSTER_SECRET_FILE-unset}'
 prints "head unset" "node2 unset"
 
+step "a core that the host lacks is blamed on its line"
+echo node1:7000:8191 >absent
+ends 2 $M -f absent true
+says 'node1.*address:port:core.* names CPU 8191'
+
 step "streams pass whole"
 head -c 3000000 /dev/urandom >noise
 timeout 60 $M -f small cat <noise | cmp - noise || fail "the bytes have changed"
