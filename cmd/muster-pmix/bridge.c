@@ -13,6 +13,7 @@
     X(PMIx_server_register_nspace)   \
     X(PMIx_server_deregister_nspace) \
     X(PMIx_server_register_client)   \
+    X(PMIx_server_deregister_client) \
     X(PMIx_server_setup_fork)        \
     X(PMIx_server_dmodex_request)    \
     X(PMIx_Error_string)
@@ -106,6 +107,15 @@ void end_operation(pmix_op_cbfunc_t callback, pmix_status_t status, void *contex
 {
     if (callback)
         callback(status, context);
+}
+
+/* libpmix 4 answers a rank before it notes that the rank has finalized. Called on another thread than its own, it may see
+ * the rank leave in between, and then waits for one rank less in every fence. Taking away a client that it does not
+ * have is the way to get a callback onto its thread. */
+void end_finalize(pmix_op_cbfunc_t callback, void *context)
+{
+    const pmix_proc_t nobody = {.nspace = "nobody"};
+    library.PMIx_server_deregister_client(&nobody, callback, context);
 }
 
 void end_fence(pmix_modex_cbfunc_t callback, pmix_status_t status, char *allocated, size_t size, void *context)

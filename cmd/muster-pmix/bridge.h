@@ -17,6 +17,7 @@ const char *status_text(pmix_status_t status);
 
 /* These answer an upcall. */
 void end_operation(pmix_op_cbfunc_t callback, pmix_status_t status, void *context);
+void end_finalize(pmix_op_cbfunc_t callback, void *context);
 void end_fence(pmix_modex_cbfunc_t callback, pmix_status_t status, char *allocated, size_t size, void *context);
 void end_lookup(pmix_lookup_cbfunc_t callback, pmix_status_t status, pmix_pdata_t *found, size_t count, void *context);
 void end_spawn(pmix_spawn_cbfunc_t callback, pmix_status_t status, char *name, void *context);

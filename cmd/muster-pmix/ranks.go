@@ -34,7 +34,8 @@ func onConnected(proc *C.pmix_proc_t, _ unsafe.Pointer, callback C.pmix_op_cbfun
 
 //export onFinalized
 func onFinalized(proc *C.pmix_proc_t, _ unsafe.Pointer, callback C.pmix_op_cbfunc_t, context unsafe.Pointer) C.pmix_status_t {
-	return reportOf(proc, operation(callback, context), func(p msg.Proc) msg.Report { return msg.Finalized{Proc: p} })
+	end := func(C.pmix_status_t) { C.end_finalize(callback, context) }
+	return reportOf(proc, end, func(p msg.Proc) msg.Report { return msg.Finalized{Proc: p} })
 }
 
 //export onAbort
