@@ -97,10 +97,10 @@ func (p *parser) applyAll(defaults []setting, programs []segment) error {
 				return err
 			}
 		}
-		if p.scope.inherit != nil || p.scope.variables != nil {
-			p.app.Env = p.scope.within(p.everyone).environment(p.env)
-		}
 		whole := p.scope.within(p.everyone)
+		if p.scope.inherit != nil || p.scope.variables != nil {
+			p.app.Env = whole.environment(p.env)
+		}
 		p.app.Filtered, p.app.Given = whole.filtered, whole.given()
 		p.Job.Apps, p.scopes = append(p.Job.Apps, p.app), append(p.scopes, *p.scope)
 	}

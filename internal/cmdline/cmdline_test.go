@@ -148,7 +148,7 @@ func TestSettingsOfTheJob(t *testing.T) {
 	} {
 		want := mustParseShell(t, "-n 4 a").Job
 		change(&want)
-		if diff := cmp.Diff(want, mustParseShell(t, line+" -n 4 a").Job, cmpopts.IgnoreFields(spec.App{}, "Env", "Given")); diff != "" {
+		if diff := cmp.Diff(want, mustParseShell(t, line+" -n 4 a").Job, cmpopts.IgnoreFields(spec.App{}, "Env")); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", line, diff)
 		}
 	}
@@ -169,6 +169,16 @@ func TestWhatChangesNothingOnOneHost(t *testing.T) {
 		if diff := cmp.Diff(want, mustParseShell(t, line+" a"), cmpopts.IgnoreFields(spec.App{}, "Env", "Given")); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", line, diff)
 		}
+	}
+}
+
+func TestEachProgramKnowsTheVariablesThatOptionsSet(t *testing.T) {
+	var got [][]string
+	for _, app := range mustParseShell(t, "DISPLAY=:0 TMPDIR=/t -genv DISPLAY :0 -env A 1 a : b").Job.Apps {
+		got = append(got, app.Given)
+	}
+	if diff := cmp.Diff([][]string{{"DISPLAY", "A"}, {"DISPLAY"}}, got); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
 	}
 }
 
