@@ -102,7 +102,8 @@ func commaList(numbers []int) string {
 
 // serverPort reads the port out of the environment that the library would give a rank, which is the only way to learn it.
 func serverPort(client *C.pmix_proc_t) (int, error) {
-	var environment **C.char                                                                     // a kilobyte for each group, which is not worth freeing
+	// The library allocates a kilobyte for each group, which is not worth freeing.
+	var environment **C.char
 	if err := check("describe itself", C.client_environment(client, &environment)); err != nil { //nolint:gocritic // cgo writes 0 == 0 into its check of a pointer
 		return 0, err
 	}
