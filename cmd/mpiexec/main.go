@@ -1,3 +1,6 @@
+//go:debug updatemaxprocs=0
+//go:debug decoratemappings=0
+
 // Mpiexec starts the ranks of a parallel job and serves them PMI. See docs/mpiexec.md.
 package main
 

@@ -3,7 +3,6 @@ package host
 
 import (
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -16,7 +15,7 @@ type System struct {
 }
 
 // This is the real system.
-func This() System { return System{os.DirFS("/")} }
+func This() System { return System{rootFS{}} }
 
 // cgroups returns the folders of this process's cgroup for a controller, and of all above it, innermost first.
 // Some may not exist: a container sees its own cgroup's full name, but has that cgroup mounted as the root.

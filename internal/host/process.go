@@ -78,7 +78,7 @@ func ReadProcess(pid int) (p Process, ok bool) {
 
 // NumbersIn returns the names in a folder that are numbers.
 func NumbersIn(folder string) ([]int, error) {
-	file, err := os.Open(folder)
+	file, err := Open(folder)
 	if err != nil {
 		return nil, err
 	}

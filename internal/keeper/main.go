@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strconv"
 	"sync"
 	"syscall"
@@ -88,15 +87,15 @@ func (k *keeper) prepare() (err error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return os.NewSyscallError("prctl", err)
 	}
-	_ = os.WriteFile("/proc/self/comm", []byte(processName), 0) // only for ps, which would show "exe"
-
-	// A signal sent to a whole cgroup must not kill the keeper, and with it ranks that are saving their work. Catching
-	// leaves the ranks the default action, where ignoring would be inherited; so what nohup has ignored stays ignored.
-	dropped := make(chan os.Signal, 1)
-	for _, s := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM} {
-		if !signal.Ignored(s) {
-			signal.Notify(dropped, s)
-		}
+	if comm, err := unix.Open("/proc/self/comm", unix.O_WRONLY|unix.O_CLOEXEC, 0); err == nil { // ps would show "exe"
+		_, _ = unix.Write(comm, []byte(processName))
+		_ = unix.Close(comm)
+	}
+	// A signal sent to a whole cgroup must not kill the keeper, and with it ranks that are saving their work. The Go
+	// runtime still thinks that it handles these, and so gives a rank the default action, unless nohup had ignored one.
+	// signal.Notify would do the same with two more threads, which launch-1 shows.
+	for _, s := range []syscall.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM} {
+		host.SwapAction(s, new(host.IgnoreSignal()))
 	}
 	k.slate, err = newSlate()
 	return err

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -153,11 +154,15 @@ func (s *search) prefer(folders ...string) { s.folders = slices.Concat(folders, 
 
 // follow walks the libraries that a file needs, and reports whether it is an ELF file.
 func (s *search) follow(path string, inherited []string, withinMPI bool, found *Finding) (isELF bool) {
-	file, err := elf.Open(path)
+	opened, err := host.Open(path)
 	if err != nil {
 		return false
 	}
-	defer file.Close()                    //nolint:errcheck // it is only read
+	defer opened.Close()
+	file, err := elf.NewFile(opened)
+	if err != nil {
+		return false
+	}
 	needed, _ := file.ImportedLibraries() // a static program has none
 	var folders []string
 	for _, name := range needed {

@@ -6,12 +6,12 @@ import (
 	"runtime"
 	"syscall"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/console"
+	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/job"
 )
 
@@ -29,7 +29,7 @@ func (f *foreground) catchSignals() (stop func()) {
 	}
 	caught := make(chan os.Signal, 64)
 	for _, s := range wanted {
-		if swapAction(s, nil).handler != ignore { // as under nohup, and then the ranks ignore it too
+		if !host.SwapAction(s, nil).Ignores() { // as under nohup, and then the ranks ignore it too
 			signal.Notify(caught, s)
 		}
 	}
@@ -99,22 +99,7 @@ func (f *foreground) stopUntilResumed() {
 func raise(s syscall.Signal) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	saved := swapAction(s, new(action))
+	saved := host.SwapAction(s, new(host.SignalAction))
 	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), s) // cannot fail for the calling thread
-	swapAction(s, &saved)
-}
-
-// An action is the kernel's struct sigaction on amd64 and arm64. The zero value is the default action.
-type action struct {
-	handler, flags, restorer uintptr
-	mask                     uint64
-}
-
-const ignore = 1 // SIG_IGN
-
-// swapAction returns a signal's action, and replaces it unless next is nil.
-func swapAction(s syscall.Signal, next *action) (old action) {
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(s), // fails only for a bad argument
-		uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(&old)), unsafe.Sizeof(old.mask), 0, 0)
-	return old
+	host.SwapAction(s, &saved)
 }

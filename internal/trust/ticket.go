@@ -2,9 +2,10 @@
 package trust
 
 import (
-	"crypto/rand"
 	"encoding/binary"
 	"encoding/hex"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/spec"
 )
@@ -24,8 +25,11 @@ func NewName() string { return hex.EncodeToString(random(8)) }
 // NewNamespace returns 128 random bits as text, for a name that must not be guessed.
 func NewNamespace() string { return hex.EncodeToString(random(16)) }
 
+// random spares every launch the timer and the thread of crypto/rand's first use.
 func random(size int) []byte {
 	bytes := make([]byte, size)
-	_, _ = rand.Read(bytes) // documented never to fail
+	if _, err := unix.Getrandom(bytes, 0); err != nil { // up to 256 bytes come whole
+		panic(err)
+	}
 	return bytes
 }
