@@ -42,7 +42,7 @@ var commands = map[string]func(*testscript.TestScript, bool, []string){
 	"anyorder": command(1, (*session).anyOrder),
 	// need root|mpi|mpi-port|mpi-spawn|slurm-pmi2 skips the script without it. $PROBE is then testdata/probe.c or slurm.c, built.
 	// need pmix builds the PMIx helper. So does need openmpi, which sets $PROBE and $OPENMPI_BIN for the first Open MPI.
-	// need heat builds examples/checkpoint as $PROBE, and need debuggers looks for gdb and eu-stack.
+	// need heat builds examples/checkpoint as $PROBE, need debuggers looks for gdb and eu-stack, and need lstopo for that.
 	"need": command(1, (*session).need),
 	// unprivileged starts later programs as an ordinary user: if the tests run as root, one with no other processes.
 	"unprivileged": command(0, (*session).unprivileged),
@@ -222,6 +222,8 @@ func (s *session) need(args []string) {
 	case "debuggers":
 		testenv.RequireTool(s.t, "gdb")
 		testenv.RequireTool(s.t, "eu-stack")
+	case "lstopo":
+		testenv.RequireTool(s.t, "lstopo-no-graphics")
 	case "pmix":
 		testenv.PMIxHelper(s.t)
 	case "openmpi":

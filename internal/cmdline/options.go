@@ -96,6 +96,14 @@ func mpiOptions() []option {
 				}
 				return nil
 			}},
+		{names: "topolib", values: "NAME", help: "with none, each rank probes the hardware itself",
+			detail: "With hwloc, the default, lstopo does that once on each host, if it is on PATH and a rank asks.",
+			apply: func(p *parser, v []string) error {
+				if p.Job.Node.NoTopology = v[0] == "none"; v[0] != "none" && v[0] != "hwloc" {
+					return errors.New("it takes hwloc or none")
+				}
+				return nil
+			}},
 		{names: "pmi-port", help: "serve PMI on a loopback port, for wrappers that close descriptors",
 			apply: on(func(p *parser) { p.Job.Node.Port = true })},
 		{names: "nameserver", values: "HOST:PORT", help: "share published names with other jobs, at this pmiserv serve",
@@ -162,7 +170,6 @@ func ignoredOptions() []option {
 		{names: "prefix", values: "DIR", help: "where Open MPI is installed"},
 		{names: "enable-hostname-propagation disable-hostname-propagation", help: "ranks always get PMI_HOSTNAME"},
 		{names: "demux", values: "NAME", help: "Hydra's way to wait for events"},
-		{names: "topolib", values: "NAME", help: "Hydra's source of the topology"},
 		{names: "profile", help: "Hydra's count of PMI calls"},
 		{names: "exitinfo", help: "a failure is always explained"},
 	}

@@ -123,6 +123,7 @@ const (
 	OpPutAttribute
 	OpGetAttribute
 	OpAwaitAttribute
+	OpGetTopology // the node answers this one itself
 )
 
 // Request passes a rank's request on. The job ends it with an [Answer] that has the same ID.

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"syscall"
 	"time"
 
@@ -36,7 +37,25 @@ type ending struct {
 	timer     *ioloop.Timer
 	finish    *msg.Finish // set if the ranks ended by themselves, so that what the keeper finds was left behind
 	keeperEnd keeper.Outcome
-	cancels   []func() // of the probes under way
+	cancels   []func() // of the work off the loop
+}
+
+// offLoop does work that blocks, and has the loop call then. A stop cancels the work, and the node is not done before it is.
+func (n *Node) offLoop(patience time.Duration, work func(context.Context), then func()) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	n.ending.cancels = append(n.ending.cancels, cancel)
+	n.working++
+	go func() {
+		defer cancel()
+		work(ctx)
+		n.Loop.Post(func() {
+			if n.working--; n.working == 0 {
+				n.ending.cancels = nil
+			}
+			then()
+			n.reportIfDone()
+		})
+	}()
 }
 
 func (n *Node) finish(order msg.Finish) {
@@ -135,7 +154,7 @@ func (n *Node) drainIfStopped() {
 }
 
 func (n *Node) reportIfDone() {
-	if n.ending.stage != draining || len(n.output.open) > 0 || n.probing > 0 {
+	if n.ending.stage != draining || len(n.output.open) > 0 || n.working > 0 {
 		return
 	}
 	n.ending.stage = done

@@ -3,6 +3,7 @@ package node
 import (
 	"fmt"
 	"hash/fnv"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -16,6 +17,14 @@ func sharedMemoryOf(space string) string {
 	hash := fnv.New32a()
 	hash.Write([]byte(space))
 	return fmt.Sprintf("/dev/shm/mpich_???_%x_*", hash.Sum32()) // shm or vci; then the node's number
+}
+
+// scratchFolder is for files that only this host's ranks read.
+func scratchFolder() string {
+	if unix.Access("/dev/shm", unix.W_OK) != nil {
+		return os.TempDir()
+	}
+	return "/dev/shm"
 }
 
 // A memoryWatch tells a SIGKILL for lack of memory from any other.

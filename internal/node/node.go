@@ -34,6 +34,7 @@ type Process struct {
 	ownThreads  sync.Once
 	descriptors budget
 	memory      memoryWatch
+	topology    topology
 	readBuffer  [64 << 10]byte // as much as a pipe usually holds
 }
 
@@ -61,7 +62,9 @@ type Node struct {
 	queue    []*rank // that have yet to be ordered
 	starting int     // ordered, and not yet heard of
 
-	probing    int // answers that are being made
+	topologyFile string // empty until a rank asks
+
+	working    int // calls of offLoop
 	hasThreads bool
 	ending     ending
 }
@@ -153,6 +156,11 @@ func (n *Node) relay(report msg.Report) {
 	case msg.Spawn:
 		n.report(n.withHosts(report))
 		return
+	case msg.Request:
+		if report.Op == msg.OpGetTopology {
+			n.serveTopology(report)
+			return
+		}
 	case msg.Inited:
 		if g := n.groups[report.Group]; !g.littered && n.keeper != nil {
 			g.littered = true

@@ -74,12 +74,8 @@ func (n *Node) needRelay(g *group, library string) (err error) {
 		if p.relay, err = pmix.Listen(n.Loop, pmix.RelayEvents{Called: p.wake, Failed: p.fail}); err != nil {
 			return err
 		}
-		base := "/dev/shm"
-		if unix.Access(base, unix.W_OK) != nil {
-			base = os.TempDir()
-		}
 		// The joins of one host agree on the folder, since their ranks meet in it. Cliques do not.
-		folder := filepath.Join(base, fmt.Sprintf("%s-%d", g.Space, n.options.Index))
+		folder := filepath.Join(scratchFolder(), fmt.Sprintf("%s-%d", g.Space, n.options.Index))
 		p.site, n.pmix = pmix.Site{Address: p.relay.Address(), Host: cmp.Or(n.options.Name, n.Hostname), Folder: folder}, p
 	}
 	n.pmix.library = cmp.Or(n.pmix.library, library)

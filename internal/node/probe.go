@@ -27,20 +27,9 @@ func (n *Node) probe(order msg.Probe) {
 		return
 	}
 	// What there is must reach the job before it stops waiting.
-	ctx, cancel := context.WithTimeout(context.Background(), order.Depth.Patience()-2*time.Second)
-	n.ending.cancels = append(n.ending.cancels, cancel)
-	n.probing++
-	go func() {
-		defer cancel()
-		n.sample(ctx, order.Depth, pids, report.Samples)
-		n.Loop.Post(func() {
-			if n.probing--; n.probing == 0 {
-				n.ending.cancels = nil
-			}
-			n.report(report)
-			n.reportIfDone()
-		})
-	}()
+	n.offLoop(order.Depth.Patience()-2*time.Second,
+		func(ctx context.Context) { n.sample(ctx, order.Depth, pids, report.Samples) },
+		func() { n.report(report) })
 }
 
 // sample blocks.

@@ -24,13 +24,23 @@ func (s *Server) Mapped(order msg.Mapped) {
 	g.unmapped = nil
 }
 
-// awaitsMap reports whether key is one that the server provides, but does not know yet.
-func (g *group) awaitsMap(key []byte) bool {
-	return g.Map == "" && strings.HasPrefix(string(key), "PMI_") && strings.HasSuffix(string(key), "_mapping")
+// topologyKey names a file with hwloc's description of the host.
+const topologyKey = "PMI_hwloc_xmlfile"
+
+// comesLater reports whether key is one that the server provides, but does not know yet.
+func (g *group) comesLater(key []byte) bool {
+	return string(key) == topologyKey || (g.Map == "" && strings.HasPrefix(string(key), "PMI_") && strings.HasSuffix(string(key), "_mapping"))
 }
 
-// getWhenMapped answers a get of such a key.
-func (s *Session) getWhenMapped(key string, reply reply) {
+// getLater answers a get of such a key.
+func (s *Session) getLater(key string, reply reply) {
+	if value, found := s.group.space.Get([]byte(key)); found {
+		reply(msg.Answer{Pair: kvs.Pair{Value: value}})
+		return
+	} else if key == topologyKey {
+		s.ask(msg.Request{Op: msg.OpGetTopology}, reply)
+		return
+	}
 	p, ok := s.postpone(reply)
 	if !ok {
 		return

@@ -164,8 +164,8 @@ func (s *Session) getV1(request *wire.Message) {
 		s.send(s.resultV1("get_result", badRequest))
 	case string(space) != s.group.Space:
 		s.ask(msg.Request{Op: msg.OpGet, Space: string(space), Pair: kvs.Pair{Key: string(key)}}, s.replyV1("get_result", "value"))
-	case s.group.awaitsMap(key):
-		s.getWhenMapped(string(key), s.replyV1("get_result", "value"))
+	case s.group.comesLater(key):
+		s.getLater(string(key), s.replyV1("get_result", "value"))
 	default:
 		if value, found := s.group.get(key); found {
 			s.sendValueV1("get_result", "value", value)

@@ -31,8 +31,8 @@ func (s *Session) serveV2(request *wire.Message) {
 		c.finish(msg.PutFailure(s.group.space.Put(key, value)))
 	case c.response == "kvs-get-response" && hasKey:
 		c.get(request, key)
-	case c.response == "info-getjobattr-response" && s.group.awaitsMap(key):
-		s.getWhenMapped(string(key), c.foundOrFailed)
+	case c.response == "info-getjobattr-response" && s.group.comesLater(key):
+		s.getLater(string(key), c.foundOrFailed)
 	case c.response == "info-getjobattr-response" && hasKey:
 		c.found(s.group.attribute(string(key)))
 	case c.response == "info-putnodeattr-response" && hasKey && hasValue:
@@ -138,8 +138,8 @@ func (c callV2) foundOrFailed(answer msg.Answer) {
 func (c callV2) get(request *wire.Message, key []byte) {
 	if space, _ := request.Get("jobid"); len(space) > 0 && string(space) != c.group.Space {
 		c.ask(msg.Request{Op: msg.OpGet, Space: string(space), Pair: kvs.Pair{Key: string(key)}}, c.foundOrFailed)
-	} else if c.group.awaitsMap(key) {
-		c.getWhenMapped(string(key), c.foundOrFailed)
+	} else if c.group.comesLater(key) {
+		c.getLater(string(key), c.foundOrFailed)
 	} else {
 		c.found(c.group.get(key))
 	}

@@ -50,6 +50,7 @@ type Node struct {
 	Name        string // the ranks' HOSTNAME, if that is not the one that they inherit
 	Port        bool   // serve PMI on a loopback port, not on socket pairs
 	Crowded     *bool  // overrides the test for a crowded host
+	NoTopology  bool   // leave PMI_hwloc_xmlfile missing
 	Singleton   *Singleton
 	PMIx        Offer
 	HelperAtTop bool // mpiexec has a PMIx helper that it can send
