@@ -17,6 +17,8 @@ const (
 	promptWait = 5 * time.Second
 	// maxHeld is the most that is held back to keep lines whole.
 	maxHeld = 16 << 20
+	// keptRoom is the largest buffer that a source keeps for its next unfinished line.
+	keptRoom = 1 << 10
 )
 
 type sourceID struct {
@@ -216,7 +218,11 @@ func (m *merger) release(s *source, length int) {
 	}
 	m.emit(s, s.held[:length])
 	m.held -= length
-	s.held, s.complete = slices.Clone(s.held[length:]), 0
+	room := s.held[:0]
+	if cap(room) > keptRoom {
+		room = nil
+	}
+	s.held, s.complete = append(room, s.held[length:]...), 0
 }
 
 func (m *merger) emit(s *source, data []byte) {

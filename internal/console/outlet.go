@@ -2,6 +2,7 @@ package console
 
 import (
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +12,10 @@ import (
 
 // A stream gets no more credit while this much of it waits behind the batches that are being written.
 const fullBacklog = 512 << 10
+
+// A batch of this size shows that ranks write as fast as they can. The room that is then made is worth a fifth of the
+// time in the benchmark's output row.
+const flood = 64 << 10
 
 // A writer runs off the loop, one batch at a time. It counts its system calls in progress.
 type writer interface {
@@ -64,6 +69,9 @@ func (o *outlet) flush() {
 
 func (o *outlet) beginBatch() {
 	batch := o.merger.ready
+	if _, isFile := o.writer.(*file); !isFile && len(batch) >= flood { // in one step, and not in append's twenty
+		o.spare = slices.Grow(o.spare[:0], fullBacklog+msg.OutputWindow+2*flood)
+	}
 	o.merger.ready, o.spare = o.spare[:0], batch
 	o.console.writing[o] = true
 	o.watchReader()
