@@ -27,7 +27,7 @@ LINT_VERSION = v2.15.0
 LINT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # Go knows better than make what is out of date, so its targets always run.
-.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries helper install install-libraries install-helper demo test race vet linter lint clean
+.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries helper install install-libraries install-helper demo test bench race vet linter lint clean
 .DELETE_ON_ERROR:
 
 all: $(BIN)/mpiexec $(BIN)/mpirun $(BIN)/pmiserv libraries helper
@@ -76,6 +76,11 @@ test:
 ifndef HAVE_CC
 	@echo 'Left out the tests of libpmi and libpmi2, and all others in C: there is no working C compiler ($(CC)).'
 endif
+
+# ROWS is a pattern for `go test -bench`, such as Launchers/wire.
+ROWS = .
+bench:
+	CGO_ENABLED=0 $(GO) test ./bench -run '^$$' -bench '$(ROWS)' -benchtime 1x -timeout 3h
 
 # SKIP is a pattern for `go test -skip`.
 race:

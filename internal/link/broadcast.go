@@ -2,11 +2,12 @@ package link
 
 import (
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/kvs"
 )
 
 // A Broadcast sends on links of one loop, and encodes only once what a job tells all of its nodes: a fence's changes
-// and blobs, and the node map. These grow with the job, so a copy for each link would take quadratic memory.
+// and blobs, a launch's apps, and the node map. These grow with the job, so a copy for each link would take quadratic memory.
 //
 // It knows slices by their address, so they must not change once sent. The zero value is ready for use.
 type Broadcast struct {
@@ -17,6 +18,7 @@ type Broadcast struct {
 type identity struct {
 	pairs span[kvs.Pair]
 	blobs span[byte]
+	apps  span[spec.App]
 	text  string
 	isMap bool
 }
@@ -43,6 +45,14 @@ type (
 		msg.FenceDone
 		Changes, Blobs *struct{} `cbor:",omitempty"`
 	}
+	commonLaunch struct {
+		commonMap
+		Apps []spec.App
+	}
+	ownLaunch struct {
+		msg.Launch
+		Map, Facts, Apps *struct{} `cbor:",omitempty"`
+	}
 	commonMap struct {
 		Map   string
 		Facts []kvs.Pair
@@ -60,6 +70,9 @@ func (b *Broadcast) Send(l *Link, message any) {
 	switch m := message.(type) {
 	case msg.FenceDone:
 		own, common, id = ownFence{FenceDone: m}, commonFence{m.Changes, m.Blobs}, identity{pairs: spanOf(m.Changes), blobs: spanOf(m.Blobs)}
+	case msg.Launch:
+		own, common = ownLaunch{Launch: m}, commonLaunch{commonMap{m.Map, m.Facts}, m.Apps}
+		id = identity{pairs: spanOf(m.Facts), apps: spanOf(m.Apps), text: m.Map}
 	case msg.Mapped:
 		own, common, id = ownMap{Mapped: m}, commonMap{m.Map, m.Facts}, identity{pairs: spanOf(m.Facts), text: m.Map, isMap: true}
 	}

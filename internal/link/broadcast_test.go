@@ -28,7 +28,8 @@ func TestABroadcastDeliversWhatSendWould(t *testing.T) {
 	want := append(examples(),
 		msg.FenceDone{Changes: long, Seen: 1}, msg.FenceDone{Changes: long, Seen: 2, Failure: "full"}, msg.Ping{},
 		msg.FenceDone{Changes: long[:1]}, msg.FenceDone{Changes: long, Blobs: []byte("blob")},
-		msg.Mapped{Facts: long}, msg.Mapped{Facts: long, Map: "other"}, msg.Ping{})
+		msg.Mapped{Facts: long}, msg.Mapped{Facts: long, Map: "other"}, msg.Ping{},
+		msg.Launch{Facts: long, Ranks: []int{1}}, msg.Launch{Facts: long, Ranks: []int{2}, Preput: long}, msg.Launch{Facts: long, Map: "other"})
 	l := &Link{loop: idleLoop(t)}
 	var broadcast Broadcast
 	for _, message := range want {
@@ -58,6 +59,7 @@ func TestLinksHoldOneCopyOfABroadcast(t *testing.T) {
 		l := &Link{loop: loop}
 		broadcast.Send(l, msg.FenceDone{Changes: changes, Blobs: blobs, Seen: i})
 		broadcast.Send(l, msg.Mapped{Map: text})
+		broadcast.Send(l, msg.Launch{Map: text, Ranks: []int{int(i)}})
 		l.Send(msg.Ping{})
 		for _, piece := range append(l.queue.pieces, l.queue.tail.Bytes()) {
 			sizes[&piece[0]] = len(piece)
@@ -67,7 +69,7 @@ func TestLinksHoldOneCopyOfABroadcast(t *testing.T) {
 	for _, size := range sizes {
 		held += size
 	}
-	if held > 4*large {
-		t.Errorf("the queues hold %d bytes for %d", held, 3*large)
+	if held > 5*large {
+		t.Errorf("the queues hold %d bytes for %d", held, 4*large)
 	}
 }

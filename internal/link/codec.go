@@ -26,7 +26,7 @@ func jobMessages() []any {
 		msg.Join{}, msg.Refused{},
 		msg.Register{}, msg.Registered{}, msg.WantHelper{}, msg.Helper{}, msg.Introduce{}, msg.Meet{}, msg.Fetch{}, msg.Fetched{},
 		msg.RemoveMarkers{}, msg.Reopen{}, msg.Revive{}, msg.Probe{}, msg.Probed{},
-		msg.Route{}, msg.Setup{}, msg.SameChanges{}, msg.Lost{}, msg.Logged{}, msg.Ping{},
+		msg.Route{}, msg.Setup{}, msg.SameChanges{}, msg.SameLaunch{}, msg.Lost{}, msg.Logged{}, msg.Ping{},
 
 		msg.Launch{}, msg.Mapped{}, msg.FenceDone{}, msg.WatchBarriers{}, msg.Answer{}, msg.Retire{}, msg.Credit{}, msg.Input{},
 		msg.Forward{}, msg.Interrupt{}, msg.Resize{}, msg.Bereave{}, msg.Stop{}, msg.Finish{},

@@ -30,6 +30,11 @@ type SameChanges struct {
 	FenceDone
 }
 
+// SameLaunch is a [Launch] whose apps, map, facts and preput are those of the last one on its link.
+type SameLaunch struct {
+	Launch
+}
+
 // Lost says that the agent of a node cannot be started, or heard from any more.
 type Lost struct {
 	Cause  string

@@ -25,6 +25,7 @@ const progressEvery = 2 * time.Second
 type hosts struct {
 	tree     *tree        // nil until there is one
 	shells   []int        // the nodes that a remote shell starts, in that order: a heap of the tree's shape
+	places   map[int]int  // of each of those nodes in it
 	setUp    map[int]bool // by node
 	starting map[int]bool // of those, the ones not yet heard from
 }
@@ -50,6 +51,7 @@ func (r *run) forgetNodes() {
 	if r.tree != nil {
 		r.tree = r.tree.successor()
 		r.shells, r.isFlushed = nil, r.tree.isFlushed
+		clear(r.places)
 		clear(r.setUp)
 		clear(r.starting)
 	}
@@ -85,7 +87,7 @@ func (r *run) startAgent(index int) {
 	cluster := r.what.Cluster
 	if r.tree == nil {
 		r.tree, r.setUp, r.starting = newTree(r.loop, msg.Top, cluster, r.process.Parent.StartCommand), map[int]bool{}, map[int]bool{}
-		r.tree.up, r.tree.emptied = r.heard, r.leaveIfDone
+		r.tree.up, r.tree.emptied, r.places = r.heard, r.leaveIfDone, map[int]int{}
 		r.isFlushed = r.tree.isFlushed
 		if term.IsTerminal(unix.Stderr) {
 			r.loop.After(progressEvery, func() { r.showProgress(0) })
@@ -101,10 +103,12 @@ func (r *run) startAgent(index int) {
 		setup.Dir, _ = os.Getwd() // one that has been removed is no use on another host either
 	}
 	if cluster.Fanout > 0 && kindOf(host, cluster) == byShell {
-		if !slices.Contains(r.shells, index) {
-			r.shells = append(r.shells, index)
+		place, isPlaced := r.places[index]
+		if !isPlaced {
+			place = len(r.shells)
+			r.shells, r.places[index] = append(r.shells, index), place
 		}
-		if place := slices.Index(r.shells, index); place >= cluster.Fanout {
+		if place >= cluster.Fanout {
 			setup.Parent = r.shells[place/cluster.Fanout-1]
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ioloop"
 	"github.com/muster/muster/kvs"
 )
@@ -47,7 +48,7 @@ type handlerFunc func(message any)
 func (h handlerFunc) Received(message any) { h(message) }
 func (handlerFunc) Closed(error)           {}
 
-func TestAFencesChangesCrossATrunkOnce(t *testing.T) {
+func TestWhatNodesHaveInCommonCrossesATrunkOnce(t *testing.T) {
 	loop, err := ioloop.New()
 	if err != nil {
 		t.Fatal(err)
@@ -60,7 +61,12 @@ func TestAFencesChangesCrossATrunkOnce(t *testing.T) {
 	}
 	first, second := []kvs.Pair{{Key: "first-key"}}, []kvs.Pair{{Key: "second-key"}}
 	blobs := []byte("blob-key")
+	apps := []spec.App{{Args: []string{"app-key"}}}
+	launch := func(rank int, nodeMap string) msg.Launch {
+		return msg.Launch{Ranks: []int{rank}, Apps: apps, Map: nodeMap, Facts: first, Preput: second}
+	}
 	want := []routed{
+		{0, launch(0, "map-key")}, {4, launch(1, "map-key")}, {5, launch(2, "other")},
 		{0, msg.FenceDone{Changes: first, Seen: 1}}, {0, msg.Credit{Bytes: 1}}, {4, msg.FenceDone{}},
 		{5, msg.FenceDone{Changes: first, Seen: 2}}, {5, msg.FenceDone{Changes: second}}, {0, msg.FenceDone{Changes: second}},
 		{0, msg.FenceDone{Blobs: blobs}}, {5, msg.FenceDone{Blobs: blobs}},
@@ -85,7 +91,7 @@ func TestAFencesChangesCrossATrunkOnce(t *testing.T) {
 	if diff := cmp.Diff(want, got, cmp.AllowUnexported(routed{})); diff != "" {
 		t.Error(diff)
 	}
-	if sent := bytes.Count(stream.written.Bytes(), []byte("-key")); sent != 3 {
-		t.Errorf("three keys were sent %d times", sent)
+	if sent := bytes.Count(stream.written.Bytes(), []byte("-key")); sent != 4+3+3 {
+		t.Errorf("the 7 keys of two launches and the 3 of the fences were sent %d times", sent)
 	}
 }

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // for the script
 	"os"
@@ -17,7 +18,8 @@ var clusterScript []byte
 // The top of cluster.sh says what the hosts share, and how to cut one off.
 type Cluster struct {
 	Nodes int
-	Slurm bool // also run munged, slurmctld and a slurmd on each node
+	Slurm bool          // also run munged, slurmctld and a slurmd on each node
+	Limit time.Duration // in place of clusterLimit
 }
 
 // clusterLimit ends a command that hangs, so that its test can still show what it wrote.
@@ -37,7 +39,7 @@ func (c Cluster) Command(t testing.TB, program string, args ...string) *exec.Cmd
 		words = append(words, "--slurm")
 	}
 	words = append(append(words, strconv.Itoa(c.Nodes), program), args...)
-	ctx, cancel := context.WithTimeout(t.Context(), clusterLimit)
+	ctx, cancel := context.WithTimeout(t.Context(), cmp.Or(c.Limit, clusterLimit))
 	t.Cleanup(cancel)
 	return exec.CommandContext(ctx, "bash", words...)
 }

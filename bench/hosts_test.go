@@ -1,0 +1,256 @@
+package bench
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/remote"
+	"github.com/muster/muster/internal/testenv"
+	"github.com/muster/muster/kvs"
+)
+
+// valueSize is that of testdata/load.c.
+const valueSize = 128
+
+// A traffic is what has crossed a link.
+type traffic struct {
+	down, up   int64 // bytes
+	roundTrips int   // of the nearest node; those of the nodes beyond it overlap them
+}
+
+func (t *traffic) add(more traffic) {
+	t.down, t.up, t.roundTrips = t.down+more.down, t.up+more.up, t.roundTrips+more.roundTrips
+}
+
+// A hop is a host's end of the link above it.
+type hop struct {
+	*simulation
+	node  int
+	agent int // its pid, if it is real
+
+	in           *bufio.Reader
+	out          io.Writer
+	above        *link.Link
+	target       int // the node that orders are for
+	phase        int
+	hasExchanged bool
+
+	mutex   sync.Mutex
+	counted traffic
+	asked   bool // its node has had an order that it must answer
+}
+
+func (h *hop) count(more traffic) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	h.counted.add(more)
+}
+
+func (h *hop) take() (t traffic) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	t, h.counted = h.counted, traffic{}
+	return t
+}
+
+func (h *hop) Read(data []byte) (int, error) {
+	n, err := h.in.Read(data)
+	h.count(traffic{down: int64(n)})
+	return n, err
+}
+
+func (h *hop) Write(data []byte) (int, error) {
+	h.count(traffic{up: int64(len(data))})
+	return h.out.Write(data)
+}
+
+func (*hop) Close() error { return nil }
+
+// turn counts a round trip when a report of the hop's own node follows an order.
+func (h *hop) turn(node int, message any) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	switch message.(type) {
+	case msg.Launch, msg.SameLaunch, msg.FenceDone, msg.SameChanges, msg.Finish:
+		h.asked = h.asked || node == h.node
+	case msg.Report:
+		if h.asked && node == h.node {
+			h.asked = false
+			h.counted.roundTrips++
+		}
+	}
+}
+
+// beHost takes over the streams of a login.
+func (s *simulation) beHost(login, node int) error {
+	stdin, inErr := os.Open(fmt.Sprintf("/proc/%d/fd/0", login))
+	stdout, outErr := os.OpenFile(fmt.Sprintf("/proc/%d/fd/1", login), os.O_WRONLY, 0)
+	if err := errors.Join(inErr, outErr); err != nil {
+		return err
+	}
+	defer stdin.Close()
+	defer stdout.Close()
+	h := &hop{simulation: s, node: node, in: bufio.NewReaderSize(stdin, 64<<10)}
+	var mark string
+	for line, err := "", error(nil); line != "}\n"; { // the end of bootstrap.sh
+		if line, err = h.in.ReadString('\n'); err != nil {
+			return err
+		} else if value, found := strings.CutPrefix(line, "mark="); found {
+			mark = strings.Trim(value, "'\n")
+		}
+	}
+	_, err := fmt.Fprintf(stdout, "%s begun\n%[1]s ready\n", mark)
+	if h.out = remote.Framed(stdout, mark); err == nil {
+		h.above, err = link.Open(h)
+	}
+	if err == nil && s.isReal(node) {
+		err = h.relayToAgent()
+	} else if err == nil {
+		err = h.playBranch()
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// next returns the next order. On a link of mpiexec's own, the first that ends a phase waits for the measurements.
+func (h *hop) next() (any, error) {
+	order, err := h.above.Read()
+	endsPhase := false
+	switch order := order.(type) {
+	case msg.Route:
+		h.target = order.Node
+	case msg.FenceDone:
+		endsPhase = h.phase == 0 || (h.phase == 1 && len(order.Changes) == 0 && h.hasExchanged)
+		h.hasExchanged = h.hasExchanged || len(order.Changes) > 0
+	case msg.Finish:
+		endsPhase = h.phase == 2
+	}
+	if endsPhase && h.node < h.fanout {
+		h.reached[h.phase].Done()
+		<-h.passed[h.phase]
+		h.phase++
+	}
+	h.turn(h.target, order)
+	return order, err
+}
+
+func (h *hop) relayToAgent() error {
+	agent := exec.Command(testenv.Mpiexec(h.t), remote.AgentFlag)
+	agent.Stderr = os.Stderr
+	stdin, inErr := agent.StdinPipe()
+	stdout, outErr := agent.StdoutPipe()
+	if err := errors.Join(inErr, outErr, agent.Start()); err != nil {
+		return err
+	}
+	h.simulation.mutex.Lock()
+	h.agent, h.path = agent.Process.Pid, append(h.path, h)
+	h.simulation.mutex.Unlock()
+	below, err := link.Open(struct {
+		io.Reader
+		io.WriteCloser
+	}{bufio.NewReader(stdout), stdin})
+	if err != nil {
+		return err
+	}
+	go func() {
+		defer stdin.Close()
+		for order, err := h.next(); err == nil && below.Write(order) == nil; {
+			order, err = h.next()
+		}
+	}()
+	for from := 0; err == nil; {
+		var report any
+		if report, err = below.Read(); err == nil {
+			if route, isRoute := report.(msg.Route); isRoute {
+				from = route.Node
+			}
+			h.turn(from, report)
+			err = h.above.Write(report)
+		}
+	}
+	if failure := agent.Wait(); failure != nil {
+		return failure
+	}
+	return err
+}
+
+// playBranch answers for every node beyond the link, as their ranks of `load shared` would have them do.
+func (h *hop) playBranch() error {
+	buffered := bufio.NewWriterSize(h.out, 64<<10)
+	h.out = buffered
+	nodes := map[int]*playedNode{}
+	for {
+		order, err := h.next()
+		if err != nil {
+			return err
+		}
+		if nodes[h.target] == nil {
+			nodes[h.target] = new(playedNode)
+		}
+		if reports := nodes[h.target].obey(order); len(reports) > 0 {
+			for _, report := range append([]any{msg.Route{Node: h.target}}, reports...) {
+				_ = h.above.Write(report) // Flush has the error
+			}
+			if err := buffered.Flush(); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+type playedNode struct {
+	msg.Launch
+	fences int
+}
+
+func (n *playedNode) obey(order any) (reports []any) {
+	forEachRank := func(report func(msg.Proc) any) {
+		for _, rank := range n.Ranks {
+			reports = append(reports, report(msg.Proc{Group: n.Group, Rank: rank}))
+		}
+	}
+	switch order := order.(type) {
+	case msg.SameLaunch:
+		return n.obey(order.Launch)
+	case msg.SameChanges:
+		return n.obey(order.FenceDone)
+	case msg.Launch:
+		n.Launch = order
+		forEachRank(func(p msg.Proc) any { return msg.Started{Proc: p, PID: 100_000 + p.Rank} })
+		reports = append(reports, msg.Launched{Group: n.Group})
+		forEachRank(func(p msg.Proc) any { return msg.Inited{Proc: p} })
+		return append(reports, msg.Fence{Group: n.Group})
+	case msg.FenceDone:
+		switch n.fences++; n.fences {
+		case 1:
+			return []any{msg.Fence{Group: n.Group, Puts: n.addresses(), Version: kvs.Version(len(n.Ranks))}}
+		case 2:
+			return []any{msg.Fence{Group: n.Group, Version: kvs.Version(len(n.Ranks))}}
+		}
+		forEachRank(func(p msg.Proc) any { return msg.Finalized{Proc: p} })
+		forEachRank(func(p msg.Proc) any { return msg.Output{Proc: p, Stream: msg.Stdout} })
+		forEachRank(func(p msg.Proc) any { return msg.Output{Proc: p, Stream: msg.Stderr} })
+		forEachRank(func(p msg.Proc) any { return msg.Exited{Proc: p, CPU: 1e7, PeakMemory: 1e6} })
+	case msg.Finish:
+		return []any{msg.Done{Job: n.Job}}
+	}
+	return reports
+}
+
+func (n *playedNode) addresses() (puts []kvs.Pair) {
+	for _, rank := range n.Ranks {
+		key := fmt.Sprintf("addr-%d-0", rank)
+		puts = append(puts, kvs.Pair{Key: key, Value: key + strings.Repeat(string(rune('a'+rank%26)), valueSize-len(key))})
+	}
+	return puts
+}
