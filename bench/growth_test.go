@@ -14,11 +14,11 @@ func BenchmarkGrowth(b *testing.B) {
 		ranks, count int
 		mode         string
 	}{
-		{"ranks", 400, 1, "barrier"},
-		{"keys", 4, 25_000, "putget"},
+		{"ranks", 200, 1, "barrier"},
+		{"keys", 1, 100_000, "keys"},
 		{"keys-by-index", 1, 100_000, "index"},
-		{"spawns", 1, 200, "spawn"},
-		{"barriers", 8, 2_000, "barrier"},
+		{"spawns", 1, 100, "spawn"},
+		{"barriers", 8, 1_000, "barrier"},
 		{"lines", 8, 100_000, "lines"},
 	} {
 		b.Run(g.name, func(b *testing.B) {

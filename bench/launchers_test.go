@@ -176,7 +176,7 @@ plot %s
 
 func TestEachKindOfWorkRunsAndIsMeasured(t *testing.T) {
 	others := []launcher{{family: floor, mpiexec: compile(t, "floor", "testdata/floor.c")}}
-	for _, work := range []string{"true", "load allgather", "load barrier 2", "load putget 2", "load index 2", "load spawn 2", "load lines 2"} {
+	for _, work := range []string{"true", "load allgather", "load barrier 2", "load putget 2", "load keys 2", "load index 2", "load spawn 2", "load lines 2"} {
 		for _, r := range (row{ranks: 3, work: work, turns: 2}).measure(t, others)[0].results {
 			if len(r.Times) != 2 || r.Memory == 0 || r.Failure != "" {
 				t.Errorf("%s: %+v", work, r)

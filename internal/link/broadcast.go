@@ -1,6 +1,8 @@
 package link
 
 import (
+	"reflect"
+
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/kvs"
@@ -20,7 +22,7 @@ type identity struct {
 	blobs span[byte]
 	apps  span[spec.App]
 	text  string
-	isMap bool
+	kind  reflect.Type
 }
 
 type span[T any] struct {
@@ -74,7 +76,7 @@ func (b *Broadcast) Send(l *Link, message any) {
 		own, common = ownLaunch{Launch: m}, commonLaunch{commonMap{m.Map, m.Facts}, m.Apps}
 		id = identity{pairs: spanOf(m.Facts), apps: spanOf(m.Apps), text: m.Map}
 	case msg.Mapped:
-		own, common, id = ownMap{Mapped: m}, commonMap{m.Map, m.Facts}, identity{pairs: spanOf(m.Facts), text: m.Map, isMap: true}
+		own, common, id = ownMap{Mapped: m}, commonMap{m.Map, m.Facts}, identity{pairs: spanOf(m.Facts), text: m.Map}
 	}
 	if id == (identity{}) {
 		l.Send(message)
@@ -87,7 +89,7 @@ func (b *Broadcast) Send(l *Link, message any) {
 		b.encoded = map[identity][]byte{}
 		l.loop.Defer(func() { b.encoded = nil })
 	}
-	if b.encoded[id] == nil {
+	if id.kind = reflect.TypeOf(message); b.encoded[id] == nil {
 		b.encoded[id] = encodeFields(common)
 	}
 	l.queue.share(encodeSplit(&l.queue.tail, message, own, b.encoded[id]))
