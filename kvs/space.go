@@ -8,6 +8,7 @@ package kvs
 import (
 	"errors"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 
@@ -46,7 +47,7 @@ type Space struct {
 	version Version
 	newest  *entry // the end of the list of written entries, oldest write first
 
-	ordered *btree.Set[string] // nil until At is first called, since few jobs ever call it
+	ordered *btree.Map[string, *entry] // nil until At is first called, since few jobs ever call it
 }
 
 type entry struct {
@@ -119,16 +120,15 @@ func (s *Space) Delete(key []byte) bool {
 // At returns the pair that has index keys before it in byte order. After the first call it takes logarithmic time.
 func (s *Space) At(index int) (pair Pair, found bool) {
 	if s.ordered == nil {
-		s.ordered = new(btree.Set[string])
-		for key := range s.entries {
-			s.ordered.Insert(key)
+		s.ordered = new(btree.Map[string, *entry])
+		for _, key := range slices.Sorted(maps.Keys(s.entries)) {
+			s.ordered.Load(key, s.entries[key])
 		}
 	}
-	key, found := s.ordered.GetAt(index)
-	if !found {
-		return Pair{}, false
+	if _, e, found := s.ordered.GetAt(index); found {
+		return e.Pair, true
 	}
-	return s.entries[key].Pair, true
+	return Pair{}, false
 }
 
 // Version returns the present version. Put and Set advance it.
@@ -137,7 +137,11 @@ func (s *Space) Version() Version { return s.version }
 // Since returns the pairs written after version v, each key once with its present value, oldest write first.
 // It takes time in proportion to their number.
 func (s *Space) Since(v Version) []Pair {
-	var pairs []Pair
+	count := 0
+	for e := s.newest; e != nil && e.written > v; e = e.older {
+		count++
+	}
+	pairs := slices.Grow([]Pair(nil), count)
 	for e := s.newest; e != nil && e.written > v; e = e.older {
 		pairs = append(pairs, e.Pair)
 	}
@@ -180,7 +184,7 @@ func (s *Space) assign(e *entry, pair Pair) *entry {
 	// Storing the key again lets go of the old one, which shares its memory with the old value.
 	e.Pair, s.entries[pair.Key] = pair, e
 	if s.ordered != nil {
-		s.ordered.Insert(pair.Key)
+		s.ordered.Set(pair.Key, e)
 	}
 	return e
 }

@@ -1,3 +1,4 @@
+// These spare each start a goroutine that watches the CPU limit, and a system call for each mapping of memory.
 //go:debug updatemaxprocs=0
 //go:debug decoratemappings=0
 
