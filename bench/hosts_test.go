@@ -99,8 +99,9 @@ func (s *simulation) beHost(login, node int) error {
 	defer stdin.Close()
 	defer stdout.Close()
 	h := &hop{simulation: s, node: node, in: bufio.NewReaderSize(stdin, 64<<10)}
-	var mark string
-	for line, err := "", error(nil); line != "}\n"; { // the end of bootstrap.sh
+	var mark, line string
+	for line != "}\n" { // the end of bootstrap.sh
+		var err error
 		if line, err = h.in.ReadString('\n'); err != nil {
 			return err
 		} else if value, found := strings.CutPrefix(line, "mark="); found {

@@ -23,6 +23,7 @@ type rootFS struct{}
 
 func (rootFS) Open(name string) (fs.File, error)      { return Open("/" + name) }
 func (rootFS) ReadLink(name string) (string, error)   { return os.Readlink("/" + name) }
+func (rootFS) Stat(name string) (fs.FileInfo, error)  { return os.Stat("/" + name) }
 func (rootFS) Lstat(name string) (fs.FileInfo, error) { return os.Lstat("/" + name) }
 
 // ReadFile is here because [fs.ReadFile] would begin with a read of one byte, and a sysctl gives nothing to a second read.
