@@ -138,8 +138,7 @@ func (r result) median() time.Duration { return r.quantile(2) }
 func (r result) String() string {
 	switch len(r.Times) {
 	case 0:
-		cause, _, _ := strings.Cut(r.Failure, ":")
-		return cause
+		return r.Failure[:strings.IndexAny(r.Failure+":", ":\n")]
 	case 1:
 		return duration(r.median()) + ", one run"
 	}
@@ -152,6 +151,7 @@ func TestAResultIsItsMedianAndItsSpread(t *testing.T) {
 		"20.0 ms ±25%":    {Times: []time.Duration{ms, 15 * ms, 20 * ms, 25 * ms, 900 * ms}},
 		"1.50 s, one run": {Times: []time.Duration{1500 * ms}},
 		"exit status 1":   {Failure: "exit status 1: its words"},
+		"over 1m0s":       {Failure: "over 1m0s\nit ended before its ranks"},
 		"250 ms ±40%":     {Times: []time.Duration{100 * ms, 200 * ms, 300 * ms, 400 * ms}},
 	} {
 		if got := r.String(); got != want {
