@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 
@@ -17,7 +16,8 @@ func status(in *input) error {
 	if err != nil {
 		return err
 	} else if in.json {
-		return json.NewEncoder(os.Stdout).Encode(server)
+		text, _ := json.Marshal(server) // it has only plain values
+		return show(console.PrintableJSON(string(text)))
 	}
 	var page strings.Builder
 	line := func(format string, args ...any) {

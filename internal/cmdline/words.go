@@ -3,6 +3,8 @@ package cmdline
 import (
 	"fmt"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // A splitter cuts a text into words by a shell's rules for quotes, backslashes and comments. It expands nothing.
@@ -80,6 +82,9 @@ func (s *splitter) word() (word, error) {
 		if s.skipContinuation() {
 			continue
 		}
+		if r, _ := utf8.DecodeRuneInString(s.rest); passesForBlank(r) {
+			return word{}, fmt.Errorf("%s%U is a no-break or other special space; type a plain one, or put it in quotes", s.at, r)
+		}
 		switch c := s.take(1); c {
 		case `\`:
 			text.WriteString(s.take(1))
@@ -93,6 +98,10 @@ func (s *splitter) word() (word, error) {
 	}
 	return word{text.String(), start}, nil
 }
+
+// passesForBlank is true of what comes with text from a web page, and of the byte-order mark of a file that was appended.
+// It would join two words unseen.
+func passesForBlank(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' }
 
 // quoted stops at the end of the line, or two stray apostrophes would swallow all the programs between them.
 func (s *splitter) quoted(text *strings.Builder, quote string) error {

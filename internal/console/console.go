@@ -6,10 +6,7 @@ package console
 
 import (
 	"os"
-	"strconv"
-	"strings"
 	"time"
-	"unicode"
 
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/term"
@@ -197,26 +194,13 @@ func (c *Console) Say(text string) {
 	out.flush()
 }
 
-// Log is Say for a logger's finished lines, which are dropped while stderr is far behind.
+// Log is Say for a logger's finished lines, in text or JSON, which are dropped while stderr is far behind.
 func (c *Console) Log(line []byte) {
 	const mostBehind = 16 << 20
 	if out := c.standard[msg.Stderr]; len(out.merger.ready) < mostBehind {
-		out.merger.interject(time.Now(), line)
+		out.merger.interject(time.Now(), []byte(PrintableJSON(string(line))))
 		out.flush()
 	}
-}
-
-// Printable spells out control characters, and replaces bytes that are not UTF-8.
-func Printable(text string) string {
-	var printable strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			printable.WriteRune(r)
-		} else {
-			printable.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return printable.String()
 }
 
 // IsIdle reports whether nothing is being written.

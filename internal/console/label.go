@@ -20,6 +20,7 @@ func newLabel(options spec.Output, origin spec.Origin, terminal bool) *label {
 	if options.Prefix == "" {
 		return nil
 	}
+	origin.Host = Printable(origin.Host)
 	l := &label{pattern: options.Prefix, origin: origin, redraws: terminal}
 	if terminal && options.Color {
 		colors := [...]int{36, 32, 33, 35, 34} // cyan, green, yellow, magenta, blue; red would look like an error

@@ -159,9 +159,3 @@ func TestOneRanksBytesPassUnchanged(t *testing.T) {
 		}
 	})
 }
-
-func TestPrintable(t *testing.T) {
-	if got, want := Printable("é it's\n\x1b[0m\xff\u202e"), `é it's\n\x1b[0m�\u202e`; got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
-}

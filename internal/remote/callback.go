@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/tcplink"
@@ -36,7 +37,7 @@ func CallBack() (*link.Link, error) {
 	node := os.Getenv("SLURMD_NODENAME")
 	l, err := callBack(node)
 	if err != nil {
-		fmt.Println(agentMark, node, err)
+		fmt.Println(agentMark, node, console.Printable(err.Error()))
 	}
 	return l, err
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -112,7 +113,7 @@ func (s *srun) readLines(output *os.File) {
 func (s *srun) passOn(to io.Writer) {
 	for line := range s.lines {
 		if !strings.HasPrefix(line, "srun: ") && !isHarmless(line) {
-			_, _ = fmt.Fprintln(to, line) // there is nobody else to tell
+			_, _ = fmt.Fprintln(to, console.Printable(line)) // there is nobody else to tell
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/remote"
@@ -36,7 +37,7 @@ func IsAgent() bool { return len(os.Args) > 1 && os.Args[1] == remote.AgentFlag 
 // Agent is the life of an agent. It returns its exit status.
 func Agent() int {
 	if err := runAgent(); err != nil {
-		fmt.Fprintln(os.Stderr, "muster agent:", err) // its launcher passes it on
+		fmt.Fprintln(os.Stderr, "muster agent:", console.Printable(err.Error())) // its launcher passes it on
 		return msg.StatusInternal
 	}
 	return 0

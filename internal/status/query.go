@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
 )
@@ -78,7 +79,7 @@ func asJSON(value any) (string, error) {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
-	return text.String(), err
+	return console.PrintableJSON(text.String()), err
 }
 
 func ask(job *os.File, question byte, patience time.Duration) (report Report, err error) {

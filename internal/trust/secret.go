@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/muster/muster/internal/textfile"
@@ -74,6 +75,11 @@ func ReadSecret(file string) (*Secret, error) {
 	text = strings.TrimSpace(text)
 	if utf8.RuneCountInString(text) < minSecret {
 		return nil, fmt.Errorf("secret file %s: the secret is too short, under %d characters; `pmiserv secret` makes one", file, minSecret)
+	}
+	// Anything else would differ from one editor to the next, and show only as another secret.
+	if strings.ContainsFunc(text, func(r rune) bool { return r == ' ' || r == utf8.RuneError || !unicode.IsPrint(r) }) {
+		return nil, fmt.Errorf("secret file %s: it must hold one word and no comment, in UTF-8, or in UTF-16 with a byte-order mark; "+
+			"`pmiserv secret` makes one", file)
 	}
 	return &Secret{text}, nil
 }
