@@ -16,6 +16,13 @@ func TestSlurm(t *testing.T) {
 
 func TestResidentServers(t *testing.T) { runChecks(t, testenv.Cluster{Nodes: 2}, "resident.sh") }
 
+// TestSlurmAndSSHAmongOtherUsers runs every kind of job as an ordinary user, on hosts that give that user little.
+func TestSlurmAndSSHAmongOtherUsers(t *testing.T) {
+	useOpenMPI(t, testenv.OpenMPIs(t)[0], t.Setenv)
+	t.Setenv("MPICH_PROBE", requireProbe(t, "mpi"))
+	runChecks(t, testenv.Cluster{Nodes: 2, Slurm: true}, "users.sh")
+}
+
 // runChecks runs a script of testdata/daemons on the head of a cluster, with the functions of checks.sh.
 func runChecks(t *testing.T, cluster testenv.Cluster, script string) {
 	testdata, err := filepath.Abs("testdata/daemons")

@@ -2,6 +2,7 @@ package node
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -74,8 +75,10 @@ func (n *Node) needRelay(g *group, library string) (err error) {
 		if p.relay, err = pmix.Listen(n.Loop, pmix.RelayEvents{Called: p.wake, Failed: p.fail}); err != nil {
 			return err
 		}
-		// The joins of one host agree on the folder, since their ranks meet in it. Cliques do not.
-		folder := filepath.Join(scratchFolder(), fmt.Sprintf("%s-%d", g.Space, n.options.Index))
+		// The joins of one host agree on the folder, since their ranks meet in it. Cliques do not. The namespace is a
+		// secret, so a user who has seen the folder of another host or attempt cannot make this one first.
+		name := sha256.Sum256(fmt.Appendln(nil, g.Namespace, n.options.Index, n.System.MemoryDomain()))
+		folder := filepath.Join(scratchFolder(), fmt.Sprintf("muster-pmix-%x", name[:12]))
 		p.site, n.pmix = pmix.Site{Address: p.relay.Address(), Host: cmp.Or(n.options.Name, n.Hostname), Folder: folder}, p
 	}
 	n.pmix.library = cmp.Or(n.pmix.library, library)

@@ -2,7 +2,9 @@ package node
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -37,12 +39,23 @@ func (n *Node) prepareCheckpoints(g *group) error {
 	}
 	err := cmp.Or(os.MkdirAll(dir, 0o777), unix.Access(dir, unix.W_OK))
 	if err == nil && g.Marker != "" {
-		err = os.WriteFile(filepath.Join(dir, g.Marker), nil, 0o666)
+		err = leaveMarker(filepath.Join(dir, g.Marker))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot use the checkpoint directory %s: %w", dir, err)
 	}
 	return nil
+}
+
+// leaveMarker never opens what is there, which may be a link or a pipe of another user who can write to the folder.
+func leaveMarker(name string) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) { // as after a restart
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 // RemoveMarkers removes a job's markers from its checkpoint folder.

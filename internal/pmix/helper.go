@@ -33,7 +33,32 @@ func FindHelper(isAgent bool) string {
 	if isAgent {
 		folders = append(folders, "/usr/local/libexec/muster", "/usr/libexec/muster")
 	}
-	return find(helperName, folders)
+	var own unix.Stat_t
+	_ = unix.Stat("/proc/self/exe", &own) // or else its owner is taken to be root
+	for _, folder := range folders {
+		if path := filepath.Join(folder, helperName); isTrusted(path, own.Uid) {
+			return path
+		}
+	}
+	return ""
+}
+
+// isTrusted reports whether a file exists, and no stranger has made a part of its path in a sticky folder. For a copy of
+// Muster in /tmp/muster-UID, anyone can make ../libexec.
+func isTrusted(path string, installer uint32) bool {
+	var entry, folder unix.Stat_t
+	if unix.Stat(path, &entry) != nil {
+		return false
+	}
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if unix.Lstat(path, &entry) != nil || unix.Stat(filepath.Dir(path), &folder) != nil {
+			return false
+		}
+		if folder.Mode&unix.S_ISVTX != 0 && entry.Uid != 0 && entry.Uid != installer && int(entry.Uid) != os.Geteuid() {
+			return false
+		}
+	}
+	return true
 }
 
 // A Launch says how to start a helper.

@@ -19,6 +19,9 @@ import (
 //go:embed bootstrap.sh
 var bootstrapScript string
 
+//go:embed files.sh
+var filesScript string
+
 // maxLoginNoise bounds what a login may print on stdout before the agent starts.
 const maxLoginNoise = 1 << 20
 
@@ -46,7 +49,7 @@ func bootstrap(l *login, self *build, cluster spec.Cluster, progress func()) (*l
 	if err != nil {
 		return nil, err
 	}
-	if _, err := io.WriteString(l, variables+bootstrapScript); err != nil {
+	if _, err := io.WriteString(l, variables+filesScript+bootstrapScript); err != nil {
 		return nil, err
 	}
 	d := &dialogue{login: l, lines: bufio.NewReaderSize(l, 32<<10)}
@@ -149,15 +152,20 @@ func scriptVariables(mark string, self *build, cluster spec.Cluster) (string, er
 	}
 	machine := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH]
 	flag := map[bool]string{true: "yes"}
-	var text strings.Builder
-	for _, variable := range [][2]string{
+	return assignments([][2]string{
 		{"mark", mark}, {"flag", AgentFlag}, {"framed", FramedArgument},
 		{"greeting", link.GreetingStart}, {"wanted", "Linux " + machine},
 		{"id", id}, {"sum", sum}, {"name", name}, {"size", strconv.FormatInt(self.size, 10)},
 		{"path", path}, {"owner", strconv.FormatUint(uint64(self.owner), 10)},
 		{"hybrid", flag[cluster.Hybrid]}, {"no_ship", flag[cluster.NoShip]},
-	} {
+	}), nil
+}
+
+// assignments returns the shell's lines that give each name its value.
+func assignments(variables [][2]string) string {
+	var text strings.Builder
+	for _, variable := range variables {
 		fmt.Fprintf(&text, "%s='%s'\n", variable[0], strings.ReplaceAll(variable[1], "'", `'\''`))
 	}
-	return text.String(), nil
+	return text.String()
 }

@@ -1,4 +1,4 @@
-# Finds or receives Muster on a host, and runs it as the agent. See bootstrap.go, which sets the variables.
+# Finds or receives Muster on a host, and runs it as the agent. See bootstrap.go, which sets the variables and adds files.sh.
 #
 # The shell reads this from stdin, and may read ahead. So it is all one command, and the other end sends nothing more
 # unless it is asked to.
@@ -44,12 +44,7 @@
 
 	is_any_build() { holds "$1" "$greeting" && runs_here "$1"; }
 
-	# At a path under /tmp, say, this host may have another user's file.
-	try_same_path() {
-		[ -n "$path" ] && [ -f "$path" ] || return
-		[ -O "$path" ] || [ -n "$(find -L "$path" -prune \( -user 0 -o -user "$owner" \) 2>/dev/null)" ] || return
-		"$1" "$path" && run_agent "$path"
-	}
+	try_same_path() { [ -f "$path" ] && is_trusted "$path" && "$1" "$path" && run_agent "$path"; }
 
 	try_search_path() {
 		rest=$PATH:
@@ -67,20 +62,25 @@
 		try_search_path is_any_build
 	}
 
-	# Folders on the host's own disks come first.
-	in_each_folder() {
-		for folder in "${TMPDIR:-/tmp}" /tmp /var/tmp "${XDG_CACHE_HOME:-$HOME/.cache}" /dev/shm; do
-			case $folder in /*) "$1" "$folder/muster-$user" ;; esac
-		done
-	}
-
-	is_private() {
-		[ -d "$1" ] && [ ! -h "$1" ] && [ -O "$1" ] || return
-		case $(ls -ld "$1") in drwx--[-S]---*) return 0 ;; esac
+	# Sets $own to the user's private folder within $1.
+	find_own() {
+		for own in "$1/muster-$user" "$1/muster-$user".*; do is_private "$own" && return; done
 		return 1
 	}
 
-	try_copy() { is_private "$1" && is_this_build "$1/$name" && run_agent "$1/$name"; }
+	# Another user can take the usual name first, but not a random one.
+	make_own() {
+		(umask 077 && mkdir -p "$1/muster-$user")
+		find_own "$1" && return
+		own=$(mktemp -d "$1/muster-$user.XXXXXXXXXX") || return
+		is_private "$own" && return
+		rmdir "$own"
+		trouble='has no private folder'
+		return 1
+	} 2>/dev/null
+
+	run_copy() { is_this_build "$own/$name" && run_agent "$own/$name"; }
+	try_copy() { find_own "$1" && run_copy; }
 
 	# Keeps the four newest builds, and what other hosts that share the folder may still be receiving.
 	prune() (
@@ -92,7 +92,7 @@
 	# Fills the file $1, or says in $trouble why not.
 	receive() {
 		trouble='does not allow exec'
-		echo '#!/bin/sh' >"$1" && chmod 700 "$1" && "$1" 2>/dev/null || return
+		can_run "$1" || return
 		trouble='did not take the whole file'
 		say send
 		head -c "$size" | { cat >"$1" || cat >/dev/null; } 2>/dev/null
@@ -107,20 +107,15 @@
 	}
 
 	try_shipping() {
-		case "$troubles" in *" $1 "*) return ;; esac
-		(umask 077 && mkdir -p "$1") 2>/dev/null
-		if [ -e "$1" ] && ! is_private "$1"; then
-			trouble='is not private'
-		elif ! is_private "$1" || ! part=$(mktemp "$1/part.XXXXXXXXXX" 2>/dev/null); then
-			trouble='cannot be written'
-		else
+		trouble='cannot be written'
+		if make_own "$1" && part=$(mktemp "$own/part.XXXXXXXXXX" 2>/dev/null); then
 			# A link never replaces a copy that another host is running, which over NFS would crash it.
-			receive "$part" && { ln "$part" "$1/$name" || is_this_build "$1/$name" || mv -f "$part" "$1/$name"; } 2>/dev/null
+			receive "$part" && { ln "$part" "$own/$name" || is_this_build "$own/$name" || mv -f "$part" "$own/$name"; } 2>/dev/null
 			rm -f "$part"
-			prune "$1" 2>/dev/null
-			try_copy "$1"
+			prune "$own" 2>/dev/null
+			run_copy
 		fi
-		troubles="$troubles${troubles:+,} $1 $trouble"
+		pass_over "$1" "$trouble"
 	}
 
 	printf '\n%s\n' "$mark" >&2
@@ -134,7 +129,7 @@
 	try_same_path is_this_build
 	try_search_path is_this_build
 	[ -z "$hybrid" ] || try_search_path is_any_build
-	user=$(id -u) troubles=
+	user=$(id -u)
 	in_each_folder try_copy
 	if [ -n "$no_ship" ]; then
 		try_any_build

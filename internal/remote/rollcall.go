@@ -28,9 +28,9 @@ func failAll(nodes []awaitedNode, err error) {
 // A rollCall accounts for each node of a step, by its call or by what srun says.
 type rollCall struct {
 	awaited []awaitedNode
-	lacking []awaitedNode // Muster
+	lacking map[string][]awaitedNode // Muster, by the folder that can take a copy
 
-	came int
+	came, lack int
 
 	firstError, lastLine string // of srun's output
 }
@@ -94,11 +94,13 @@ func (r *rollCall) called(c call) {
 func (r *rollCall) heard(line string) {
 	if report, isOurs := strings.CutPrefix(line, agentMark+" "); isOurs {
 		name, cause, _ := strings.Cut(report, " ")
+		folder, lacks := strings.CutPrefix(cause, lacksMuster+" ")
 		switch node, found := r.tickOff(name); {
 		case !found:
 			r.lastLine = fmt.Sprintf("hosts must have Slurm's names for its nodes, such as %q", name)
-		case cause == lacksMuster:
-			r.lacking = append(r.lacking, node)
+		case lacks:
+			r.lacking[folder] = append(r.lacking[folder], node)
+			r.lack++
 		default:
 			node.done(nil, errors.New(cause))
 		}

@@ -3,12 +3,15 @@ package remote
 import (
 	"cmp"
 	"context"
+	_ "embed" // for the script
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -25,14 +28,11 @@ const srunLingering = 2 * time.Second
 // A line of srun's output that starts with agentMark has a node's name next, and then why no call will come from it.
 const (
 	agentMark   = "muster-agent:"
-	lacksMuster = "lacks-muster"
+	lacksMuster = "lacks-muster" // and then the folder for a copy
 )
 
-// agentScript becomes the agent $0, or else says that there is none, and makes the private folder $1 for a copy.
-// Slurm's own complaint would not name the node.
-const agentScript = `if m=$(command -v "$0") && [ -x "$m" ]; then exec "$m" ` + AgentFlag + ` ` + CallbackArgument + `; fi; ` +
-	`[ -z "$1" ] || mkdir -m 700 "$1" || { [ -O "$1" ] && [ ! -L "$1" ]; } || exit; ` +
-	`echo "` + agentMark + ` $SLURMD_NODENAME ` + lacksMuster + `"`
+//go:embed slurm.sh
+var slurmScript string
 
 type slurm struct {
 	cluster spec.Cluster
@@ -50,24 +50,28 @@ func NewSlurm(cluster spec.Cluster, start StartCommand) Launcher {
 
 func (s *slurm) Start(ctx context.Context, hosts []spec.Host, done func(int, *link.Link, error)) {
 	awaited := outsidersFirst(hosts, done)
-	self, err := os.Executable()
+	self, err := openOwnBuild()
 	if err != nil {
 		failAll(awaited, err)
 		return
 	}
+	defer self.file.Close()
+	path, name := self.path, ""
 	if s.cluster.Hybrid {
-		self = filepath.Base(self)
+		path = filepath.Base(path)
 	}
-	folder := ""
 	if !s.cluster.NoShip {
-		folder = "/tmp/muster-" + trust.NewName() // srun takes one path for all nodes, so it cannot follow their TMPDIR
+		name = "muster-" + trust.NewName()
 	}
-	lacking := s.runStep(ctx, awaited, "", "/bin/sh", "-c", agentScript, self, folder)
-	if folder != "" {
-		// For a folder, Slurm gives each node's copy a name of its own.
-		lacking = s.runStep(ctx, lacking, folder, "--bcast="+folder+"/", fmt.Sprintf("/proc/%d/exe", os.Getpid()), AgentFlag, CallbackArgument)
+	variables := assignments([][2]string{
+		{"mark", agentMark}, {"lacks", lacksMuster}, {"flag", AgentFlag}, {"callback", CallbackArgument},
+		{"name", name}, {"owner", strconv.FormatUint(uint64(self.owner), 10)},
+	})
+	lacking := s.runStep(ctx, awaited, "", "/bin/sh", "-c", variables+filesScript+slurmScript, path)
+	// srun takes one path for all the nodes of a step. For a folder, it gives each node's copy a name of its own.
+	for _, folder := range slices.Sorted(maps.Keys(lacking)) {
+		s.runStep(ctx, lacking[folder], folder, "--bcast="+folder+"/", fmt.Sprintf("/proc/%d/exe", os.Getpid()), AgentFlag, CallbackArgument)
 	}
-	failAll(lacking, errors.New(self+" is not there, and -no-ship forbids sending it"))
 }
 
 // outsidersFirst sees to it that the host to be named is one outside the allocation, if there is one. srun refuses the
@@ -98,8 +102,8 @@ func outsidersFirst(hosts []spec.Host, done func(int, *link.Link, error)) []awai
 	return append(outsiders, others...)
 }
 
-// runStep runs one srun, and settles the start of every node but those that it returns, which lack Muster.
-func (s *slurm) runStep(ctx context.Context, nodes []awaitedNode, shipped string, task ...string) (lacking []awaitedNode) {
+// runStep runs one srun, and settles the start of every node but those that lack Muster, which it returns by their folders.
+func (s *slurm) runStep(ctx context.Context, nodes []awaitedNode, shipped string, task ...string) (lacking map[string][]awaitedNode) {
 	if len(nodes) == 0 {
 		return nil
 	}
@@ -123,9 +127,9 @@ func (s *slurm) runStep(ctx context.Context, nodes []awaitedNode, shipped string
 	// It fits in the pipe. If srun has gone, its output says why.
 	_ = json.NewEncoder(step.input).Encode(invitation{secret, board.addresses, s.cluster.HostTimeout, shipped})
 
-	roll := rollCall{awaited: nodes}
+	roll := rollCall{awaited: nodes, lacking: map[string][]awaitedNode{}}
 	roll.take(ctx, board.calls, step, s.cluster.HostTimeout)
-	if roll.came+len(roll.lacking) == len(nodes) {
+	if roll.came+roll.lack == len(nodes) {
 		go step.passOn(os.Stderr)
 		return roll.lacking
 	}

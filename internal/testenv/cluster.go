@@ -26,7 +26,7 @@ type Cluster struct {
 const clusterLimit = 3 * time.Minute
 
 // Command returns a command that brings the cluster up, runs a program on its head, and ends with that program's
-// status. Nothing of the cluster outlives it. Without root or the daemons it calls [Missing].
+// status. Nothing of the cluster outlives it. It skips the test without root, and calls [Missing] without the daemons.
 func (c Cluster) Command(t testing.TB, program string, args ...string) *exec.Cmd {
 	t.Helper()
 	c.require(t)
@@ -47,7 +47,7 @@ func (c Cluster) Command(t testing.TB, program string, args ...string) *exec.Cmd
 func (c Cluster) require(t testing.TB) {
 	t.Helper()
 	if os.Geteuid() != 0 {
-		Missing(t, "needs root, to make a cluster in namespaces")
+		t.Skip("needs root, to make a cluster in namespaces")
 	}
 	if !Isolated() {
 		Missing(t, "needs namespaces, which this system does not allow")
