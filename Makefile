@@ -27,12 +27,12 @@ LINT_VERSION = v2.15.0
 LINT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # Go knows better than make what is out of date, so its targets always run.
-.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries helper install install-libraries install-helper demo test bench race vet linter lint clean
+.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries helper install install-libraries install-helper demo test bench fuzz race vet linter lint clean
 .DELETE_ON_ERROR:
 
 all: $(BIN)/mpiexec $(BIN)/mpirun $(BIN)/pmiserv libraries helper
 
-include libpmi/libraries.mk
+include libpmi/libraries.mk libpmi/fuzz/targets.mk
 
 ifdef HAVE_CC
 libraries: $(LIBRARIES)
@@ -81,6 +81,14 @@ endif
 ROWS = .
 bench:
 	CGO_ENABLED=0 $(GO) test ./bench -run '^$$' -bench '$(ROWS)' -benchtime 1x -timeout 3h
+
+# Each target gets FUZZTIME. `make fuzz/wire/FuzzLines` runs one. What fails is saved as a seed, which `make test` then runs.
+FUZZTIME = 2m
+GO_FUZZ_TARGETS = $(shell grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' * | sed 's|[^/]*:func ||')
+fuzz:
+	$(MAKE) -k $(GO_FUZZ_TARGETS:%=fuzz/%) $(C_FUZZ_TARGETS:%=fuzz/libpmi/%)
+fuzz/%:
+	CGO_ENABLED=0 $(GO) test ./$(*D) -run '^$$' -fuzz '^$(*F)$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 5s
 
 # SKIP is a pattern for `go test -skip`.
 race:

@@ -79,12 +79,13 @@ func sanitizers() []string {
 type build struct {
 	dir       string
 	sanitized bool
+	flags     []string
 }
 
 var buildOnce = sync.OnceValues(func() (build, error) {
 	checks := sanitizers()
-	b := build{filepath.Join(testenv.BuildDir(), "c"), checks != nil}
 	flags := append([]string{"-O1", "-g", "-Wall", "-Wextra", "-Werror"}, checks...)
+	b := build{filepath.Join(testenv.BuildDir(), "c"), checks != nil, flags}
 	_, err := output("make", "-C", "..", "-j2", "libraries", "BUILD="+b.dir, "CFLAGS=-Wpedantic -Wshadow "+strings.Join(flags, " "))
 	for _, name := range []string{"pmi1_common", "pmi1_muster", "pmi2", "misuse", "puppet"} {
 		if err == nil {

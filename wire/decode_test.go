@@ -28,9 +28,10 @@ type reading struct {
 }
 
 // read gives one Decoder the pieces in turn, as a connection would.
-func read(pieces ...string) reading {
+func read(pieces ...string) reading { return readWith(wire.Decoder{}, pieces...) }
+
+func readWith(decoder wire.Decoder, pieces ...string) reading {
 	var (
-		decoder wire.Decoder
 		pending []byte
 		result  reading
 	)
@@ -189,27 +190,4 @@ func TestARequestAndItsReplyAllocateNothing(t *testing.T) {
 	if want := "cmd=result rc=1234 value=a b\n"; allocations != 0 || string(reply) != want {
 		t.Errorf("%q took %v allocations, want %q and none", reply, allocations, want)
 	}
-}
-
-func FuzzDecode(f *testing.F) {
-	for i, quirk := range quirks {
-		f.Add(quirk.text+quirk.text, uint(i))
-	}
-	f.Fuzz(func(t *testing.T, text string, cut uint) {
-		cut %= uint(len(text) + 1)
-		whole := read(text)
-		if diff := cmp.Diff(whole, read(text[:cut], text[cut:])); diff != "" {
-			t.Errorf("cut at %d (-whole +cut):\n%s", cut, diff)
-		}
-		if strings.Contains(whole.Rest, "\n") && !strings.HasPrefix(whole.Rest, "mcmd=") {
-			t.Errorf("a whole line is left over in %q", whole.Rest)
-		}
-		for _, m := range whole.Messages {
-			for _, part := range m {
-				if strings.Contains(part, "\n") || !strings.Contains(text, part) {
-					t.Errorf("%q is not a part of one line", part)
-				}
-			}
-		}
-	})
 }

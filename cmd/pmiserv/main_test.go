@@ -39,6 +39,11 @@ func newScene(t testing.TB) *scene {
 	if test, isTest := t.(*testing.T); isTest {
 		test.Parallel()
 	}
+	return sceneOf(t)
+}
+
+// sceneOf is newScene for a test that cannot be parallel.
+func sceneOf(t testing.TB) *scene {
 	s := &scene{TB: t, dir: t.TempDir()}
 	self, err := os.Executable()
 	s.must(err)

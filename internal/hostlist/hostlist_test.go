@@ -3,7 +3,6 @@ package hostlist
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -113,21 +112,4 @@ func TestFiles(t *testing.T) {
 			t.Errorf("%q\n got %s\nwant %s", text, got, want)
 		}
 	}
-}
-
-func FuzzHostsAreSafeWords(f *testing.F) {
-	f.Add("u@n[08-10,3]x:2,[::1]:7000:0\r\nfe80::1%lo slots = 2 user=v ifhn=[::2] # c")
-	safe := regexp.MustCompile(`^(|[\w.:\[][\w.:%@\]-]*)$`)
-	f.Fuzz(func(t *testing.T, text string) {
-		listed, _ := Parse(text)
-		filed, err := parseLines("f", text, File{}.addLine)
-		if err != nil && (!strings.HasPrefix(err.Error(), "f:") || strings.ContainsAny(err.Error(), "\n\r\x1b")) {
-			t.Errorf("the error %q is not one line with a position", err)
-		}
-		for _, host := range append(listed, filed...) {
-			if host.Name == "" || host.Slots < 1 || !safe.MatchString(host.Name) || !safe.MatchString(host.User) || !safe.MatchString(host.Address) {
-				t.Errorf("%q gives %+v", text, host)
-			}
-		}
-	})
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"math"
 	"reflect"
-	"slices"
 	"sync"
 
 	"github.com/fxamacker/cbor/v2"
@@ -21,8 +20,13 @@ import (
 // maxMessage leaves room for a fence that carries a whole full store.
 const maxMessage = math.MaxInt32
 
-func jobMessages() []any {
+// Messages returns an empty one of each type that a link carries.
+func Messages() []any {
 	return []any{
+		// Between a resident server and its clients other than nodes.
+		msg.Welcome{}, msg.UseNames{}, msg.Put{}, msg.Get{}, msg.Delete{}, msg.Arrive{}, msg.Result{}, msg.List{}, msg.Listing{},
+		msg.Survey{}, msg.ServerStatus{}, msg.Calling{},
+
 		msg.Join{}, msg.Refused{},
 		msg.Register{}, msg.Registered{}, msg.WantHelper{}, msg.Helper{}, msg.Introduce{}, msg.Meet{}, msg.Fetch{}, msg.Fetched{},
 		msg.RemoveMarkers{}, msg.Reopen{}, msg.Revive{}, msg.Probe{}, msg.Probed{},
@@ -46,7 +50,7 @@ type codec struct {
 // theCodec is made on first use, since most runs of mpiexec have no link.
 var theCodec = sync.OnceValue(func() codec {
 	c := codec{types: map[string]reflect.Type{}}
-	for _, example := range slices.Concat(jobMessages(), serviceMessages()) {
+	for _, example := range Messages() {
 		c.types[reflect.TypeOf(example).Name()] = reflect.TypeOf(example)
 	}
 	// Keys, values and arguments are any bytes, which CBOR's text strings cannot hold.

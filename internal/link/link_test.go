@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -50,7 +49,7 @@ func fill(v reflect.Value) {
 }
 
 func examples() (all []any) {
-	for _, zero := range slices.Concat(jobMessages(), serviceMessages()) {
+	for _, zero := range Messages() {
 		full := reflect.New(reflect.TypeOf(zero)).Elem()
 		fill(full)
 		all = append(all, zero, full.Interface())
@@ -67,19 +66,6 @@ func TestEveryFieldOfEveryMessageCrosses(t *testing.T) {
 			t.Errorf("%T: %v\n%s", want, err, diff)
 		}
 	}
-}
-
-func FuzzDecode(f *testing.F) {
-	for _, message := range examples() {
-		var data bytes.Buffer
-		encode(&data, message)
-		f.Add(data.Bytes())
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if message, err := decode(bytes.NewReader(data)); (message == nil) == (err == nil) {
-			t.Errorf("got %v and %v", message, err)
-		}
-	})
 }
 
 func socketPair(t *testing.T) (ends [2]net.Conn) {

@@ -84,9 +84,8 @@ func (j *joiner) Received(message any) {
 			j.console.Say("job " + j.joining.Job + ": " + message.Cause)
 		}
 		j.order(message)
-	case msg.Probe, msg.Revive, msg.RemoveMarkers: // a server is trusted with the job, not with this host
-	case msg.Order:
-		j.order(message)
+	case msg.Mapped, msg.FenceDone, msg.WatchBarriers, msg.Answer, msg.Fetch, msg.Finish:
+		j.order(message.(msg.Order)) // and no others: a server is trusted with the job, not with this host
 	}
 }
 
@@ -98,7 +97,7 @@ func (j *joiner) order(order msg.Order) {
 
 // launch runs this side's own program, whatever the order says: a server is trusted with the job, not with this host.
 func (j *joiner) launch(order msg.Launch) {
-	if j.node != nil || len(order.Ranks) == 0 || len(order.Ranks) > j.joining.Count || order.Size != j.joining.Size {
+	if j.node != nil || !j.wasAskedFor(order) {
 		j.giveUp(msg.StatusInternal, "the server has ordered ranks that were not asked for")
 		return
 	}
@@ -112,6 +111,17 @@ func (j *joiner) launch(order msg.Launch) {
 	}
 	j.node = j.process.NewNode(order.Job, options, j.log, j.reported)
 	j.node.Obey(order)
+}
+
+func (j *joiner) wasAskedFor(order msg.Launch) bool {
+	last := -1
+	for _, rank := range order.Ranks {
+		if rank <= last {
+			return false
+		}
+		last = rank
+	}
+	return order.Size == j.joining.Size && last >= 0 && last < order.Size && len(order.Ranks) <= j.joining.Count
 }
 
 func (j *joiner) reported(report msg.Report) {

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/muster/muster/wire"
 )
 
 func (s *stage) last() string { return s.lines[len(s.lines)-1] }
@@ -69,37 +67,6 @@ func TestPutAndGetAllocateOnlyWhatTheyStore(t *testing.T) {
 			t.Errorf("%.30s: %v allocations, want %v", request.line, got, request.allocations)
 		}
 	}
-}
-
-// FuzzRequests checks that no input makes the server panic, or give a reply that a client could not read as one line.
-func FuzzRequests(f *testing.F) {
-	f.Add("cmd=init pmi_version=1\ncmd=put kvsname=own key=k value=a b\ncmd=getbyidx kvsname=own idx=0\ncmd=barrier_in\ncmd=abort\n")
-	f.Add("mcmd=spawn\nnprocs=1\nexecname=a\ntotspawns=1\nspawnssofar=1\nargcnt=9999999999\nendcmd\n")
-	f.Add("mcmd=put\nkvsname=own\nkey=a b\nvalue=c\nendcmd\ncmd=getbyidx kvsname=own idx=9223372036854775807\n")
-	f.Add("cmd=init pmi_version=2\n    14cmd=kvs-fence;26    cmd=kvs-put;key=;;;value=\n;cmd=getbyidx kvsname=own idx=0\ncmd=barrier_in group=0,2:1 snapshot=1\n")
-	f.Fuzz(func(t *testing.T, input string) {
-		s := newStage(t)
-		s.conn(0).feed(input)
-		s.conn(2).feed(input)
-		for _, order := range []string{"watch", "answer k=v", "fence k=v", "refuse no"} {
-			s.obey(order)
-		}
-		for _, line := range s.lines {
-			who, reply, _ := strings.Cut(line, "< ")
-			if len(who) == 1 && !isOneMessage(reply) {
-				t.Errorf("bad reply %q", line)
-			}
-		}
-	})
-}
-
-func isOneMessage(reply string) bool {
-	reply, _, _ = strings.Cut(reply, " with [")
-	if strings.HasPrefix(reply, "cmd=") {
-		reply += "\n"
-	}
-	message, length, _ := (&wire.Decoder{Frames: true}).Decode([]byte(reply))
-	return message != nil && length == len(reply) && len(message.Cmd) > 0
 }
 
 func TestTaggedRequestsAreBounded(t *testing.T) {

@@ -203,18 +203,21 @@ func play(t *testing.T, transcript string, pieceSize int) string {
 		case err == nil && (text == "is-full" || text == "has-room"):
 			s.conn(rank).refusesFiles = text == "is-full"
 		case err == nil:
-			if strings.HasSuffix(text, ";") {
-				text = fmt.Sprintf("%-6d%s", len(text), text)
-			} else {
-				text += "\n"
-			}
-			for ; text != ""; text = text[min(pieceSize, len(text)):] {
+			for text = onTheWire(text); text != ""; text = text[min(pieceSize, len(text)):] {
 				s.conn(rank).feed(text[:min(pieceSize, len(text))])
 			}
 		}
 		s.resume()
 	}
 	return strings.Join(s.lines, "\n")
+}
+
+// onTheWire completes a request of a transcript, as a frame or a line.
+func onTheWire(request string) string {
+	if strings.HasSuffix(request, ";") {
+		return fmt.Sprintf("%-6d%s", len(request), request)
+	}
+	return request + "\n"
 }
 
 func TestTranscripts(t *testing.T) {

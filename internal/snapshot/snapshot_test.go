@@ -74,16 +74,3 @@ func TestManySmallFencesStayCheap(t *testing.T) {
 		t.Errorf("%d pairs were written, in up to %d segments", written, deepest)
 	}
 }
-
-func FuzzSegment(f *testing.F) {
-	f.Add(snapshot.Encode([]kvs.Pair{{Key: "a", Value: "bc"}, {Key: "", Value: ""}}), "a")
-	f.Fuzz(func(t *testing.T, data []byte, key string) {
-		segment, err := snapshot.Open(data)
-		if err != nil {
-			return
-		}
-		if value, found := segment.Get(key); found && !strings.Contains(string(data), key+string(value)) {
-			t.Errorf("%q is not in the segment", value)
-		}
-	})
-}

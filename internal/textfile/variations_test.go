@@ -85,7 +85,7 @@ func TestEachVariationGivesTheCleanResultOrNamesTheCause(t *testing.T) {
 		"no-break spaces":       {replacing(" ", "\u00a0"), refusals{"config": "f:1: U+00A0 is a no-break"}},
 		"one at the end":        {around("", "\u00a0"), refusals{"config": "f:5: U+00A0 is a no-break"}},
 		"UTF-16 without a mark": {wide(binary.LittleEndian, ""), refusals{"": "UTF-16 with a byte-order mark"}},
-		"a second file's mark":  {around("", "\ufeffc 1\n"), refusals{"": `"\ufeffc" is not`, "config": "f:5: U+FEFF", "secret": "one word"}},
+		"a second file's mark":  {around("", "\ufeffc\n"), refusals{"SGE": "f:3: ", "": `"\ufeffc" is not`, "config": "f:5: U+FEFF", "secret": "one word"}},
 	} {
 		for _, k := range kinds() {
 			read := func(text string) (any, error) {

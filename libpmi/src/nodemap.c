@@ -1,5 +1,6 @@
 #include "nodemap.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "text.h"
@@ -24,7 +25,8 @@ static bool take(struct parser *p, const char *token)
 static bool take_number(struct parser *p, int least, int *number)
 {
     p->rest += strspn(p->rest, " \t");
-    return scan_int(&p->rest, number) && *number >= least;
+    bool is_octal = p->rest[0] == '0' && isdigit((unsigned char)p->rest[1]); /* to MPICH */
+    return *p->rest != '-' && !is_octal && scan_int(&p->rest, number) && *number >= least;
 }
 
 static bool take_block(struct parser *p)

@@ -94,13 +94,3 @@ func TestParseSaysWhatIsWrong(t *testing.T) {
 		}
 	}
 }
-
-func FuzzParse(f *testing.F) {
-	f.Add("(vector,(0,2,2),(2,1,1))", uint8(5))
-	f.Add("(vector,[0,(1,1,2)]x2,3)", uint8(20))
-	f.Fuzz(func(t *testing.T, text string, size uint8) {
-		if m, err := nodemap.Parse(text, int(size)); err == nil && m.Size() != int(size) {
-			t.Errorf("%d ranks, want %d", m.Size(), size)
-		}
-	})
-}
