@@ -27,12 +27,12 @@ LINT_VERSION = v2.15.0
 LINT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # Go knows better than make what is out of date, so its targets always run.
-.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries helper install install-libraries install-helper demo test bench fuzz race vet linter lint clean
+.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries helper install install-libraries install-helper dist demo test bench fuzz race vet linter lint clean
 .DELETE_ON_ERROR:
 
 all: $(BIN)/mpiexec $(BIN)/mpirun $(BIN)/pmiserv libraries helper
 
-include libpmi/libraries.mk libpmi/fuzz/targets.mk
+include libpmi/libraries.mk libpmi/fuzz/targets.mk packaging/share.mk
 
 ifdef HAVE_CC
 libraries: $(LIBRARIES)
@@ -53,10 +53,15 @@ helper install-helper:
 	@echo 'Left out muster-pmix, which Open MPI programs need: it takes a C compiler, pkg-config and libpmix-dev.'
 endif
 
-install: $(BIN)/mpiexec $(BIN)/pmiserv install-libraries install-helper
+install: $(BIN)/mpiexec $(BIN)/pmiserv install-libraries install-helper install-share
 	install -d '$(DESTDIR)$(BINDIR)'
-	install -m 755 $(BIN)/mpiexec $(BIN)/pmiserv '$(DESTDIR)$(BINDIR)'
-	ln -sf mpiexec '$(DESTDIR)$(BINDIR)/mpirun'
+	install -m 755 $(BIN)/mpiexec '$(DESTDIR)$(BINDIR)/muster'
+	install -m 755 $(BIN)/pmiserv '$(DESTDIR)$(BINDIR)'
+	for name in mpiexec mpirun; do ln -sf muster '$(DESTDIR)$(BINDIR)'/$$name || exit; done
+
+ARCHITECTURES = amd64 arm64
+dist:
+	packaging/dist $(ARCHITECTURES)
 
 $(BIN)/mpiexec $(BIN)/pmiserv:
 	$(GO_BUILD) -o $@ ./cmd/$(@F)
@@ -113,4 +118,4 @@ $(LINT):
 	CGO_ENABLED=0 GOBIN=$(@D) $(GO) install -ldflags='-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 clean:
-	rm -rf $(BIN) $(BUILD)
+	rm -rf $(BIN) $(BUILD) dist

@@ -37,7 +37,9 @@ func installInPrefix(t *testing.T) (prefix string) {
 func filesIn(t *testing.T, dir string) (names []string) {
 	t.Helper()
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
+		if name == "share" { // the tests of packaging cover it
+			return fs.SkipDir
+		} else if err == nil && !entry.IsDir() {
 			names = append(names, name)
 			_, err = os.Stat(filepath.Join(dir, name)) // a link must lead somewhere
 		}
@@ -59,7 +61,7 @@ func readFile(t *testing.T, path string) string {
 }
 
 func layout(ownFolder string) []string {
-	names := []string{"bin/mpiexec", "bin/mpirun", "bin/pmiserv", "include/" + ownFolder + "pmi.h", "include/" + ownFolder + "pmi2.h"}
+	names := []string{"bin/mpiexec", "bin/mpirun", "bin/muster", "bin/pmiserv", "include/" + ownFolder + "pmi.h", "include/" + ownFolder + "pmi2.h"}
 	for _, name := range strings.Fields("libpmi.a libpmi.so libpmi.so.0 libpmi2.a libpmi2.so libpmi2.so.0 pkgconfig/pmi.pc pkgconfig/pmi2.pc") {
 		names = append(names, "lib/"+ownFolder+name)
 	}
@@ -89,7 +91,7 @@ func TestInstallWithoutACompiler(t *testing.T) {
 	if text := install(t, "PREFIX="+prefix, "CC=no-such-compiler"); !strings.Contains(text, "Left out libpmi and libpmi2") {
 		t.Errorf("make does not say what it left out:\n%s", text)
 	}
-	if diff := cmp.Diff([]string{"bin/mpiexec", "bin/mpirun", "bin/pmiserv"}, filesIn(t, prefix)); diff != "" {
+	if diff := cmp.Diff([]string{"bin/mpiexec", "bin/mpirun", "bin/muster", "bin/pmiserv"}, filesIn(t, prefix)); diff != "" {
 		t.Error(diff)
 	}
 }

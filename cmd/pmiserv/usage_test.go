@@ -1,14 +1,9 @@
 package main
 
 import (
-	"flag"
-	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 )
 
 func TestUsageErrorsNameTheCauseInOneLine(t *testing.T) {
@@ -61,47 +56,4 @@ func TestHelpAndVersion(t *testing.T) {
 		s.run(script).ends(0).prints(`(?s)\AUsage: pmiserv get .*-wait`)
 	}
 	s.run("pmiserv --version").ends(0).prints(`\Apmiserv \(Muster\) `)
-}
-
-var rewrite = flag.Bool("rewrite", false, "write the tables of docs/pmiserv.md again")
-
-func TestReferenceAgreesWithTheTables(t *testing.T) {
-	const page, marker = "../../docs/pmiserv.md", "<!-- The rest is written by: go test ./cmd/pmiserv -run Reference -rewrite -->\n"
-	got, err := os.ReadFile(page)
-	if err != nil {
-		t.Fatal(err)
-	}
-	introduction, _, _ := strings.Cut(string(got), marker)
-	want := introduction + marker + reference()
-	if *rewrite {
-		if err := os.WriteFile(page, []byte(want), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	} else if diff := cmp.Diff(want, string(got)); diff != "" {
-		t.Errorf("the page is out of date (-tables +page):\n%s", diff)
-	}
-}
-
-func reference() string {
-	literal := regexp.MustCompile(`\B-[a-z][\w-]*|\b[A-Z]+_[A-Z_=:]+|i\*K`)
-	var page strings.Builder
-	var names []string
-	takers := map[string][]string{}
-	page.WriteString("\n| Command | What it does |\n|---|---|\n")
-	for _, c := range commands() {
-		fmt.Fprintf(&page, "| `%s` | %s |\n", c.synopsis(), literal.ReplaceAllString(c.description(), "`$0`"))
-		for name := range strings.FieldsSeq(c.options) {
-			if takers[name] == nil {
-				names = append(names, name)
-			}
-			takers[name] = append(takers[name], strings.Fields(c.synopsis())[1])
-		}
-	}
-	page.WriteString("\n| Option | Of | Meaning |\n|---|---|---|\n")
-	for _, name := range names {
-		o := defaults().options()[name]
-		fmt.Fprintf(&page, "| `%s` | %s | %s |\n", strings.TrimSpace("-"+name+" "+o.value), strings.Join(takers[name], ", "),
-			literal.ReplaceAllString(o.description(), "`$0`"))
-	}
-	return page.String()
 }

@@ -44,7 +44,7 @@ func hostOptions() []option {
 			apply:  on(func(p *parser) { p.hosts.rankMap = new(p.current) })},
 		{names: "skip-launch-node nolocal", help: "leave this host out of the list",
 			apply: on(func(p *parser) { p.hosts.skipOwn = new(p.current) })},
-		{names: "rmk", values: "NAME", variables: "HYDRA_RMK", help: "whose allocation gives the hosts: slurm, lsf, sge, pbs or user",
+		{names: "rmk", values: "NAME", choices: "slurm lsf sge pbs user", variables: "HYDRA_RMK", help: "whose allocation gives the hosts: slurm, lsf, sge, pbs or user",
 			detail: "The default is the first of them that the environment shows. user disregards the hosts of an allocation.",
 			apply:  setScheduler},
 	}

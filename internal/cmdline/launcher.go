@@ -24,7 +24,7 @@ const (
 
 func launcherOptions() []option {
 	return []option{
-		{names: "launcher bootstrap", values: "NAME", variables: "HYDRA_LAUNCHER HYDRA_BOOTSTRAP", apply: setLauncher,
+		{names: "launcher bootstrap", values: "NAME", choices: "ssh rsh slurm lsf sge fork", variables: "HYDRA_LAUNCHER HYDRA_BOOTSTRAP", apply: setLauncher,
 			help:   "how other hosts are reached: ssh, rsh, slurm, lsf, sge or fork",
 			detail: "The default is the scheduler's own in an allocation, and otherwise ssh. fork runs every host's ranks here, for tests."},
 		{names: "launcher-exec bootstrap-exec", values: "PATH", variables: "HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC",

@@ -14,6 +14,7 @@ import (
 type option struct {
 	names       string // separated by spaces, the main one first
 	values      string // a word for each that it takes
+	choices     string // separated by spaces; the usual values, for the shells' completion
 	help        string // a phrase of at most 66 characters, for the list
 	detail      string // whole sentences, for the option's own help and the reference
 	variables   string // separated by spaces; the first that is set stands for the option, unless that is given

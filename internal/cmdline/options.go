@@ -96,7 +96,7 @@ func mpiOptions() []option {
 				}
 				return nil
 			}},
-		{names: "topolib", values: "NAME", help: "with none, each rank probes the hardware itself",
+		{names: "topolib", values: "NAME", choices: "hwloc none", help: "with none, each rank probes the hardware itself",
 			detail: "With hwloc, the default, lstopo does that once on each host, if it is on PATH and a rank asks.",
 			apply: func(p *parser, v []string) error {
 				if p.Job.Node.NoTopology = v[0] == "none"; v[0] != "none" && v[0] != "hwloc" {

@@ -12,7 +12,10 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-const maxGPUs = 1024
+const (
+	maxGPUs    = 1024
+	usualParts = "hwthread core l2cache l3cache numa socket"
+)
 
 // placementState is what the placement options have said so far, where the meaning depends on the others.
 type placementState struct {
@@ -26,11 +29,13 @@ type placementState struct {
 func placementOptions() []option {
 	return []option{
 		{names: "bind-to binding", values: "PART", variables: "HYDRA_BINDING", help: "bind each rank to a core, socket, numa, hwthread or cache",
+			choices: usualParts + " none",
 			detail: "PART is hwthread, core, l1cache to l5cache, numa, socket or machine, and PART:N gives each rank N of them. " +
 				"rr gives each one CPU, by number. user:0+2,1 lists each rank's CPUs. The default is none. " +
 				"Ranks stay inside the affinity mask of mpiexec, and start over when they outnumber the places.",
 			apply: func(p *parser, v []string) error { return p.bindTo(v[0]) }},
 		{names: "map-by", values: "PART", variables: "HYDRA_MAPPING", help: "deal the ranks in turn over sockets or other parts",
+			choices: usualParts + " node slot",
 			detail: "PART is as for -bind-to, and ranks are bound to it unless -bind-to says otherwise. node deals them over the hosts, and slot keeps the default order. " +
 				"PART:PE=N gives each rank N cores. ppr:N:PART puts N ranks in a row on each, and sets the default for -n.",
 			apply: func(p *parser, v []string) error { return p.mapBy(v[0]) }},

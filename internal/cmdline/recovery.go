@@ -31,7 +31,7 @@ func recoveryOptions() []option {
 				}
 				return nil
 			}},
-		{names: "restart", values: "job|rank", help: "what -max-restarts starts again (default job)",
+		{names: "restart", values: "job|rank", choices: "job rank", help: "what -max-restarts starts again (default job)",
 			detail: "Only a PMI program that is written for it can have one rank replaced; an MPI program cannot.",
 			apply: func(p *parser, v []string) error {
 				if p.Job.Node.RestartsRanks = strings.EqualFold(v[0], "rank"); !p.Job.Node.RestartsRanks && !strings.EqualFold(v[0], "job") {

@@ -22,7 +22,7 @@ const helperName = "muster-pmix"
 
 // What a user has to do about a part that is missing.
 var (
-	ErrNoHelper  = errors.New("Muster's helper " + helperName + " is missing: install libpmix-dev (pmix-devel), and build and install Muster again") //nolint:staticcheck // a name
+	ErrNoHelper  = errors.New("Muster's helper " + helperName + " is missing: install libpmix-dev (pmix-devel), and then Muster by make install, since go install leaves it out") //nolint:staticcheck // a name
 	ErrNoLibrary = errors.New(libpmix + " is missing: install libpmix2 (pmix), or name it in MUSTER_LIBPMIX")
 )
 

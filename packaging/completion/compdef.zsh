@@ -1,0 +1,1 @@
+#compdef muster mpiexec mpirun mpiexec.muster mpirun.muster pmiserv
