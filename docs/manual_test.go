@@ -1,0 +1,111 @@
+// Package docs runs the examples of the manual.
+package docs
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/muster/muster/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(name)
+	check(t, err)
+	return string(text)
+}
+
+func pages(t *testing.T) []string {
+	here, err := filepath.Glob("*.md")
+	check(t, err)
+	above, err := filepath.Glob("../*.md")
+	check(t, err)
+	return append(here, above...)
+}
+
+var exampleBlock = regexp.MustCompile("(?s)```(?:sh|console)\n(.*?)```")
+
+// TestTheExamplesOverSSH runs each block of commands on a cluster of its own. testdata/scenes.txtar says how.
+func TestTheExamplesOverSSH(t *testing.T) {
+	scenes, err := txtar.ParseFile("testdata/scenes.txtar")
+	check(t, err)
+	unused := slices.Clone(scenes.Files)
+	for _, page := range pages(t) {
+		for _, match := range exampleBlock.FindAllStringSubmatch(read(t, page), -1) {
+			block, scene := match[1], "example"
+			fits := func(f txtar.File) bool { return strings.HasPrefix(filepath.Base(page)+": "+block, f.Name) }
+			if at := slices.IndexFunc(scenes.Files, fits); at >= 0 {
+				scene, unused = string(scenes.Files[at].Data), slices.DeleteFunc(unused, fits)
+			}
+			if !strings.HasPrefix(scene, "# Not run") {
+				t.Run(filepath.Base(page), func(t *testing.T) {
+					t.Parallel()
+					play(t, block, string(scenes.Comment)+scene)
+				})
+			}
+		}
+	}
+	for _, scene := range unused {
+		t.Errorf("no example starts with %q", scene.Name)
+	}
+}
+
+func play(t *testing.T, block, script string) {
+	command := testenv.Cluster{Nodes: 3, Slurm: strings.Contains(block, "salloc")}.Command(t, "bash", "-c", script)
+	root, err := filepath.Abs("..")
+	check(t, err)
+	testenv.Pmiserv(t)
+	command.Dir = t.TempDir()
+	command.Env = append(os.Environ(), "PATH="+filepath.Dir(testenv.Mpiexec(t))+":"+os.Getenv("PATH"),
+		"ROOT="+root, "APP="+testenv.BuildMPI(t, "testdata/app.c"))
+	check(t, os.WriteFile(command.Dir+"/block", []byte(block), 0o644))
+	complaints, err := command.CombinedOutput()
+	output, _ := os.ReadFile(command.Dir + "/output")
+	if err != nil {
+		t.Fatalf("%s%v\n%s%s", block, err, complaints, output)
+	}
+	if block = read(t, command.Dir+"/block"); strings.HasPrefix(block, "$ ") && !shows(block, string(output)) {
+		t.Errorf("the manual shows:\n%sbut the output is:\n%s", block, output)
+	}
+}
+
+var (
+	prompt = regexp.MustCompile(`^\w*\$ `)
+	// Pids, ports, tickets, times and sizes differ from run to run. Three dots stand for anything.
+	variable = regexp.MustCompile(`\b\d{4,}\b|\b\d[\d.m]*[sMG]\b|\.\.\.`)
+)
+
+// shows reports whether output is the block's lines, in any order, since ranks print in any order.
+func shows(block, output string) bool {
+	rest, elided := slices.Collect(strings.Lines(output)), false
+	for line := range strings.Lines(block) {
+		if elided = elided || line == "...\n"; line == "...\n" || prompt.MatchString(line) {
+			continue
+		}
+		var parts []string
+		for _, fixed := range variable.Split(strings.Join(strings.Fields(line), " "), -1) {
+			parts = append(parts, strings.ReplaceAll(regexp.QuoteMeta(fixed), " ", " +"))
+		}
+		at := slices.IndexFunc(rest, regexp.MustCompile(`^ *`+strings.Join(parts, `\S+`)+`\n$`).MatchString)
+		if at < 0 {
+			return false
+		}
+		rest = slices.Delete(rest, at, at+1)
+	}
+	return elided || len(rest) == 0
+}
