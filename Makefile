@@ -27,7 +27,7 @@ LINT_VERSION = v2.15.0
 LINT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # Go knows better than make what is out of date, so its targets always run.
-.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries helper install install-libraries install-helper dist demo test bench fuzz race vet linter lint clean
+.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries helper install install-libraries install-helper dist demo test bench fuzz soak race vet linter lint clean
 .DELETE_ON_ERROR:
 
 all: $(BIN)/mpiexec $(BIN)/mpirun $(BIN)/pmiserv libraries helper
@@ -94,6 +94,13 @@ fuzz:
 	$(MAKE) -k $(GO_FUZZ_TARGETS:%=fuzz/%) $(C_FUZZ_TARGETS:%=fuzz/libpmi/%)
 fuzz/%:
 	CGO_ENABLED=0 $(GO) test ./$(*D) -run '^$$' -fuzz '^$(*F)$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 5s
+
+# A finding says which SEED and ONLY run its job again.
+JOBS = 3000
+SEED = 1
+ONLY = -1
+soak:
+	CGO_ENABLED=0 $(GO) test ./soak -count=1 -v -timeout 0 -jobs $(JOBS) -seed $(SEED) -only $(ONLY)
 
 # SKIP is a pattern for `go test -skip`.
 race:
