@@ -150,7 +150,7 @@ func killRank(t *trial) func() bool {
 			return false
 		}
 		pid := t.journal.of(rank).pid
-		t.allow(128+int(s), `rank %d \(\S+, pid %d\) was killed by %s(; stopping \d+ other ranks?)?`, rank, pid, unix.SignalName(s))
+		t.allow(128+int(s), `rank %d \(\S+, pid %d\) was killed by %s(, and a barrier waits for it)?(; stopping \d+ other ranks?)?`, rank, pid, unix.SignalName(s))
 		return signal(pid, s)
 	})
 }

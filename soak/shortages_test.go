@@ -37,7 +37,8 @@ func (t *trial) asStranger() {
 	t.user = &syscall.Credential{Uid: id, Gid: id}
 }
 
-const processLimit = `limit of %d processes \(ulimit -u\)`
+// A stand-in's login shares the limit, and it may be its shell that finds out.
+const processLimit = `limit of %d processes \(ulimit -u\)|host's limit of processes|cannot start far\d.*(Cannot fork|fork: |temporarily unavailable)`
 
 func limitProcesses(t *trial) func() bool {
 	t.asStranger()

@@ -71,7 +71,7 @@ func (w *wire) cut(how func(*net.TCPConn)) {
 func hangUp(socket *net.TCPConn) { socket.Close() }
 
 func reset(socket *net.TCPConn) {
-	check(socket.SetLinger(0))
+	_ = socket.SetLinger(0) // an earlier cut may have closed it
 	socket.Close()
 }
 

@@ -3,11 +3,13 @@ package keeper
 import (
 	"errors"
 	"fmt"
+	"os"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -43,6 +45,7 @@ type Keeper struct {
 	orders   *ioloop.Conn
 	socket   int
 	notices  *ioloop.Watch
+	stderr   int
 
 	program  *Program // the last that was sent
 	litter   litter
@@ -157,18 +160,29 @@ func (k *Keeper) close() {
 	k.orders.Close()
 	k.notices.Close()
 	status := k.parent.bury(k.pid) // it has closed its files, so it is all but gone
+	defer unix.Close(k.stderr)
 	if k.saidBye {
 		k.listener.Gone(k.outcome)
 		return
 	}
-	err := fmt.Errorf("the keeper (pid %d) exited with status %d", k.pid, status.ExitStatus())
-	if status.Signaled() {
-		err = fmt.Errorf("the keeper (pid %d) was killed by %s", k.pid, unix.SignalName(status.Signal()))
-	}
-	k.listener.Died(err)
+	k.listener.Died(k.causeOfDeath(status))
 	go func() {
 		survivors := k.parent.sweep()
 		k.litter.removeAll()
 		k.loop.Post(func() { k.listener.Gone(Outcome{Survivors: survivors}) })
 	}()
+}
+
+func (k *Keeper) causeOfDeath(status unix.WaitStatus) error {
+	said := make([]byte, 64<<10) // what a pipe holds
+	if n, _ := unix.Read(k.stderr, said); n > 0 {
+		if host.LacksThreads(string(said[:n])) {
+			return fmt.Errorf("the keeper could not start a thread: %w", unix.EAGAIN)
+		}
+		_, _ = os.Stderr.Write(said[:n]) // any other crash is a bug, and its report needs this
+	}
+	if status.Signaled() {
+		return fmt.Errorf("the keeper (pid %d) was killed by %s", k.pid, unix.SignalName(status.Signal()))
+	}
+	return fmt.Errorf("the keeper (pid %d) exited with status %d", k.pid, status.ExitStatus())
 }

@@ -62,7 +62,7 @@ func (p *Parent) Start(loop *ioloop.Loop, listener Listener) (*Keeper, error) {
 		closeAll(notices[:1])
 		return nil, err
 	}
-	if k.pid, err = p.fork(orders[1], notices[1]); err != nil {
+	if k.pid, k.stderr, err = p.fork(orders[1], notices[1]); err != nil {
 		k.orders.Close()
 		k.notices.Close()
 		return nil, fmt.Errorf("cannot start the keeper from /proc/self/exe: %w", err)
@@ -70,26 +70,34 @@ func (p *Parent) Start(loop *ioloop.Loop, listener Listener) (*Keeper, error) {
 	return k, nil
 }
 
-func (p *Parent) fork(orders, notices int) (pid int, err error) {
+// fork gives the keeper a pipe as its stderr, which is read only when it has died, and so must never block it.
+func (p *Parent) fork(orders, notices int) (pid, stderr int, err error) {
 	p.mutex.Lock() // so that no other child inherits the sockets
 	defer p.mutex.Unlock()
 	// The sockets keep their numbers. Putting them in the list would overwrite descriptors that are meant for the ranks.
 	for _, fd := range []int{orders, notices} {
 		if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETFD, 0); err != nil {
-			return 0, err
+			return 0, 0, err
 		}
 	}
 	defer unix.CloseOnExec(orders)
 	defer unix.CloseOnExec(notices)
+	var pipe [2]int
+	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
+		return 0, 0, err
+	}
+	defer closeAll(pipe[1:])
 	pid, err = syscall.ForkExec("/proc/self/exe", []string{processName, strconv.Itoa(orders), strconv.Itoa(notices)}, &syscall.ProcAttr{
 		Env:   spec.Env(os.Environ()).With("GOMAXPROCS", strconv.Itoa(processors)),
-		Files: []uintptr{0, closedInChild, 2},
+		Files: []uintptr{0, closedInChild, uintptr(pipe[1])},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	})
-	if err == nil {
-		p.own[pid] = true
+	if err != nil {
+		closeAll(pipe[:1])
+		return 0, 0, err
 	}
-	return pid, err
+	p.own[pid] = true
+	return pid, pipe[0], nil
 }
 
 // StartCommand starts any other child of this process, such as ssh, and leaves it to the returned function to reap it.

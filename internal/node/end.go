@@ -126,7 +126,11 @@ func (n *Node) terminate(signal syscall.Signal, after, grace time.Duration) {
 }
 
 func (n listener) Died(err error) {
-	n.report(msg.Broken{Job: n.job, Cause: "on " + n.Hostname + ", " + err.Error()})
+	cause := err.Error()
+	if limit := n.limitBehind(err); limit != "" {
+		cause = "the job has reached " + limit
+	}
+	n.report(msg.Broken{Job: n.job, Cause: "on " + n.Hostname + ", " + cause})
 }
 
 func (n listener) Gone(outcome keeper.Outcome) {

@@ -90,7 +90,7 @@ func (n *Node) Warm() { _ = n.needKeeper() }
 func (n *Node) needKeeper() (err error) {
 	if n.keeper == nil {
 		n.descriptors.begin()
-		n.descriptors.take(2)
+		n.descriptors.take(3)
 		n.keeper, err = n.Parent.Start(n.Loop, listener{n})
 	}
 	return err

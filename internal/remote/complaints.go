@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/host"
 )
 
 const (
@@ -44,6 +46,8 @@ func (c *complaints) add(raw string) {
 	case line == c.mark:
 		c.fromSSH, c.others, c.begun = nil, nil, true
 	case c.crashed, line == "", strings.HasPrefix(line, "Warning: Permanently added"), strings.HasPrefix(line, "debug"):
+	case c.begun && host.LacksThreads(line):
+		c.fromSSH, c.others, c.crashed = nil, []string{"its agent reached the host's limit of processes (ulimit -u or pids.max)"}, true
 	case c.begun && startsCrash(line):
 		c.fromSSH, c.others, c.crashed = nil, []string{line}, true
 	case !c.begun && strings.HasSuffix(raw, "\r"):
