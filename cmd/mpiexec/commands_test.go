@@ -46,6 +46,8 @@ var commands = map[string]func(*testscript.TestScript, bool, []string){
 	"need": command(1, (*session).need),
 	// unprivileged starts later programs as an ordinary user: if the tests run as root, one with no other processes.
 	"unprivileged": command(0, (*session).unprivileged),
+	// cap MEGABYTES SECONDS limits the memory and the CPU time of each later process. Under the race detector it skips the script.
+	"cap": command(2, (*session).limitResources),
 }
 
 // A session is the state of one script.
@@ -54,6 +56,7 @@ type session struct {
 	ts        *testscript.TestScript
 	bin, work string
 	user      *syscall.Credential
+	wrapper   []string
 
 	started        *exec.Cmd
 	stdout, stderr strings.Builder
@@ -82,7 +85,7 @@ func (s *session) start(args []string) {
 		s.ts.Fatalf("%s has not had its finish", s.started)
 	}
 	// By way of env, the program is looked up on the script's PATH, and a script sets variables as in a shell.
-	cmd := exec.Command("env", args...)
+	cmd := exec.Command("env", slices.Concat(s.wrapper, args)...)
 	cmd.Dir = s.work
 	for _, name := range []string{"PATH", "WORK", "HOME", "TMPDIR", "GORACE"} {
 		cmd.Env = append(cmd.Env, name+"="+s.ts.Getenv(name))
@@ -246,4 +249,11 @@ func (s *session) unprivileged([]string) {
 	s.user = &syscall.Credential{Uid: id, Gid: id}
 	s.ts.Check(os.Chmod(filepath.Dir(s.work), 0o755))
 	s.ts.Check(os.Chown(s.work, int(id), int(id)))
+}
+
+func (s *session) limitResources(args []string) {
+	if testenv.Race() {
+		s.t.Skip("the race detector needs more than any cap allows")
+	}
+	s.wrapper = []string{"limit", "cpu-seconds", args[1], "limit", "megabytes", args[0], "env"}
 }

@@ -11,7 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// execLimited is the program `limit descriptors|processes|cpus N PROGRAM [ARG...]`. Shells do not agree on how to say these.
+// execLimited is the program `limit descriptors|processes|cpus|megabytes|cpu-seconds N PROGRAM [ARG...]`.
+// Shells do not agree on how to say these.
 func execLimited(args []string) error {
 	if len(args) < 3 {
 		return fmt.Errorf("too few arguments: %q", args)
@@ -30,6 +31,10 @@ func execLimited(args []string) error {
 		err = unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: n, Max: n})
 	case "processes":
 		err = unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: n, Max: n})
+	case "megabytes": // not of addresses, of which Go reserves far more than it uses
+		err = unix.Setrlimit(unix.RLIMIT_DATA, &unix.Rlimit{Cur: n << 20, Max: n << 20})
+	case "cpu-seconds":
+		err = unix.Setrlimit(unix.RLIMIT_CPU, &unix.Rlimit{Cur: n, Max: n})
 	case "cpus":
 		err = keepCPUs(int(n))
 	default:

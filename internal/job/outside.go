@@ -34,6 +34,10 @@ func (j *Job) signalled(signal syscall.Signal) {
 	default:
 		j.echoUntil, j.effects.Interrupted = j.now.Add(EchoTime), signal == syscall.SIGINT && !j.judged
 		reason, wasRunning := j.cutShort("got "+signalName(signal), msg.StatusSignalBase+int(signal))
+		if wasRunning && j.effects.Done { // only output is left, and that may be gone before the wait is over
+			j.announceStop(reason)
+			return
+		}
 		j.delay(EchoTime, func() {
 			if wasRunning && !j.lastCheckpoint(reason, signal) {
 				j.announceStop(reason)

@@ -194,3 +194,13 @@ func TestTheRankWithTheFirstSignIsBlamedInAnyOrderOfEvents(t *testing.T) {
 		}
 	})
 }
+
+func TestASignalAfterTheLastRankIsNamedAtOnce(t *testing.T) {
+	w := newWorld(1, 1)
+	w.exit(rank(0), 0)
+	w.from(0, msg.Done{})
+	w.step(job.Signalled{Signal: syscall.SIGTERM})
+	if w.latest.Status != 143 || !slices.Equal(w.notices, []string{"got SIGTERM"}) {
+		t.Errorf("status %d, with %q", w.latest.Status, w.notices)
+	}
+}

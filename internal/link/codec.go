@@ -3,6 +3,7 @@ package link
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -108,8 +109,10 @@ func decode(from io.Reader) (any, error) {
 	}
 	// The buffer grows with what comes, not with what is announced.
 	data := bytes.NewBuffer(make([]byte, 0, min(length, 128<<10)+bytes.MinRead))
-	if _, err := io.CopyN(data, from, length); err != nil {
+	if _, err := io.CopyN(data, from, length); errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("in the middle of a message: %w", err)
+	} else if err != nil {
+		return nil, err
 	}
 	c := theCodec()
 	name, fields, _ := bytes.Cut(data.Bytes(), []byte{0})

@@ -18,6 +18,8 @@ const (
 	spareDescriptors = 12 + spareCallers
 	// firstTableSize is how many descriptors a process has room for at its start.
 	firstTableSize = 64
+	// ampleProcesses is a limit on processes that a small job does not reach at once.
+	ampleProcesses = 4096
 )
 
 // A budget keeps count of a process's descriptors, since running out of them shows only after a rank has been forked.
@@ -85,7 +87,7 @@ func growTable(size int) {
 // reserveThreads guards against the ranks' using up the limit on processes. That takes a tenth of the time of the
 // smallest jobs, so those that are far from the limit put it off, and have mostly ended by then.
 func (n *Node) reserveThreads(ranks int) {
-	const fewRanks, ample, soon = 32, 4096, 100 * time.Millisecond
+	const fewRanks, soon = 32, 100 * time.Millisecond
 	reserve := func() {
 		if !n.hasThreads && n.keeper != nil {
 			n.hasThreads = true
@@ -93,10 +95,18 @@ func (n *Node) reserveThreads(ranks int) {
 			n.ownThreads.Do(func() { host.ReserveThreads(n.Threads) })
 		}
 	}
-	if ranks > fewRanks || n.ProcessLimit < ample {
+	if ranks > fewRanks || n.ProcessLimit < ampleProcesses {
 		reserve()
 	} else if !n.hasThreads {
 		n.Loop.After(soon, reserve)
+	}
+}
+
+// ReserveLoginThreads is for a process that starts other hosts, and may have no ranks of its own.
+func (p *Process) ReserveLoginThreads() {
+	const forLogins = 3 // one forks them, and others wait for those that end
+	if p.ProcessLimit < ampleProcesses {
+		host.ReserveThreads(p.Threads + forLogins)
 	}
 }
 

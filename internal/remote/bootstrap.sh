@@ -89,6 +89,11 @@
 		find . -name 'part.*' -mmin +60 -exec rm -f {} +
 	)
 
+	abandon() {
+		rm -f "$part"
+		exit 1
+	}
+
 	# Fills the file $1, or says in $trouble why not.
 	receive() {
 		trouble='does not allow exec'
@@ -97,21 +102,20 @@
 		say send
 		head -c "$size" | { cat >"$1" || cat >/dev/null; } 2>/dev/null
 		say sum "$(sum_of "$1")"
-		read -r verdict || {
-			rm -f "$1"
-			exit 1
-		}
+		read -r verdict || abandon
 		[ "$verdict" = intact ] || return
 		trouble='cannot run it'
 		runs_here "$1"
 	}
 
 	try_shipping() {
-		trouble='cannot be written'
+		trouble='cannot be written' part=
+		trap abandon HUP PIPE TERM # mpiexec has gone
 		if make_own "$1" && part=$(mktemp "$own/part.XXXXXXXXXX" 2>/dev/null); then
 			# A link never replaces a copy that another host is running, which over NFS would crash it.
 			receive "$part" && { ln "$part" "$own/$name" || is_this_build "$own/$name" || mv -f "$part" "$own/$name"; } 2>/dev/null
 			rm -f "$part"
+			trap - HUP PIPE TERM
 			prune "$own" 2>/dev/null
 			run_copy
 		fi

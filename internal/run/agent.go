@@ -103,6 +103,7 @@ func (a *agent) begin(self int, setup msg.Setup) {
 	a.tree = newTree(a.process.Loop, self, setup.Cluster, a.process.Parent.StartCommand)
 	a.tree.up, a.tree.emptied, a.tree.from = a.uplink.send, a.leaveIfDone, " from "+setup.Host.Name
 	if setup.Cluster.Fanout > 0 {
+		a.process.ReserveLoginThreads()
 		_ = os.Chdir(setup.Dir) // for relative paths in the launcher's command; most need none, so the folder may be missing
 	}
 	log := newLogger(setup.Host.Name, setup.Log, func(line []byte) { a.uplink.send(self, msg.Logged{Line: line}) })
