@@ -89,19 +89,19 @@ func (p *parser) applyAll(defaults []setting, programs []segment) error {
 			return err
 		}
 	}
-	inherited := p.everyone.environment(p.env)
+	usual := spec.App{Env: p.everyone.environment(p.env), Filtered: p.everyone.filtered, Given: p.everyone.given()}
 	for _, program := range programs {
-		p.app, p.scope = spec.App{Args: program.args, Env: inherited}, &scope{}
+		p.app, p.scope = usual, &scope{}
+		p.app.Args = program.args
 		for _, s := range slices.Concat(shared, program.settings) {
 			if err := p.apply(s); err != nil {
 				return err
 			}
 		}
-		whole := p.scope.within(p.everyone)
 		if p.scope.inherit != nil || p.scope.variables != nil {
-			p.app.Env = whole.environment(p.env)
+			whole := p.scope.within(p.everyone)
+			p.app.Env, p.app.Filtered, p.app.Given = whole.environment(p.env), whole.filtered, whole.given()
 		}
-		p.app.Filtered, p.app.Given = whole.filtered, whole.given()
 		p.Job.Apps, p.scopes = append(p.Job.Apps, p.app), append(p.scopes, *p.scope)
 	}
 	return nil

@@ -75,7 +75,7 @@ func (s scope) given() (names []string) {
 		name, _, _ := strings.Cut(entry, "=")
 		names = append(names, name)
 	}
-	return names
+	return slices.Clip(names)
 }
 
 // environment returns what ranks get. It has no spare capacity, since programs share it.

@@ -111,7 +111,7 @@ func (r *reader) readOptions(words []word) (settings []setting, rest []word, err
 			return settings, words[1:], nil
 		}
 		var s setting
-		if s, words, err = r.readOption(words[0], words[1:]); err != nil {
+		if s, words, err = r.readOption(words); err != nil {
 			return nil, nil, err
 		}
 		settings, r.seen[s.option] = append(settings, s), true
@@ -119,7 +119,9 @@ func (r *reader) readOptions(words []word) (settings []setting, rest []word, err
 	return settings, words, nil
 }
 
-func (r *reader) readOption(first word, rest []word) (setting, []word, error) {
+// readOption returns the words that are left, and may overwrite those that it takes.
+func (r *reader) readOption(words []word) (setting, []word, error) {
+	first, rest := words[0], words[1:]
 	name, value, hasValue := strings.Cut(first.text, "=")
 	s := setting{option: r.table.find(name), at: first.at, spelling: brief(name)}
 	switch {
@@ -128,7 +130,7 @@ func (r *reader) readOption(first word, rest []word) (setting, []word, error) {
 	case hasValue && s.values == "" && s.read == nil && s.refusal == "":
 		return s, nil, fmt.Errorf("%s takes no value", s)
 	case hasValue:
-		rest = slices.Concat([]word{{value, first.at}}, rest)
+		words[0].text, rest = value, words
 	case len(rest) > 0 && isHelp(rest[0].text):
 		r.text = s.describe()
 		return s, nil, nil

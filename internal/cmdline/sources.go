@@ -17,6 +17,8 @@ const (
 	maxConfigBytes = 16 << 20
 )
 
+const maxPrograms = 1 << 16
+
 // A reader gathers the settings and programs of all sources. It checks their grammar, but not their values.
 type reader struct {
 	table        table
@@ -124,6 +126,9 @@ func (r *reader) add(segments []segment) error {
 		}
 		if len(program.args) > 0 {
 			r.programs = append(r.programs, program)
+		}
+		if len(r.programs) > maxPrograms {
+			return fmt.Errorf("%smore programs than the limit of %d", seg.at, maxPrograms)
 		}
 	}
 	return nil

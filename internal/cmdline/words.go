@@ -7,6 +7,9 @@ import (
 	"unicode/utf8"
 )
 
+// maxWords bounds the memory that a file takes, since a word costs far more than its letters.
+const maxWords = 1 << 20
+
 // A splitter cuts a text into words by a shell's rules for quotes, backslashes and comments. It expands nothing.
 type splitter struct {
 	rest string
@@ -25,7 +28,7 @@ func splitLines(text string, start position) ([][]word, error) {
 	}
 	var lines [][]word
 	var line []word
-	for s.rest != "" {
+	for words := 0; s.rest != ""; {
 		switch c := s.rest[0]; {
 		case c == ' ' || c == '\t':
 			s.take(1)
@@ -37,6 +40,9 @@ func splitLines(text string, start position) ([][]word, error) {
 				lines, line = append(lines, line), nil
 			}
 		case !s.skipContinuation():
+			if words++; words > maxWords {
+				return nil, fmt.Errorf("%smore words than the limit of %d", s.at, maxWords)
+			}
 			w, err := s.word()
 			if err != nil {
 				return nil, err

@@ -55,6 +55,9 @@ func (n *Node) enqueue(g *group) (err error) {
 	if err := n.needKeeper(); err != nil {
 		return err
 	}
+	if err := n.descriptors.screen(g.Neighbors); err != nil {
+		return err
+	}
 	if err := n.prepareCheckpoints(g); err != nil {
 		return err
 	}

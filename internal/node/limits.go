@@ -50,6 +50,15 @@ func (b *budget) reserve(descriptors, ranks, neighbors int) error {
 	return nil
 }
 
+// screen refuses a hopeless number of ranks, before anything is spent on each.
+func (b *budget) screen(ranks int) error {
+	const usual = 3
+	if usable, _ := host.DescriptorLimit(); ranks > usable {
+		return b.reserve(usual*ranks, ranks, ranks)
+	}
+	return nil
+}
+
 func (b *budget) take(descriptors int)    { b.reserved += descriptors }
 func (b *budget) release(descriptors int) { b.reserved -= descriptors }
 

@@ -39,7 +39,7 @@ func OpenEventLog(name string, warn func(text string)) (*EventLog, error) {
 	if !strings.HasPrefix(name, "/dev/fd/") && !strings.HasPrefix(name, "/dev/std") && !strings.HasPrefix(name, "/proc/") {
 		flags |= os.O_TRUNC
 	}
-	file, err := os.OpenFile(name, flags, 0o666)
+	file, err := openBesideOutput(name, flags)
 	if errors.Is(err, unix.ENXIO) {
 		return nil, fmt.Errorf("cannot write events to %s: it is a socket, or a pipe that nothing reads", name)
 	} else if err != nil {
@@ -49,6 +49,19 @@ func OpenEventLog(name string, warn func(text string)) (*EventLog, error) {
 	l.changed.L = &l.mutex
 	go l.writeAll()
 	return l, nil
+}
+
+// openBesideOutput shares the position of stdout or stderr in a file that they write too, or they would overwrite the events.
+func openBesideOutput(name string, flags int) (*os.File, error) {
+	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
+		for i, own := range []*os.File{os.Stdout, os.Stderr} {
+			if ownInfo, err := own.Stat(); err == nil && os.SameFile(info, ownInfo) {
+				fd, err := unix.FcntlInt(uintptr(unix.Stdout+i), unix.F_DUPFD_CLOEXEC, 0)
+				return os.NewFile(uintptr(fd), name), os.NewSyscallError("dup", err)
+			}
+		}
+	}
+	return os.OpenFile(name, flags, 0o666)
 }
 
 // Note queues a line. A nil EventLog takes none.
