@@ -70,23 +70,31 @@ linters:
             - pkg: os
               desc: a state machine does no I/O
         mechanisms:
-          files: ["**/internal/keeper/**", "**/internal/link/**", "**/internal/trust/**", "**/internal/stack/**", "!$test"]
+          files: ["**/internal/{keeper,link,pmix,trust,host,stack,tcplink,textfile,hostlist}/**", "!$test"]
           deny:
             - pkg: github.com/muster/muster/internal/node
+              desc: the edges use the mechanisms, not the reverse
+            - pkg: github.com/muster/muster/internal/remote
               desc: the edges use the mechanisms, not the reverse
             - pkg: github.com/muster/muster/internal/console
               desc: the edges use the mechanisms, not the reverse
             - pkg: github.com/muster/muster/internal/cmdline
               desc: the edges use the mechanisms, not the reverse
+            - pkg: github.com/muster/muster/internal/status
+              desc: the edges use the mechanisms, not the reverse
         product:
-          files: ["$all", "!$test"]
+          files: ["$all", "!$test", "!**/internal/testenv/**"]
           deny:
             - pkg: github.com/muster/muster/internal/testenv
+              desc: it is for tests only
+            - pkg: github.com/muster/muster/internal/manual
               desc: it is for tests only
         below-the-wiring:
           files: ["**/internal/**", "!**/internal/resident/**", "!$test"]
           deny:
             - pkg: github.com/muster/muster/internal/run
+              desc: only the commands use the wiring
+            - pkg: github.com/muster/muster/internal/resident
               desc: only the commands use the wiring
   exclusions:
     rules:

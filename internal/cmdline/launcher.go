@@ -16,6 +16,7 @@ import (
 )
 
 const (
+	launcherNames      = "ssh rsh slurm lsf sge fork"
 	defaultHostTimeout = 30 * time.Second
 	portRangeVariables = "MPIR_CVAR_CH3_PORT_RANGE MPIR_PARAM_CH3_PORT_RANGE MPICH_CH3_PORT_RANGE " +
 		"MPIR_CVAR_PORTRANGE MPIR_PARAM_PORTRANGE MPICH_PORTRANGE MPIR_CVAR_PORT_RANGE MPIR_PARAM_PORT_RANGE MPICH_PORT_RANGE " +
@@ -24,7 +25,7 @@ const (
 
 func launcherOptions() []option {
 	return []option{
-		{names: "launcher bootstrap", values: "NAME", choices: "ssh rsh slurm lsf sge fork", variables: "HYDRA_LAUNCHER HYDRA_BOOTSTRAP", apply: setLauncher,
+		{names: "launcher bootstrap", values: "NAME", choices: launcherNames, variables: "HYDRA_LAUNCHER HYDRA_BOOTSTRAP", apply: setLauncher,
 			help:   "how other hosts are reached: ssh, rsh, slurm, lsf, sge or fork",
 			detail: "The default is the scheduler's own in an allocation, and otherwise ssh. fork runs every host's ranks here, for tests."},
 		{names: "launcher-exec bootstrap-exec", values: "PATH", variables: "HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC",
@@ -70,7 +71,7 @@ func launcherOptions() []option {
 
 func setLauncher(p *parser, v []string) error {
 	p.Job.Cluster.Launcher = strings.ToLower(v[0])
-	if !slices.Contains([]string{"ssh", "rsh", "slurm", "lsf", "sge", "fork"}, p.Job.Cluster.Launcher) {
+	if !slices.Contains(strings.Fields(launcherNames), p.Job.Cluster.Launcher) {
 		return errors.New("not supported; ssh, rsh, slurm, lsf, sge and fork are")
 	}
 	return nil
