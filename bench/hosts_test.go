@@ -100,7 +100,8 @@ func (s *simulation) beHost(login, node int) error {
 	defer stdout.Close()
 	h := &hop{simulation: s, node: node, in: bufio.NewReaderSize(stdin, 64<<10)}
 	var mark, line string
-	for line != "}\n" { // the end of bootstrap.sh
+	for isInside := false; !isInside || line != "}\n"; { // bootstrap.sh is one block, and comes last
+		isInside = isInside || line == "{\n"
 		var err error
 		if line, err = h.in.ReadString('\n'); err != nil {
 			return err

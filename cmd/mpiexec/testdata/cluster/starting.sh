@@ -46,9 +46,9 @@ done
 exits 0 "$only_here" -fanout 1 -hosts node1,node2,node3 sh -c 'echo $(hostname) ${SSH_CLIENT%% *}'
 prints 'node1 10.77.0.1' 'node2 10.77.0.11' 'node3 10.77.0.12'
 
-# Folders that forbid exec, are full or are open to others are passed over.
+# Folders that forbid exec, are full or are read-only are passed over.
 ssh node3 'rm -r /dev/shm/bash/*; mount -t tmpfs -o noexec none /dev/shm/bash
-	mount -t tmpfs -o size=64k none /tmp; mount -t tmpfs none /var/tmp; mkdir -m 777 /var/tmp/muster-0' 2>/dev/null
+	mount -t tmpfs -o size=64k none /tmp; mount -t tmpfs -o ro none /var/tmp' 2>/dev/null
 exits 125 "$only_here" -no-ship -hosts node3 true
 says 'mpiexec: cannot start node3: Muster is not at .* or on its PATH, and -no-ship forbids sending it.*'
 exits 0 "$only_here" -hosts node3 -wdir / "${agent[@]}"

@@ -27,7 +27,7 @@ call() { $bob timeout 30 bash -c 'exec 3<>/dev/tcp/127.0.0.1/$0 && { cat <&3 2>/
 ports_of() { ss -Hltnp | sed -n "/\"$1\"/s/.*:\([0-9][0-9]*\) .*/\1/p"; }
 together=('rank '{0,1}' of 2: sum 1, 2 on its node')
 apart=('rank '{0,1}' of 2: sum 1, 1 on its node')
-held='echo >up$PMI_RANK; until [ -e go ]; do sleep 0.02; done'
+held='echo >up${PMI_RANK-$MPI_LOCALRANKID}; until [ -e go ]; do sleep 0.02; done'
 
 step "Bob gets nothing from the ports, the socket and the files of a job"
 begin $ann timeout 60 mpiexec -pmi-port -pmix -n 2 -events events -checkpoint-dir saved -checkpoint-signal WINCH sh -c \
