@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/muster/muster/internal/testenv"
 )
 
 // TestFuzzSeeds links each target of libFuzzer with a main of its own, so that it needs no clang.
@@ -23,7 +25,7 @@ func TestFuzzSeeds(t *testing.T) {
 			replay := filepath.Join(t.TempDir(), name)
 			mustRun(t, slices.Concat(compiler(), b.flags, []string{"-D_GNU_SOURCE", "-pthread", "-o", replay, target, "testdata/replay.c"}, objects)...)
 			seeds, _ := filepath.Glob("fuzz/seeds/" + name + "/*")
-			launcher{replay}.passes(t, max(len(seeds), 1), seeds...)
+			testenv.Launcher{replay}.Passes(t, max(len(seeds), 1), seeds...)
 		})
 	}
 }

@@ -123,7 +123,7 @@ func TestBothLibrariesInOneCxxProgram(t *testing.T) {
 		both := filepath.Join(t.TempDir(), "both")
 		mustRun(t, cxx, "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-pthread", "-I"+prefix+"/include", "-o", both, "testdata/both.cc",
 			prefix+"/lib/libpmi"+suffix, prefix+"/lib/libpmi2"+suffix, "-Wl,-rpath,"+prefix+"/lib")
-		muster(t, "-n", "2").passes(t, 2, both)
+		testenv.Muster(t, "-n", "2").Passes(t, 2, both)
 	}
 }
 
@@ -137,8 +137,8 @@ func TestAProgramBuiltForSlurmsLibraryRunsOnOurs(t *testing.T) {
 	app := filepath.Join(t.TempDir(), "app")
 	mustRun(t, slices.Concat(compiler(), []string{"-D_GNU_SOURCE", "-pthread", "-I" + slurmsHeaders, "-o", app, "testdata/pmi2.c", "-lpmi2"})...)
 	t.Setenv("LD_LIBRARY_PATH", prefix+"/lib")
-	l := muster(t, "-n", "3")
-	l.passes(t, 3, app, "ring") // which Slurm's own library could not get from Muster
-	l.passes(t, 3, app, "attributes")
-	l.passes(t, 6, app, "spawn", realTempDir(t))
+	l := testenv.Muster(t, "-n", "3")
+	l.Passes(t, 3, app, "ring") // which Slurm's own library could not get from Muster
+	l.Passes(t, 3, app, "attributes")
+	l.Passes(t, 6, app, "spawn", realTempDir(t))
 }

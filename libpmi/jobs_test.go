@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/muster/muster/internal/testenv"
 )
 
 // Scenes by program: those that every server must pass, and those that need Muster's abilities.
@@ -18,11 +20,11 @@ var (
 	}
 )
 
-func playAll(t *testing.T, l launcher, ranks int, scenes map[string][]string) {
+func playAll(t *testing.T, l testenv.Launcher, ranks int, scenes map[string][]string) {
 	for name, scenes := range scenes {
 		path := program(t, name)
 		for _, scene := range scenes {
-			t.Run(name+"/"+scene, func(t *testing.T) { l.passes(t, ranks, path, scene) })
+			t.Run(name+"/"+scene, func(t *testing.T) { l.Passes(t, ranks, path, scene) })
 		}
 	}
 }
@@ -37,93 +39,93 @@ func realTempDir(t *testing.T) string {
 }
 
 func TestAlone(t *testing.T) {
-	var alone launcher
+	var alone testenv.Launcher
 	playAll(t, alone, 1, commonScenes)
 	playAll(t, alone, 1, musterScenes)
-	alone.passes(t, 1, program(t, "misuse"))
-	alone.passes(t, 1, program(t, "pmi1_common"), "facts", "0", "1", "1")
-	alone.passes(t, 1, program(t, "pmi2"), "facts", "0", "1")
+	alone.Passes(t, 1, program(t, "misuse"))
+	alone.Passes(t, 1, program(t, "pmi1_common"), "facts", "0", "1", "1")
+	alone.Passes(t, 1, program(t, "pmi2"), "facts", "0", "1")
 }
 
 func TestUnderMuster(t *testing.T) {
 	for name, options := range map[string][]string{"fd": nil, "port": {"-pmi-port"}, "cliques": {"-cliques", "2"}} {
 		t.Run(name, func(t *testing.T) {
-			l := muster(t, append(options, "-n", "3")...)
+			l := testenv.Muster(t, append(options, "-n", "3")...)
 			playAll(t, l, 3, commonScenes)
 			playAll(t, l, 3, musterScenes)
-			l.passes(t, 3, program(t, "misuse"))
-			l.passes(t, 3, program(t, "pmi1_muster"), "groups")
-			l.passes(t, 6, program(t, "pmi1_common"), "spawn", realTempDir(t))
-			l.passes(t, 6, program(t, "pmi2"), "spawn", realTempDir(t))
+			l.Passes(t, 3, program(t, "misuse"))
+			l.Passes(t, 3, program(t, "pmi1_muster"), "groups")
+			l.Passes(t, 6, program(t, "pmi1_common"), "spawn", realTempDir(t))
+			l.Passes(t, 6, program(t, "pmi2"), "spawn", realTempDir(t))
 		})
 	}
 }
 
 func TestUnderHydra(t *testing.T) {
-	l := hydra(t, "-n", "3")
+	l := testenv.Hydra(t, "-n", "3")
 	playAll(t, l, 3, commonScenes)
-	l.passes(t, 3, program(t, "pmi1_common"), "foreign-limits")
-	l.passes(t, 6, program(t, "pmi1_common"), "spawn", realTempDir(t))
-	l.passes(t, 3, program(t, "pmi2"), "facts", "0", "3")
-	hydra(t, "-usize", "9", "-n", "3").passes(t, 3, program(t, "pmi1_common"), "facts", "0", "9", "1")
+	l.Passes(t, 3, program(t, "pmi1_common"), "foreign-limits")
+	l.Passes(t, 6, program(t, "pmi1_common"), "spawn", realTempDir(t))
+	l.Passes(t, 3, program(t, "pmi2"), "facts", "0", "3")
+	testenv.Hydra(t, "-usize", "9", "-n", "3").Passes(t, 3, program(t, "pmi1_common"), "facts", "0", "9", "1")
 }
 
 func TestFactsOfTheJob(t *testing.T) {
 	pmi1, pmi2 := program(t, "pmi1_common"), program(t, "pmi2")
-	muster(t, "-cliques", "2", "-usize", "9").passes(t, 4,
+	testenv.Muster(t, "-cliques", "2", "-usize", "9").Passes(t, 4,
 		"-n", "2", pmi1, "facts", "0", "9", "2", ":", pmi1, "facts", "1", "9", "2", ":", pmi2, "facts", "2", "2")
 }
 
 func TestMapTooLongForMPILibraries(t *testing.T) {
-	muster(t, "-cliques", "2").passes(t, 170,
+	testenv.Muster(t, "-cliques", "2").Passes(t, 170,
 		"-n", "168", program(t, "pmi1_common"), "facts", "0", "-1", "2", ":", "-n", "2", program(t, "pmi2"), "facts", "1", "85")
 }
 
 func TestGetsAndPutsNeedNoConnection(t *testing.T) {
-	muster(t, "-n", "3").passes(t, 3, program(t, "pmi1_muster"), "cut-off")
+	testenv.Muster(t, "-n", "3").Passes(t, 3, program(t, "pmi1_muster"), "cut-off")
 }
 
 func TestARankOutOfDescriptorsAsksTheServer(t *testing.T) {
-	muster(t, "-n", "3").passes(t, 3, program(t, "pmi1_muster"), "no-descriptors")
+	testenv.Muster(t, "-n", "3").Passes(t, 3, program(t, "pmi1_muster"), "no-descriptors")
 }
 
 func TestAFenceHoldsUpNoOtherThread(t *testing.T) {
-	muster(t, "-n", "2").passes(t, 2, program(t, "pmi2"), "work-during-fence")
+	testenv.Muster(t, "-n", "2").Passes(t, 2, program(t, "pmi2"), "work-during-fence")
 }
 
 func TestMusterInsideAJobOfIntelsHydraIsStillSpokenToInPMI2(t *testing.T) {
 	t.Setenv("I_MPI_HYDRA_UUID", "1")
-	muster(t, "-n", "2").passes(t, 2, program(t, "pmi2"), "attributes")
-	muster(t, "-pmi-port", "-n", "2").passes(t, 2, program(t, "pmi2"), "attributes")
+	testenv.Muster(t, "-n", "2").Passes(t, 2, program(t, "pmi2"), "attributes")
+	testenv.Muster(t, "-pmi-port", "-n", "2").Passes(t, 2, program(t, "pmi2"), "attributes")
 }
 
 func TestTwoProgramsInARowShareTheConnection(t *testing.T) {
-	muster(t, "-n", "2", "sh", "-c", `"$1" exchange && "$2" ring && "$1" names`, "sh").
-		passes(t, 6, program(t, "pmi1_common"), program(t, "pmi2"))
+	testenv.Muster(t, "-n", "2", "sh", "-c", `"$1" exchange && "$2" ring && "$1" names`, "sh").
+		Passes(t, 6, program(t, "pmi1_common"), program(t, "pmi2"))
 }
 
 func TestAbort(t *testing.T) {
 	pmi1, pmi2 := program(t, "pmi1_common"), program(t, "pmi2")
 	for name, test := range map[string]struct {
-		launcher launcher
+		launcher testenv.Launcher
 		command  []string
 		status   int
 	}{
 		"alone":            {nil, []string{pmi1, "abort", "7"}, 7},
 		"never a success":  {nil, []string{pmi1, "abort", "256"}, 1},
-		"PMI-1":            {muster(t, "-n", "3"), []string{pmi1, "abort", "7"}, 7},
-		"PMI-2":            {muster(t, "-n", "3"), []string{pmi2, "abort"}, 1},
-		"during a barrier": {muster(t, "-n", "2"), []string{program(t, "pmi1_muster"), "abort-in-barrier", t.TempDir() + "/seen"}, 7},
+		"PMI-1":            {testenv.Muster(t, "-n", "3"), []string{pmi1, "abort", "7"}, 7},
+		"PMI-2":            {testenv.Muster(t, "-n", "3"), []string{pmi2, "abort"}, 1},
+		"during a barrier": {testenv.Muster(t, "-n", "2"), []string{program(t, "pmi1_muster"), "abort-in-barrier", t.TempDir() + "/seen"}, 7},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if text, status := test.launcher.run(t, test.command...); status != test.status || strings.Count(text, "out of cheese") != 1 {
+			if text, status := test.launcher.Run(t, test.command...); status != test.status || strings.Count(text, "out of cheese") != 1 {
 				t.Errorf("want status %d and the message once; got %d and:\n%s", test.status, status, text)
 			}
 		})
 	}
 	t.Run("hydra", func(t *testing.T) {
 		// Hydra does not always pass on the last output of a job that it ends.
-		if text, status := hydra(t, "-n", "3").run(t, pmi1, "abort", "7"); status != 7 {
+		if text, status := testenv.Hydra(t, "-n", "3").Run(t, pmi1, "abort", "7"); status != 7 {
 			t.Errorf("got status %d and:\n%s", status, text)
 		}
 	})

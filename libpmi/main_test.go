@@ -3,7 +3,6 @@ package libpmi_test
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,13 +11,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/muster/muster/internal/testenv"
 )
-
-// patience bounds whatever would hang if a test failed.
-const patience = time.Minute
 
 func TestMain(m *testing.M) {
 	// The tests may themselves have been started by a process manager, or by a make with settings of its own.
@@ -121,43 +116,5 @@ func TestTheProgramsAreSanitized(t *testing.T) {
 	symbols := mustRun(t, testenv.RequireTool(t, "nm"), program(t, "lib/libpmi.so.0"))
 	if !strings.Contains(symbols, "__asan_") && !strings.Contains(symbols, "__tsan_") {
 		t.Error("the Makefile did not pass the sanitizers' flags on")
-	}
-}
-
-// A launcher is the start of a command line. The empty one runs a program alone.
-type launcher []string
-
-func muster(t *testing.T, options ...string) launcher {
-	return append(launcher{testenv.Mpiexec(t)}, options...)
-}
-
-func hydra(t *testing.T, options ...string) launcher {
-	path := testenv.RequireTool(t, "mpiexec.hydra")
-	if !testenv.Isolated() {
-		testenv.Missing(t, "Hydra listens on every interface, and the tests have no network namespace of their own")
-	}
-	return append(launcher{path}, options...)
-}
-
-// run returns a job's output and exit status.
-func (l launcher) run(t *testing.T, command ...string) (text string, status int) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	line := slices.Concat(l, command)
-	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
-	cmd.WaitDelay = time.Second
-	printed, err := cmd.CombinedOutput()
-	if cmd.ProcessState == nil {
-		t.Fatal(err)
-	}
-	return string(printed), cmd.ProcessState.ExitCode()
-}
-
-// passes checks that so many ranks get to the end of their program.
-func (l launcher) passes(t *testing.T, ranks int, command ...string) {
-	t.Helper()
-	if text, status := l.run(t, command...); status != 0 || strings.Count(text, "passed\n") != ranks {
-		t.Errorf("%s: want %d ranks to pass; got status %d and:\n%s", command, ranks, status, text)
 	}
 }

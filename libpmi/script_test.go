@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/testenv"
 )
 
 // A step is one request that a scripted server awaits, and what it does then.
@@ -39,7 +41,7 @@ func frame(body string) string { return fmt.Sprintf("%6d%s", len(body), body) }
 func (s script) check(t *testing.T) {
 	t.Helper()
 	server, client := socketPair(t)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
 	var printed bytes.Buffer
 	puppet := exec.CommandContext(ctx, program(t, "puppet"), strings.Fields(s.calls)...)
@@ -73,7 +75,7 @@ func socketPair(t *testing.T) (*net.UnixConn, *os.File) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { server.Close(); client.Close() })
-	if err := server.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := server.SetDeadline(time.Now().Add(testenv.Patience)); err != nil {
 		t.Fatal(err)
 	}
 	return server.(*net.UnixConn), client

@@ -110,7 +110,9 @@ func complete(t *testing.T, setup, shell string, args ...string) {
 	// Keys that come before the prompt would not reach the line editor. The prompt ends in a byte that nothing else prints.
 	screen := bufio.NewReader(terminal)
 	enter := func(keys string) string {
-		fmt.Fprint(terminal, keys+"\n")
+		if _, err := fmt.Fprintln(terminal, keys); err != nil {
+			t.Fatal(err)
+		}
 		shown, err := screen.ReadString('\x1f')
 		if err != nil {
 			t.Fatalf("after %q: %v\n%s", keys, err, shown)

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/pmi"
 )
 
@@ -63,7 +64,7 @@ func listen(t *testing.T) func() *script {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	check(t, err)
 	t.Cleanup(func() { listener.Close() })
-	check(t, listener.SetDeadline(time.Now().Add(patience)))
+	check(t, listener.SetDeadline(time.Now().Add(testenv.Patience)))
 	t.Setenv("PMI_PORT", listener.Addr().String())
 	t.Setenv("PMI_ID", "4711")
 	return func() *script {
@@ -114,7 +115,7 @@ func TestSessionOnAPortLeavesNothingBehind(t *testing.T) {
 		t.Errorf("%d descriptors are open, want %d", after, before)
 	}
 	stacks := make([]byte, 1<<20)
-	for deadline := time.Now().Add(patience); ; runtime.Gosched() { // a goroutine's end is no event to wait for
+	for deadline := time.Now().Add(testenv.Patience); ; runtime.Gosched() { // a goroutine's end is no event to wait for
 		all := string(stacks[:runtime.Stack(stacks, true)])
 		if !strings.Contains(all, "muster/pmi.") {
 			break

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/internal/snapshot"
+	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/pmi"
 )
 
@@ -32,7 +33,7 @@ func FuzzReplies(f *testing.F) {
 			_, _ = io.WriteString(s.conn, replies)
 			_ = s.conn.(*net.UnixConn).CloseWrite()
 		}()
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 		defer cancel()
 		ended := func(value string, err error) {
 			t.Helper()

@@ -6,19 +6,13 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/pmi"
 )
-
-// patience bounds whatever would hang if a test failed.
-const patience = time.Minute
 
 // TestMain also serves as a rank: "pmi.test as-rank SCENE ARGS...".
 func TestMain(m *testing.M) {
@@ -42,7 +36,7 @@ type rank struct {
 
 func play(scene string, args []string) {
 	log.SetFlags(log.Lshortfile)
-	ctx, cancel := context.WithTimeout(context.Background(), patience/2)
+	ctx, cancel := context.WithTimeout(context.Background(), testenv.Patience/2)
 	defer cancel()
 	r := &rank{ctx: ctx, args: args}
 	r.init()
@@ -88,21 +82,6 @@ func (r *rank) has(key, want string) {
 
 func (r *rank) next() int { return (r.Rank() + 1) % r.Size() }
 
-// A launcher is the start of a command line. The empty one runs a program alone.
-type launcher []string
-
-func muster(t *testing.T, options ...string) launcher {
-	return append(launcher{testenv.Mpiexec(t)}, options...)
-}
-
-func hydra(t *testing.T, options ...string) launcher {
-	path := testenv.RequireTool(t, "mpiexec.hydra")
-	if !testenv.Isolated() {
-		testenv.Missing(t, "Hydra listens on every interface, and the tests have no network namespace of their own")
-	}
-	return append(launcher{path}, options...)
-}
-
 func self() string {
 	path, err := filepath.Abs(os.Args[0])
 	if err != nil {
@@ -111,26 +90,5 @@ func self() string {
 	return path
 }
 
-// run plays a scene, and returns the job's output and exit status.
-func (l launcher) run(t *testing.T, scene ...string) (output string, status int) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	line := append(append(l[:len(l):len(l)], self(), "as-rank"), scene...)
-	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
-	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
-	cmd.WaitDelay = time.Second
-	text, err := cmd.CombinedOutput()
-	if cmd.ProcessState == nil {
-		t.Fatal(err)
-	}
-	return string(text), cmd.ProcessState.ExitCode()
-}
-
-// passes checks that so many ranks get to the end of a scene.
-func (l launcher) passes(t *testing.T, ranks int, scene ...string) {
-	t.Helper()
-	if output, status := l.run(t, scene...); status != 0 || strings.Count(output, "passed\n") != ranks {
-		t.Errorf("%s: want %d ranks to pass; got status %d and:\n%s", scene, ranks, status, output)
-	}
-}
+// playing returns the command of a rank that plays a scene.
+func playing(scene ...string) []string { return append([]string{self(), "as-rank"}, scene...) }

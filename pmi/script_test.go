@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/pmi"
 )
 
@@ -34,7 +35,7 @@ func check(t *testing.T, err error) {
 
 func scriptOn(t *testing.T, conn net.Conn) *script {
 	t.Cleanup(func() { conn.Close() })
-	check(t, conn.SetDeadline(time.Now().Add(patience)))
+	check(t, conn.SetDeadline(time.Now().Add(testenv.Patience)))
 	return &script{t: t, conn: conn, reader: bufio.NewReader(conn)}
 }
 
@@ -104,7 +105,7 @@ type call struct {
 }
 
 func start(t *testing.T, work func(context.Context) error) call {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	t.Cleanup(cancel)
 	c := call{t, cancel, make(chan error, 1)}
 	go func() { c.result <- work(ctx) }()
