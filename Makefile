@@ -23,11 +23,11 @@ HAVE_PMIX := $(shell $(CC) $(PMIX_CFLAGS) -include pmix_server.h -E -x c /dev/nu
 WITH_PMIX = CGO_ENABLED=1 CGO_CFLAGS='-O2 $(PMIX_CFLAGS)'
 
 # The linter is built outside this module, so that its dependencies never become the product's.
-LINT_VERSION = v2.15.0
+LINT_VERSION = v2.12.2
 LINT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # Go knows better than make what is out of date, so its targets always run.
-.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries helper install install-libraries install-helper dist demo test bench fuzz soak race vet linter lint clean
+.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries helper install install-libraries install-helper dist demo test bench fuzz soak race vet lint clean
 .DELETE_ON_ERROR:
 
 all: $(BIN)/mpiexec $(BIN)/mpirun $(BIN)/pmiserv libraries helper
@@ -112,8 +112,6 @@ vet:
 ifdef HAVE_PMIX
 	$(WITH_PMIX) $(GO) vet -tags pmix ./cmd/muster-pmix
 endif
-
-linter: $(LINT)
 
 lint: $(LINT)
 	CGO_ENABLED=0 $(LINT) run --allow-parallel-runners ./...

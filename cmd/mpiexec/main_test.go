@@ -62,7 +62,7 @@ func runScripts(t *testing.T, dir string, prepare func(*testscript.Env)) {
 }
 
 func TestMpiexecImportsNothingThatSlowsItsStart(t *testing.T) {
-	output, err := exec.Command("go", "list", "-deps", ".").Output()
+	output, err := exec.Command("go", "list", "-buildvcs=false", "-deps", ".").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
