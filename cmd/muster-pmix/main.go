@@ -84,8 +84,13 @@ func (h *helper) startLibrary(path string) error {
 	if err := os.Setenv("PMIX_MCA_gds", "hash"); err != nil {
 		return err
 	}
+	// The joins of one host share h.folder, and libpmix maps a file of a fixed name, hwloc.sm, that is full of its pointers.
+	own, err := os.MkdirTemp(h.folder, "server-")
+	if err != nil {
+		return err
+	}
 	info, count := memory.infos([]entry{
-		{C.PMIX_SERVER_TMPDIR, h.folder}, {C.PMIX_SYSTEM_TMPDIR, h.folder}, {C.PMIX_HOSTNAME, h.host},
+		{C.PMIX_SERVER_TMPDIR, own}, {C.PMIX_SYSTEM_TMPDIR, own}, {C.PMIX_HOSTNAME, h.host},
 		{C.PMIX_SERVER_NSPACE, pmix.ServerName}, {C.PMIX_SERVER_RANK, rank(0)},
 		{C.PMIX_SERVER_SHARE_TOPOLOGY, true}, // so that each rank need not probe the hardware
 	})

@@ -22,6 +22,15 @@ func TestJoinRunsOpenMPI(t *testing.T) {
 			first := s.start(join + "0 " + probe + " fail 7")
 			s.run(join + "1 " + probe + " fail 7").ends(7)
 			first.ends(7).says("rank 1 .*abort")
+
+			// Where libpmix maps the hardware's description from a file, two helpers that wrote the same one would crash.
+			s.write("count", probe+` hold held & until [ -s held ]; do sleep .05; done
+find "$OMPI_MCA_btl_sm_backing_directory" -name hwloc.sm | wc -l; wait`)
+			counter := s.start("pmiserv join -job m -n 2 -pmix sh count " + probe)
+			s.start("pmiserv join -job m -n 2 " + probe + " hold held")
+			if files := counter.prints(`(\d+)\n`)[1]; files == "1" {
+				t.Error("the helpers of two joins share one hwloc.sm")
+			}
 		})
 	}
 }

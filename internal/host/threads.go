@@ -2,7 +2,6 @@ package host
 
 import (
 	"runtime"
-	"strings"
 	"sync"
 )
 
@@ -20,10 +19,4 @@ func ReserveThreads(count int) {
 		})
 	}
 	released.Wait()
-}
-
-// LacksThreads reports whether the stderr of a Go program says that it has crashed for want of a thread. No reserve can
-// save one that starts when the limit on processes is all but reached.
-func LacksThreads(stderr string) bool {
-	return strings.Contains(stderr, "runtime: failed to create new OS thread")
 }

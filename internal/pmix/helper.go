@@ -1,7 +1,6 @@
 package pmix
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -107,11 +106,10 @@ func StartHelper(loop *ioloop.Loop, how Launch, events HelperEvents) (*Helper, e
 	}
 	ours, theirs := os.NewFile(uintptr(ends[0]), "helper"), os.NewFile(uintptr(ends[1]), "node")
 	defer theirs.Close()
-	said := new(lastLine)
+	said := new(lastWords)
 	command := &exec.Cmd{
 		Path: how.Path, Args: []string{helperName, how.Library, how.Folder, how.Host}, Stdin: theirs, Stderr: said,
-		Env:         append(os.Environ(), "GOTRACEBACK=none"), // or a crash's last line would be a register
-		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},      // out of the way of Ctrl-C
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // out of the way of Ctrl-C
 	}
 	if how.Program != nil {
 		program, err := inMemory(how.Program)
@@ -184,21 +182,3 @@ func (h *Helper) Received(message any) { h.receive(message) }
 
 // Closed is part of [link.Handler]. The helper exits when it sees that, if it has not already.
 func (*Helper) Closed(error) {}
-
-// lastLine keeps the last line that is written to it, for a message.
-type lastLine struct{ text []byte }
-
-func (l *lastLine) Write(data []byte) (int, error) {
-	const most = 300
-	l.text = append(l.text, data...)
-	l.text = l.text[max(0, len(l.text)-most):]
-	return len(data), nil
-}
-
-func (l *lastLine) String() string {
-	text := bytes.TrimSpace(l.text)
-	if len(text) == 0 {
-		return ""
-	}
-	return ": " + string(text[bytes.LastIndexByte(text, '\n')+1:])
-}

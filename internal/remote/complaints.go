@@ -5,8 +5,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/muster/muster/internal/host"
 )
 
@@ -48,19 +46,13 @@ func (c *complaints) add(raw string) {
 	case c.crashed, line == "", strings.HasPrefix(line, "Warning: Permanently added"), strings.HasPrefix(line, "debug"):
 	case c.begun && host.LacksThreads(line):
 		c.fromSSH, c.others, c.crashed = nil, []string{"its agent reached the host's limit of processes (ulimit -u or pids.max)"}, true
-	case c.begun && startsCrash(line):
+	case c.begun && host.StartsCrash(line):
 		c.fromSSH, c.others, c.crashed = nil, []string{line}, true
 	case !c.begun && strings.HasSuffix(raw, "\r"):
 		c.fromSSH = lastLines(c.fromSSH, line)
 	default:
 		c.others = lastLines(c.others, line)
 	}
-}
-
-// startsCrash knows the first words of Go's runtime, such as "SIGQUIT: quit".
-func startsCrash(line string) bool {
-	kind, _, _ := strings.Cut(line, ": ")
-	return kind == "panic" || kind == "fatal error" || unix.SignalNum(kind) != 0
 }
 
 func lastLines(lines []string, line string) []string {
