@@ -103,12 +103,12 @@ soak:
 	CGO_ENABLED=0 $(GO) test ./soak -count=1 -v -timeout 0 -jobs $(JOBS) -seed $(SEED) -only $(ONLY)
 
 # SKIP is a pattern for `go test -skip`.
+PACKAGES = ./...
 race:
-	CGO_ENABLED=1 $(GO) test -count=1 -race -skip '$(SKIP)' ./...
+	CGO_ENABLED=1 $(GO) test -count=1 -race -skip '$(SKIP)' $(PACKAGES)
 
 vet:
-	CGO_ENABLED=0 GOARCH=amd64 $(GO) vet ./...
-	CGO_ENABLED=0 GOARCH=arm64 $(GO) vet ./...
+	for architecture in $(ARCHITECTURES); do CGO_ENABLED=0 GOARCH=$$architecture $(GO) vet ./... || exit; done
 ifdef HAVE_PMIX
 	$(WITH_PMIX) $(GO) vet -tags pmix ./cmd/muster-pmix
 endif
