@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
@@ -118,7 +119,8 @@ func (s *simulation) beHost(login, node int) error {
 	} else if err == nil {
 		err = h.playBranch()
 	}
-	if errors.Is(err, io.EOF) {
+	// The host above hangs up when it has heard enough. If that was too soon, mpiexec fails.
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) {
 		return nil
 	}
 	return err

@@ -87,7 +87,7 @@ func (s *simulation) run() (readings [phases]reading) {
 		readings[phase], before = s.read(top.Process.Pid, before)
 		close(s.passed[phase])
 	}
-	check(s.t, <-ended)
+	check(s.t, errors.Join(<-ended, context.Cause(ctx)))
 	s.running.Wait()
 	check(s.t, context.Cause(ctx))
 	for i, h := range s.path { // the last round trip
