@@ -111,8 +111,9 @@ agent='readlink /proc/$PPID/exe | grep -q ^$0 && exec ./openmpi'
 step "ssh sends Muster and its helper"
 ends 0 $ann $only_here -hosts node1,node2 sh -c "$agent" /var/tmp/muster-60590.
 prints "${apart[@]}"
-ends 0 $ann $only_here -no-ship -hosts node1,node2 ./mpich
-prints "${apart[@]}"
+# This task sends no messages: after some between hosts, MPICH 4.0 may hang in MPI_Finalize.
+ends 0 $ann $only_here -no-ship -hosts node1,node2 ./mpich attributes
+prints 'rank '{0,1}': appnum 0, universe -1'
 
 step "so does Slurm, to the folder that each node can run it from"
 on node2 sh -c 'mount -o remount,noexec /var/tmp; mount -o remount,exec /dev/shm'
