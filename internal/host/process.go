@@ -22,7 +22,7 @@ type Family map[int][]Process
 // ReadFamily reads the whole table, since not every kernel has /proc/PID/task/TID/children. It leaves out the processes
 // that are spared, and so all below them. Spared may be nil.
 func ReadFamily(spared func(Process) bool) Family {
-	if !OwnsProc() {
+	if !ownsProc() {
 		return nil
 	}
 	pids, _ := NumbersIn("/proc") // with none, only process groups can be reached
@@ -35,8 +35,8 @@ func ReadFamily(spared func(Process) bool) Family {
 	return family
 }
 
-// OwnsProc is false under another pid namespace's /proc, whose numbers would name the wrong processes.
-func OwnsProc() bool {
+// ownsProc is false under another pid namespace's /proc, whose numbers would name the wrong processes.
+func ownsProc() bool {
 	self, _ := os.Readlink("/proc/self")
 	return self == strconv.Itoa(os.Getpid())
 }

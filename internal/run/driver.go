@@ -39,8 +39,8 @@ func (d *Driver) Step(event job.Event) {
 	d.Stepped(before, d.latest)
 }
 
-// Later has the loop advance the job, for a caller that the job's effects could call back into.
-func (d *Driver) Later(event job.Event) {
+// later has the loop advance the job, for a caller that the job's effects could call back into.
+func (d *Driver) later(event job.Event) {
 	d.Loop.Defer(func() { d.Step(event) })
 }
 

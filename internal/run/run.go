@@ -87,7 +87,7 @@ func newRun(command string, process *node.Process, what spec.Job, plan place.Pla
 
 func (r *run) reported(node int, report msg.Report) {
 	if !r.show(node, report) && !r.names.takes(node, report) {
-		r.driver.Later(job.Reported{Node: node, Report: report})
+		r.driver.later(job.Reported{Node: node, Report: report})
 	}
 }
 

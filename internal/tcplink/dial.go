@@ -96,7 +96,7 @@ func Cause(err error) error {
 }
 
 func (d Dialer) try(ctx context.Context, config *tls.Config) (Connection, error) {
-	ctx, cancel := context.WithTimeout(ctx, HandshakeTime)
+	ctx, cancel := context.WithTimeout(ctx, handshakeTime)
 	defer cancel()
 	dialer := net.Dialer{KeepAlive: -1, Control: func(_, address string, socket syscall.RawConn) error {
 		if to, _ := netip.ParseAddrPort(address); config == nil && !to.Addr().IsLoopback() {

@@ -16,8 +16,8 @@ import (
 const (
 	// MaxSeats is as many as are worth having: each handshake takes memory while it lasts.
 	MaxSeats = 512
-	// HandshakeTime is what a connection has to prove itself.
-	HandshakeTime = 10 * time.Second
+	// handshakeTime is what a connection has to prove itself.
+	handshakeTime = 10 * time.Second
 	// fairChance is what it has when the lobby is full, if it has sent anything. Without it, a crowd of true clients
 	// would push each other out.
 	fairChance = 500 * time.Millisecond
@@ -62,7 +62,7 @@ func (l *Lobby) AcceptAll(admit func(Connection)) {
 		}
 		l.takeSeat()
 		v := &visitor{conn: conn, arrived: time.Now()}
-		_ = conn.SetDeadline(v.arrived.Add(HandshakeTime)) // fails only once it is closed
+		_ = conn.SetDeadline(v.arrived.Add(handshakeTime)) // fails only once it is closed
 		l.mutex.Lock()
 		place := l.visitors.PushBack(v)
 		l.mutex.Unlock()
