@@ -57,6 +57,7 @@ type session struct {
 	bin, work string
 	user      *syscall.Credential
 	wrapper   []string
+	patience  time.Duration // for one command
 
 	started        *exec.Cmd
 	stdout, stderr strings.Builder
@@ -104,7 +105,7 @@ func (s *session) start(args []string) {
 func (s *session) finish(args []string) {
 	var hung []process
 	killed := make(chan struct{})
-	watchdog := time.AfterFunc(patience, func() {
+	watchdog := time.AfterFunc(s.patience, func() {
 		hung = s.remains()
 		killAll(hung)
 		close(killed)
@@ -117,7 +118,7 @@ func (s *session) finish(args []string) {
 	_, _ = fmt.Fprint(s.ts.Stderr(), s.stderr.String())
 	s.ts.Check(err)
 	if hung != nil {
-		s.ts.Fatalf("still running after %v: %v", patience, hung)
+		s.ts.Fatalf("still running after %v: %v", s.patience, hung)
 	}
 	if strings.Contains(s.stderr.String(), "WARNING: DATA RACE") { // one in the keeper does not change the status
 		s.ts.Fatalf("the race detector found a race")
@@ -256,4 +257,8 @@ func (s *session) limitResources(args []string) {
 		s.t.Skip("the race detector needs more than any cap allows")
 	}
 	s.wrapper = []string{"limit", "cpu-seconds", args[1], "limit", "megabytes", args[0], "env"}
+	// The cap bounds the work. The clock must leave room for all of it, even on busy CPUs.
+	cpu, err := time.ParseDuration(args[1] + "s")
+	s.ts.Check(err)
+	s.patience = patience + 2*cpu
 }

@@ -52,7 +52,7 @@ func runScripts(t *testing.T, dir string, prepare func(*testscript.Env)) {
 		RequireUniqueNames:  true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", bin+":"+env.Getenv("PATH"))
-			s := &session{t: env.T().(testing.TB), bin: bin, work: env.WorkDir}
+			s := &session{t: env.T().(testing.TB), bin: bin, work: env.WorkDir, patience: patience}
 			env.Values[sessionKey{}] = s
 			env.Defer(s.killRemains)
 			prepare(env)
