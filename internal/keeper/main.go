@@ -19,12 +19,14 @@ import (
 
 const (
 	processName = "muster-keeper"
+	// keeperFlag, and not the name, makes a keeper: an emulator may replace the name, and each keeper would then start one more.
+	keeperFlag = "--muster-keeper"
 	// processors is its GOMAXPROCS. A forking thread keeps one while it waits, and so for a while do the reader and the reaper.
 	processors = maxForkers + 2
 )
 
 // Invoked reports whether this process was started as a keeper or as its stub, and so must call Main.
-func Invoked() bool { return (len(os.Args) == 3 && os.Args[0] == processName) || isStub() }
+func Invoked() bool { return (len(os.Args) == 4 && os.Args[1] == keeperFlag) || isStub() }
 
 // A keeper is the state of the keeper process.
 type keeper struct {
@@ -53,8 +55,8 @@ func Main() int {
 	if isStub() {
 		return stub()
 	}
-	orders, err := takeDescriptor(os.Args[1])
-	notices, noticesErr := takeDescriptor(os.Args[2])
+	orders, err := takeDescriptor(os.Args[2])
+	notices, noticesErr := takeDescriptor(os.Args[3])
 	k := &keeper{
 		notices: notices, starts: make(chan start, Window), exit: make(chan Processes, 1),
 		ids: map[int]ID{}, pids: map[ID]int{}, forking: map[ID]bool{}, replaceable: map[ID]bool{}, early: map[int]change{},
@@ -84,8 +86,8 @@ func takeDescriptor(number string) (int, error) {
 }
 
 func (k *keeper) prepare() (err error) {
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return os.NewSyscallError("prctl", err)
+	if err := adoptOrphans(); err != nil {
+		return err
 	}
 	if comm, err := unix.Open("/proc/self/comm", unix.O_WRONLY|unix.O_CLOEXEC, 0); err == nil { // ps would show "exe"
 		_, _ = unix.Write(comm, []byte(processName))

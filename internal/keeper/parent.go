@@ -26,8 +26,8 @@ type Parent struct {
 
 // NewParent makes this process a subreaper.
 func NewParent() (*Parent, error) {
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return nil, os.NewSyscallError("prctl", err)
+	if err := adoptOrphans(); err != nil {
+		return nil, err
 	}
 	p := &Parent{own: map[int]bool{}, spared: map[int]bool{}, sparedGroups: map[int]bool{}}
 	if hasChildren() { // as after `x & exec mpiexec`
@@ -87,7 +87,8 @@ func (p *Parent) fork(orders, notices int) (pid, stderr int, err error) {
 		return 0, 0, err
 	}
 	defer closeAll(pipe[1:])
-	pid, err = syscall.ForkExec("/proc/self/exe", []string{processName, strconv.Itoa(orders), strconv.Itoa(notices)}, &syscall.ProcAttr{
+	args := []string{processName, keeperFlag, strconv.Itoa(orders), strconv.Itoa(notices)}
+	pid, err = syscall.ForkExec("/proc/self/exe", args, &syscall.ProcAttr{
 		Env:   spec.Env(os.Environ()).With("GOMAXPROCS", strconv.Itoa(processors)),
 		Files: []uintptr{0, closedInChild, uintptr(pipe[1])},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},

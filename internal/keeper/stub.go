@@ -16,11 +16,14 @@ import (
 )
 
 // Go's fork runs no code of ours in the child, so a rank that needs a prctl starts as this program, and execs its own.
-// The arguments are: the name, whether to hold, a descriptor for the errno of the exec, the path, and the rank's arguments.
+// The arguments are: stubFlag, whether to hold, a descriptor for the errno of the exec, the path, and the rank's arguments.
 
-const stubName = "muster-stub"
+const (
+	stubName = "muster-stub"
+	stubFlag = "--muster-stub"
+)
 
-func isStub() bool { return len(os.Args) > 4 && os.Args[0] == stubName }
+func isStub() bool { return len(os.Args) > 5 && os.Args[1] == stubFlag }
 
 // Yama forgets its exception, and Linux the parent-death signal, if any other thread than the main one execs.
 func init() { //nolint:gochecknoinits // only here can main be tied to that thread
@@ -36,7 +39,7 @@ func forkStub(p Program, attributes *syscall.ProcAttr) (pid int, err error) {
 	}
 	outcome := os.NewFile(uintptr(ends[0]), "stub")
 	defer outcome.Close()
-	args := slices.Concat([]string{stubName, strconv.FormatBool(p.Held), strconv.Itoa(len(attributes.Files)), p.Path}, p.Args)
+	args := slices.Concat([]string{stubName, stubFlag, strconv.FormatBool(p.Held), strconv.Itoa(len(attributes.Files)), p.Path}, p.Args)
 	attributes.Files = append(attributes.Files, uintptr(ends[1]))
 	pid, err = syscall.ForkExec("/proc/self/exe", args, attributes)
 	if closeAll(ends[1:]); err != nil {
@@ -61,13 +64,13 @@ func awaitStop(pid int) {
 }
 
 func stub() int {
-	outcome, err := takeDescriptor(os.Args[2])
+	outcome, err := takeDescriptor(os.Args[3])
 	_ = unix.Prctl(unix.PR_SET_PTRACER, unix.PR_SET_PTRACER_ANY, 0, 0, 0) // a kernel without Yama refuses, and needs none
-	if err == nil && os.Args[1] == "true" {
+	if err == nil && os.Args[2] == "true" {
 		err = stopAfterExec()
 	}
 	if err == nil {
-		err = tryAsScript(Program{Path: os.Args[3], Args: os.Args[4:]}, func(path string, args []string) error {
+		err = tryAsScript(Program{Path: os.Args[4], Args: os.Args[5:]}, func(path string, args []string) error {
 			return syscall.Exec(path, args, os.Environ())
 		})
 	}
