@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
@@ -73,6 +74,16 @@ func TestAJoinTakesNoOrderThatConcernsItsHost(t *testing.T) {
 	await[msg.Done](server)
 	server.hangUp()
 	join.ends(0).says(`\A\z`)
+}
+
+func TestAJoinEndsWhateverGraceTheServerGivesItsRanks(t *testing.T) {
+	const forever = 100 * time.Hour
+	s := newScene(t)
+	server, join := s.playServer()
+	server.launch()
+	server.send(msg.Stop{Signal: syscall.SIGCONT, Grace: forever, Status: 7})
+	server.hangUp()
+	join.ends(7)
 }
 
 func TestAJoinRefusesALaunchThatMakesNoSense(t *testing.T) {

@@ -83,8 +83,11 @@ func (j *joiner) Received(message any) {
 		if j.judge(cmp.Or(j.status, message.Status)) && message.Cause != "" {
 			j.console.Say("job " + j.joining.Job + ": " + message.Cause)
 		}
+		message.Grace = min(message.Grace, spec.DefaultGrace) // nothing else would end the ranks if the server were lost
 		j.order(message)
-	case msg.Mapped, msg.FenceDone, msg.WatchBarriers, msg.Answer, msg.Fetch, msg.Finish:
+	case msg.Finish:
+		j.order(msg.Finish{Job: message.Job, Grace: spec.DefaultGrace})
+	case msg.Mapped, msg.FenceDone, msg.WatchBarriers, msg.Answer, msg.Fetch:
 		j.order(message.(msg.Order)) // and no others: a server is trusted with the job, not with this host
 	}
 }
