@@ -12,7 +12,6 @@ import (
 
 // TestOverSSH runs each script of testdata/cluster on the head of a cluster of its own. See prelude.bash there.
 func TestOverSSH(t *testing.T) {
-	shedInheritance(t)
 	bin := installPrograms(t)
 	folder, err := filepath.Abs("testdata/cluster")
 	if err != nil {
@@ -38,7 +37,6 @@ func TestOverSSH(t *testing.T) {
 }
 
 func TestOverSSHOnATerminal(t *testing.T) {
-	shedInheritance(t)
 	shell := testenv.Cluster{Nodes: 2}.Command(t, "env", "PS1=ready> ", "setsid", "--ctty", "bash", "--norc", "--noediting", "-i")
 	term := startTerminal(t, installPrograms(t), shell)
 	const trapping = `mpiexec -hosts node1,node2 sh -c 'trap "echo got; exit" INT; echo up; while :; do sleep .01; done'`

@@ -4,12 +4,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -39,7 +36,6 @@ func TestMain(m *testing.M) {
 
 // TestScripts runs testdata/script. Its commands are listed in commands_test.go, and those of a rank in rank_test.go.
 func TestScripts(t *testing.T) {
-	shedInheritance(t)
 	runScripts(t, "testdata/script", func(*testscript.Env) {})
 }
 
@@ -73,24 +69,6 @@ func TestMpiexecImportsNothingThatSlowsItsStart(t *testing.T) {
 	for _, costly := range []string{"net/http", "testing"} {
 		if slices.Contains(imports, costly) {
 			t.Errorf("mpiexec imports %s", costly)
-		}
-	}
-}
-
-// shedInheritance keeps from mpiexec what the tests got from nohup, a shell's & or make's jobserver.
-func shedInheritance(t *testing.T) {
-	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
-		if signal.Ignored(sig) {
-			signal.Notify(make(chan os.Signal, 1), sig) // a signal that we catch is back to its default in a child
-		}
-	}
-	descriptors, err := os.ReadDir("/proc/self/fd")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, entry := range descriptors {
-		if fd, _ := strconv.Atoi(entry.Name()); fd > 2 {
-			syscall.CloseOnExec(fd)
 		}
 	}
 }

@@ -12,7 +12,6 @@ import (
 
 // TestOpenMPI runs testdata/openmpi with each Open MPI. What does not depend on its version is in testdata/script.
 func TestOpenMPI(t *testing.T) {
-	shedInheritance(t)
 	for _, library := range testenv.OpenMPIs(t) {
 		t.Run(library.Version, func(t *testing.T) {
 			runScripts(t, "testdata/openmpi", func(env *testscript.Env) { useOpenMPI(env.T().(testing.TB), library, env.Setenv) })
@@ -22,7 +21,6 @@ func TestOpenMPI(t *testing.T) {
 
 // TestOpenMPIOverSSH is like TestOverSSH. The first Open MPI also meets hosts that have no helper.
 func TestOpenMPIOverSSH(t *testing.T) {
-	shedInheritance(t)
 	folder, err := filepath.Abs("testdata")
 	if err != nil {
 		t.Fatal(err)

@@ -253,7 +253,6 @@ var onATerminal = map[string]func(*terminal){
 }
 
 func TestOnATerminal(t *testing.T) {
-	shedInheritance(t)
 	bin := installPrograms(t)
 	for name, story := range onATerminal {
 		t.Run(name, func(t *testing.T) {

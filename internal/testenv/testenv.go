@@ -4,9 +4,13 @@
 package testenv
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
+	"strconv"
+	"syscall"
 	"testing"
 )
 
@@ -15,7 +19,7 @@ import (
 // It starts the test binary again, so TestMain must deal with any other role of that binary first.
 func Main(m *testing.M) {
 	isolate()
-	if err := prepareBuilds(); err != nil {
+	if err := errors.Join(shedInheritance(), prepareBuilds()); err != nil {
 		fatal(err)
 	}
 	status := m.Run()
@@ -23,6 +27,23 @@ func Main(m *testing.M) {
 		fatal(err)
 	}
 	os.Exit(status)
+}
+
+// shedInheritance keeps from the tests' children what they got from nohup, a shell's &, make's jobserver or the fuzzer.
+// A child that held the fuzzer's pipes would hide the death of its worker.
+func shedInheritance() error {
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig) // a signal that we catch is back to its default in a child
+		}
+	}
+	descriptors, err := os.ReadDir("/proc/self/fd")
+	for _, entry := range descriptors {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > 2 {
+			syscall.CloseOnExec(fd)
+		}
+	}
+	return err
 }
 
 // RequireTool returns the path of a program that is not part of the project, or calls [Missing].
