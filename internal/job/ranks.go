@@ -207,6 +207,7 @@ func (j *Job) weighExit(g *group, number int) {
 		j.fail(failed(""))
 	case r.state == inited || (r.exit.unseen && r.state != finalized):
 		f := failed(" before finalize")
+		f.mayBeAbort = g.runsMPI && r.exit.code != 0
 		if r.exit == (exit{}) { // MPICH 5 finalizes in an exit handler, which _exit skips
 			f.doubt, f.until = awaitingGroup, j.now.Add(j.spec.Grace)
 		}

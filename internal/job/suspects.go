@@ -25,6 +25,7 @@ type failure struct {
 
 	othersRunOn bool
 	isDeath     bool // the rank is gone, and the others could run on without it
+	mayBeAbort  bool // of some of a world's ranks, which MPICH announces itself and carries out by exit
 	isFault     bool // not the program's doing, so it counts even when the ranks are gone
 
 	doubt doubt

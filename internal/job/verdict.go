@@ -45,7 +45,7 @@ func (j *Job) condemn(f failure) {
 	isFirst := j.decide(f.status, f.cause)
 	failsFast := j.spec.FailFast || (j.willRestart() && !j.spec.Survive)
 	if survives := j.spec.Survive && f.isDeath; survives || (f.othersRunOn && !failsFast) {
-		if isFirst {
+		if isFirst && !f.mayBeAbort {
 			j.notify(f.cause)
 		}
 		if survives {

@@ -145,6 +145,14 @@ static void fail(const char *code)
 	MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* The last rank aborts only itself. */
+static void abort_alone(void)
+{
+	MPI_Barrier(MPI_COMM_WORLD);
+	if (rank == size - 1)
+		MPI_Abort(MPI_COMM_SELF, 8);
+}
+
 /* Rank 1 and the others each wait for what never comes. */
 static void deadlock(void)
 {
@@ -188,6 +196,8 @@ int main(int argc, char **argv)
 		hold(argv[2]);
 	else if (strcmp(task, "fail") == 0)
 		fail(argv[2]);
+	else if (strcmp(task, "abort-alone") == 0)
+		abort_alone();
 	else if (strcmp(task, "deadlock") == 0)
 		deadlock();
 	else
