@@ -89,9 +89,13 @@ func TestAJoinEndsWhateverGraceTheServerGivesItsRanks(t *testing.T) {
 func TestAJoinRefusesALaunchThatMakesNoSense(t *testing.T) {
 	s := newScene(t)
 	for _, launch := range []msg.Launch{
-		{Size: 2, Ranks: []int{2}, Space: "s"},
-		{Size: 2, Ranks: []int{-1}, Space: "s"},
-		{Size: 3, Ranks: []int{0}, Space: "s"},
+		{Size: 2, Ranks: []int{2}, Turns: []int{0}},
+		{Size: 2, Ranks: []int{-1}, Turns: []int{0}},
+		{Size: 3, Ranks: []int{0}, Turns: []int{0}},
+		{Size: 2, Ranks: []int{0}},
+		{Size: 2, Ranks: []int{0}, Turns: []int{-1}},
+		{Size: 2, Ranks: []int{0}, Turns: []int{0}, Neighbors: 3},
+		{Size: 2, Ranks: []int{0}, Turns: []int{0}, Neighbors: -1},
 	} {
 		server, join := s.playServer()
 		server.send(launch)

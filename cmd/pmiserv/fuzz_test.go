@@ -48,12 +48,15 @@ func FuzzCommandLine(f *testing.F) {
 // FuzzServerOfAJoin has a server say anything at all to a real join, and hang up. The join must end, and in good order.
 func FuzzServerOfAJoin(f *testing.F) {
 	anymsg.AddSeeds(f, 8)
+	sceneOf(f) // builds the commands, which may take longer than the fuzzer allows one input
 	f.Fuzz(func(t *testing.T, data []byte) {
 		script := anymsg.Script(data)
 		server, join := sceneOf(t).playServer()
 		if script.Choose(4) == 0 {
 			launch := anymsg.Next[msg.Launch](&script)
-			launch.Size = 2
+			if launch.Size = 2; script.Choose(2) == 0 { // few would be accepted otherwise
+				launch.Ranks, launch.Turns = []int{1}, []int{0}
+			}
 			server.send(launch)
 		} else {
 			server.launch()

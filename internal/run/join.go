@@ -23,6 +23,9 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
+// stopRanks is the one way in which a join stops its ranks. With a server's own signal and grace they might never end.
+var stopRanks = msg.Stop{Signal: unix.SIGTERM, Grace: spec.DefaultGrace}
+
 // A joiner is a node that has dialled its job. Its ranks' streams and signals stay on its own side.
 type joiner struct {
 	*foreground
@@ -83,8 +86,7 @@ func (j *joiner) Received(message any) {
 		if j.judge(cmp.Or(j.status, message.Status)) && message.Cause != "" {
 			j.console.Say("job " + j.joining.Job + ": " + message.Cause)
 		}
-		message.Grace = min(message.Grace, spec.DefaultGrace) // nothing else would end the ranks if the server were lost
-		j.order(message)
+		j.order(stopRanks)
 	case msg.Finish:
 		j.order(msg.Finish{Job: message.Job, Grace: spec.DefaultGrace})
 	case msg.Mapped, msg.FenceDone, msg.WatchBarriers, msg.Answer, msg.Fetch:
@@ -117,9 +119,12 @@ func (j *joiner) launch(order msg.Launch) {
 }
 
 func (j *joiner) wasAskedFor(order msg.Launch) bool {
+	if len(order.Turns) != len(order.Ranks) || order.Neighbors < 0 || order.Neighbors > order.Size {
+		return false
+	}
 	last := -1
-	for _, rank := range order.Ranks {
-		if rank <= last {
+	for local, rank := range order.Ranks {
+		if rank <= last || order.Turns[local] < 0 {
 			return false
 		}
 		last = rank
@@ -205,7 +210,7 @@ func (j *joiner) giveUp(status int, cause string) {
 		return
 	}
 	j.link.Send(msg.Broken{Cause: fmt.Sprintf("pmiserv join on %s has given up: %s", j.process.Hostname, cmp.Or(cause, "its reader has gone"))})
-	j.node.Obey(msg.Stop{Signal: unix.SIGTERM, Grace: spec.DefaultGrace})
+	j.node.Obey(stopRanks)
 }
 
 // Closed is part of [link.Handler].
