@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/muster/muster/internal/textfile"
 )
 
 // maxWords bounds the memory that a file takes, since a word costs far more than its letters.
@@ -21,10 +23,10 @@ func splitLines(text string, start position) ([][]word, error) {
 	if text == "" {
 		return nil, nil
 	}
-	s := splitter{strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), start}
+	s := splitter{textfile.WithLineFeeds(text), start}
 	if i := strings.IndexByte(s.rest, 0); i >= 0 {
 		s.take(i)
-		return nil, fmt.Errorf("%sa NUL byte; this is not text in UTF-8, or in UTF-16 with a byte-order mark", s.at)
+		return nil, fmt.Errorf("%s%w", s.at, textfile.ErrNUL)
 	}
 	var lines [][]word
 	var line []word

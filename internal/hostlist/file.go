@@ -5,12 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/textfile"
 )
 
-const maxFileBytes = 64 << 20
+const (
+	maxFileBytes = 64 << 20
+	// maxSettingsBytes bounds what follows the hosts on a line, since a word costs far more memory than its letters.
+	maxSettingsBytes = 1 << 20
+)
+
+// A lineReader takes the hosts that a line begins with, and the rest of it.
+type lineReader func(l *list, hosts, rest string) error
 
 // A File is a host file in Hydra's, Open MPI's or PBS's form, or in a mixture of them.
 type File struct {
@@ -23,7 +31,7 @@ type File struct {
 // Read returns the hosts, of which there may be none. An error starts with the file's name, and the line if it has one.
 func (f File) Read() ([]spec.Host, error) { return readLines(f.Name, f.addLine) }
 
-func readLines(name string, add func(l *list, line string) error) ([]spec.Host, error) {
+func readLines(name string, add lineReader) ([]spec.Host, error) {
 	text, err := textfile.Read(name, maxFileBytes)
 	if errors.Is(err, textfile.ErrTooLong) {
 		return nil, fmt.Errorf("%s: longer than the limit of %d MiB", name, maxFileBytes>>20)
@@ -33,22 +41,40 @@ func readLines(name string, add func(l *list, line string) error) ([]spec.Host, 
 	return parseLines(name, text, add)
 }
 
-func parseLines(name, text string, add func(l *list, line string) error) ([]spec.Host, error) {
+func parseLines(name, text string, add lineReader) ([]spec.Host, error) {
 	var l list
 	at := 0
-	for line := range strings.SplitSeq(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
+	for line := range strings.SplitSeq(textfile.WithLineFeeds(text), "\n") {
 		at++
 		if strings.Contains(line, "\x00") {
-			return nil, fmt.Errorf("%s:%d: a NUL byte; this is not text in UTF-8, or in UTF-16 with a byte-order mark", name, at)
+			return nil, fmt.Errorf("%s:%d: %w", name, at, textfile.ErrNUL)
 		}
-		if line, _, _ = strings.Cut(line, "#"); strings.TrimSpace(line) == "" {
+		line, _, _ = strings.Cut(line, "#")
+		hosts, rest := cutHosts(strings.TrimSpace(line))
+		if hosts == "" {
 			continue
 		}
-		if err := add(&l, line); err != nil {
+		if len(rest) > maxSettingsBytes {
+			return nil, fmt.Errorf("%s:%d: what follows the host is longer than the limit of %d MiB", name, at, maxSettingsBytes>>20)
+		}
+		if err := add(&l, hosts, rest); err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", name, at, err)
 		}
 	}
 	return l.hosts, nil
+}
+
+// cutHosts cuts at the first blank that does not follow a comma.
+func cutHosts(line string) (hosts, rest string) {
+	var last rune
+	for i, r := range line {
+		if !unicode.IsSpace(r) {
+			last = r
+		} else if last != ',' {
+			return line[:i], line[i:]
+		}
+	}
+	return line, ""
 }
 
 // settings are what follows the hosts on a line.
@@ -57,21 +83,21 @@ type settings struct {
 	maxSlots int
 }
 
-func (f File) addLine(l *list, line string) error {
-	sides := strings.Split(line, "=") // Open MPI allows blanks around it
+func (f File) addLine(l *list, hosts, rest string) error {
+	sides := strings.Split(rest, "=") // Open MPI allows blanks around it
 	for i := range sides {
 		sides[i] = strings.TrimSpace(sides[i])
 	}
 	words := strings.Fields(strings.Join(sides, "="))
 	var given settings
-	for _, word := range words[1:] {
+	for _, word := range words {
 		if err := f.set(&given, word); err != nil {
 			return err
 		}
 	}
-	return l.addAll(words[0], func(host *spec.Host) error {
+	return l.addAll(hosts, func(host *spec.Host) error {
 		switch {
-		case host.Server != "" && len(words) > 1:
+		case host.Server != "" && len(words) > 0:
 			return errors.New("nothing may follow ADDRESS:PORT:CORE")
 		case host.Slots > 0 && given.Slots > 0 && host.Slots != given.Slots:
 			return fmt.Errorf("the number of slots is given as both %d and %d", host.Slots, given.Slots)

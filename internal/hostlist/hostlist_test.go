@@ -90,6 +90,7 @@ func write(t *testing.T, name, text string) {
 func TestFiles(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for text, want := range map[string]string{
+		"a, b,\tc slots=2\nd": "a*2 b*2 c*2 d",
 		"\ufeff# ours\r\n\r\na slots=2 max_slots=4  # big\r\n\tb\tslots = 3": "a*2 b*3",
 
 		"\xff\xfea\x00:\x002\x00\r\x00\n\x00":   "a*2",

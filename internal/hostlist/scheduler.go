@@ -88,7 +88,9 @@ func lsfHosts(pairs string, _ spec.Env) ([]spec.Host, error) {
 }
 
 func sgeHosts(file string, _ spec.Env) ([]spec.Host, error) {
-	return readLines(file, func(l *list, line string) error { return l.addCounted(strings.Fields(line)) })
+	return readLines(file, func(l *list, host, rest string) error {
+		return l.addCounted(append([]string{host}, strings.Fields(rest)...))
+	})
 }
 
 func pbsHosts(file string, _ spec.Env) ([]spec.Host, error) { return File{Name: file}.Read() }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -13,6 +14,14 @@ import (
 
 // ErrTooLong says that a file holds more text than its reader allows. It may have no end at all.
 var ErrTooLong = errors.New("the file is too long")
+
+// ErrNUL is for a reader that finds a NUL byte, and adds where.
+var ErrNUL = errors.New("a NUL byte; this is not text in UTF-8, or in UTF-16 with a byte-order mark")
+
+// WithLineFeeds replaces the line ends of Windows and of old Macs.
+func WithLineFeeds(text string) string {
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+}
 
 // Read returns a file's text, of at most limit bytes. A byte-order mark selects UTF-8 or UTF-16, and is dropped; without one
 // the bytes are returned as they are. Errors leave it to the caller to name the file.
