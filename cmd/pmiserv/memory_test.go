@@ -96,7 +96,7 @@ func serveTLS(b *testing.B) (*process, tcplink.Dialer) {
 	server := s.serve("")
 	secret, err := trust.ReadSecret(filepath.Join(s.dir, "right"))
 	s.must(err)
-	return server, tcplink.Dialer{Address: server.address, Secret: secret, HostTimeout: tcplink.DefaultHostTimeout}
+	return server, tcplink.Dialer{Address: server.address, Secret: secret, HostTimeout: spec.DefaultHostTimeout}
 }
 
 func (p *process) megabytes(field string) float64 {

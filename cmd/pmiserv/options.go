@@ -30,7 +30,7 @@ type input struct {
 
 func defaults() *input {
 	return &input{
-		server: defaultServer, rank: msg.AnyRank, perJoin: 1, hostTimeout: tcplink.DefaultHostTimeout,
+		server: defaultServer, rank: msg.AnyRank, perJoin: 1, hostTimeout: spec.DefaultHostTimeout,
 		maxConnections: 16384, maxJobs: 4096, maxBytes: spec.MaxStoredBytes,
 	}
 }

@@ -59,7 +59,7 @@ func Parse(args []string, env spec.Env) (Command, error) {
 	}
 	p := &parser{env: env}
 	p.Job = spec.Job{Cliques: 1, Grace: spec.DefaultGrace, SignalGrace: 30 * time.Second}
-	p.Job.Cluster.HostTimeout = defaultHostTimeout
+	p.Job.Cluster.HostTimeout = spec.DefaultHostTimeout
 	p.Job.Node.Stdin = spec.Ranks{List: []int{0}}
 	if err := p.readEnvironment(); err != nil {
 		return Command{}, err

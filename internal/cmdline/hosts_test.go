@@ -116,7 +116,7 @@ func TestHowHostsAreReached(t *testing.T) {
 		"MPIEXEC_PORT_RANGE=1:2 MPICH_PORT_RANGE=3:4":                           {Launcher: "ssh", PortLow: 3, PortHigh: 4},
 	} {
 		if want.HostTimeout == 0 {
-			want.HostTimeout = defaultHostTimeout
+			want.HostTimeout = spec.DefaultHostTimeout
 		}
 		if diff := cmp.Diff(want, mustParseShell(t, line+" a").Job.Cluster); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", line, diff)

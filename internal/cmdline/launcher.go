@@ -10,14 +10,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/muster/muster/internal/spec"
 )
 
 const (
 	launcherNames      = "ssh rsh slurm lsf sge fork"
-	defaultHostTimeout = 30 * time.Second
 	portRangeVariables = "MPIR_CVAR_CH3_PORT_RANGE MPIR_PARAM_CH3_PORT_RANGE MPICH_CH3_PORT_RANGE " +
 		"MPIR_CVAR_PORTRANGE MPIR_PARAM_PORTRANGE MPICH_PORTRANGE MPIR_CVAR_PORT_RANGE MPIR_PARAM_PORT_RANGE MPICH_PORT_RANGE " +
 		"MPIEXEC_PORT_RANGE MPIEXEC_PORTRANGE"

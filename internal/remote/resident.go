@@ -31,7 +31,7 @@ type resident struct {
 
 // NewResident returns a launcher for hosts that have a server, which is an [AgentServer].
 func NewResident(cluster spec.Cluster) Launcher {
-	return resident{cluster.SecretFile, cmp.Or(cluster.HostTimeout, tcplink.DefaultHostTimeout)}
+	return resident{cluster.SecretFile, cmp.Or(cluster.HostTimeout, spec.DefaultHostTimeout)}
 }
 
 func (r resident) Start(ctx context.Context, hosts []spec.Host, done func(int, *link.Link, error)) {

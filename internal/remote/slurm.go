@@ -18,7 +18,6 @@ import (
 	"github.com/muster/muster/internal/hostlist"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/spec"
-	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/internal/trust"
 )
 
@@ -44,7 +43,7 @@ type slurm struct {
 
 // NewSlurm returns a launcher that starts agents as a step of a Slurm job. They connect back with [CallBack].
 func NewSlurm(cluster spec.Cluster, start StartCommand) Launcher {
-	cluster.HostTimeout = cmp.Or(cluster.HostTimeout, tcplink.DefaultHostTimeout)
+	cluster.HostTimeout = cmp.Or(cluster.HostTimeout, spec.DefaultHostTimeout)
 	return &slurm{cluster: cluster, start: start}
 }
 

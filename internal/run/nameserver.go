@@ -54,7 +54,7 @@ func dialNameServer(what spec.Job) (*nameServer, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	server, err := tcplink.Dialer{
-		Address: what.Cluster.NameServer, Secret: secret, HostTimeout: cmp.Or(what.Cluster.HostTimeout, tcplink.DefaultHostTimeout),
+		Address: what.Cluster.NameServer, Secret: secret, HostTimeout: cmp.Or(what.Cluster.HostTimeout, spec.DefaultHostTimeout),
 	}.Dial(ctx)
 	if err == nil {
 		err = server.Write(msg.UseNames{})

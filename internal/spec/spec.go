@@ -12,6 +12,8 @@ const (
 	DefaultGrace = 3 * time.Second
 	// DefaultSignalGrace is the same for [Job.SignalGrace].
 	DefaultSignalGrace = 30 * time.Second
+	// DefaultHostTimeout is how long a peer's host may be silent.
+	DefaultHostTimeout = 30 * time.Second
 )
 
 // A Job is one run of mpiexec.

@@ -12,9 +12,6 @@ import (
 	"github.com/muster/muster/internal/trust"
 )
 
-// DefaultHostTimeout is how long a peer's host may be silent, unless the user says otherwise.
-const DefaultHostTimeout = 30 * time.Second
-
 // Listen returns a listener whose connections fail once their peer's host has been silent for hostTimeout.
 func Listen(address *net.TCPAddr, hostTimeout time.Duration) (*net.TCPListener, error) {
 	config := net.ListenConfig{
