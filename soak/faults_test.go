@@ -119,6 +119,11 @@ func (t *trial) allowLoss(n *node, why string) {
 	t.sever(n)
 	name := regexp.QuoteMeta(n.name)
 	t.allow(125, `lost %s: (%s)( \(%s\))?`, name, why, n.rankNames())
+	if t.isChain { // its own ranks may have ended before those of a node behind it
+		for _, behind := range t.nodes[slices.Index(t.nodes, n)+1:] {
+			t.allow(125, `lost %s: (%s) \(%s\)`, name, why, behind.rankNames())
+		}
+	}
 	if t.isLaunching(n) {
 		t.allow(125, `cannot start %s( from \w+)?: .+ \(%s\)`, name, n.rankNames())
 	}
