@@ -79,6 +79,18 @@ func TestTaggedRequestsAreBounded(t *testing.T) {
 	}
 }
 
+func TestOpenBarriersAreBounded(t *testing.T) {
+	const nameBytes = 100 << 10
+	s := newStage(t)
+	opened := 0
+	for ; len(s.lines) == 0; opened++ {
+		s.conn(0).feed(fmt.Sprintf("cmd=barrier_in group=WORLD:%0*d\n", nameBytes-len("WORLD:"), opened))
+	}
+	if want := 64<<20/(nameBytes+512) + 1; opened < want || opened > want+1 || !strings.Contains(s.last(), "rc=-1 msg=too_many_open_barriers") {
+		t.Errorf("barrier %d got %.200q, want a refusal of barrier %d", opened, s.last(), want)
+	}
+}
+
 func TestPMI1DoesNotGetAValueWithALineFeed(t *testing.T) {
 	s := newStage(t)
 	s.conn(0).feed("cmd=init pmi_version=2\n28    cmd=kvs-put;key=k;value=a\nb;cmd=get kvsname=own key=k\n")

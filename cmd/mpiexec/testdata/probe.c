@@ -163,6 +163,15 @@ static void deadlock(void)
 		MPI_Recv(&word, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+/* Waits for ever below that many calls. */
+static void descend(int depth)
+{
+	static void (*volatile again)(int) = descend; /* so that no compiler makes a loop of it */
+	if (depth > 0)
+		again(depth - 1);
+	MPI_Recv(&depth, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
 static int print_version(void)
 {
 	char text[MPI_MAX_LIBRARY_VERSION_STRING];
@@ -200,6 +209,8 @@ int main(int argc, char **argv)
 		abort_alone();
 	else if (strcmp(task, "deadlock") == 0)
 		deadlock();
+	else if (strcmp(task, "descend") == 0)
+		descend(atoi(argv[2]));
 	else
 		hello();
 	return MPI_Finalize();
