@@ -14,6 +14,9 @@ import (
 // killPatience is how long SIGKILL may take. A process in a dead file system, or another user's, never goes.
 const killPatience = 10 * time.Second
 
+// freezePatience is how long SIGSTOP may take. Another user's processes cannot be stopped.
+const freezePatience = time.Second
+
 func (k *keeper) signalRank(id ID, signal syscall.Signal) {
 	if id == EveryRank {
 		k.pending.Wait()
@@ -59,21 +62,25 @@ func (k *keeper) end(signal syscall.Signal, settle time.Duration) {
 // freeze stops the keeper's descendants and returns them. While they run there is no signalling each of them exactly once:
 // some would be born or change their group in between, and a handler's own children would be taken for its siblings.
 func (k *keeper) freeze() []host.Process {
-	const mostRounds = 10 // another user's processes cannot be stopped
 	k.signalGroups(unix.SIGSTOP)
 	var frozen []host.Process
 	known := map[int]bool{}
-	for range mostRounds {
-		fresh := slices.DeleteFunc(descendants(os.Getpid(), nil), func(p host.Process) bool { return known[p.PID] })
-		if len(fresh) == 0 {
-			break
-		}
+	// One that has not stopped yet may be in the middle of a fork. Its child shows only in a scan that begins after it has.
+	for settled, deadline := true, time.Now().Add(freezePatience); ; {
+		found := descendants(os.Getpid(), nil)
+		running := slices.ContainsFunc(found, func(p host.Process) bool { return p.State == 'R' })
+		fresh := slices.DeleteFunc(found, func(p host.Process) bool { return known[p.PID] })
 		signalEach(fresh, unix.SIGSTOP)
 		for _, p := range fresh {
 			known[p.PID], frozen = true, append(frozen, p)
 		}
+		if (settled && len(fresh) == 0) || time.Now().After(deadline) {
+			return frozen
+		}
+		if settled = len(fresh) == 0 && !running; running {
+			time.Sleep(time.Millisecond)
+		}
 	}
-	return frozen
 }
 
 func (k *keeper) suspend(suspended bool) {
