@@ -10,7 +10,6 @@ import (
 	"github.com/muster/muster/internal/cmdline"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
-	"github.com/muster/muster/internal/tcplink"
 )
 
 const defaultServer = "127.0.0.1:7411"
