@@ -14,8 +14,11 @@ import (
 // killPatience is how long SIGKILL may take. A process in a dead file system, or another user's, never goes.
 const killPatience = 10 * time.Second
 
-// freezePatience is how long SIGSTOP may take. Another user's processes cannot be stopped.
-const freezePatience = time.Second
+// A freeze is given up when both of these are spent. Another user's processes cannot be stopped.
+const (
+	freezePatience = time.Second
+	freezeScans    = 10 // one scan of a crowded host may take all of the time
+)
 
 func (k *keeper) signalRank(id ID, signal syscall.Signal) {
 	if id == EveryRank {
@@ -65,8 +68,9 @@ func (k *keeper) freeze() []host.Process {
 	k.signalGroups(unix.SIGSTOP)
 	var frozen []host.Process
 	known := map[int]bool{}
+	settled, deadline := true, time.Now().Add(freezePatience)
 	// One that has not stopped yet may be in the middle of a fork. Its child shows only in a scan that begins after it has.
-	for settled, deadline := true, time.Now().Add(freezePatience); ; {
+	for scan := 1; ; scan++ {
 		found := descendants(os.Getpid(), nil)
 		running := slices.ContainsFunc(found, func(p host.Process) bool { return p.State == 'R' })
 		fresh := slices.DeleteFunc(found, func(p host.Process) bool { return known[p.PID] })
@@ -74,7 +78,7 @@ func (k *keeper) freeze() []host.Process {
 		for _, p := range fresh {
 			known[p.PID], frozen = true, append(frozen, p)
 		}
-		if (settled && len(fresh) == 0) || time.Now().After(deadline) {
+		if (settled && len(fresh) == 0) || (scan >= freezeScans && time.Now().After(deadline)) {
 			return frozen
 		}
 		if settled = len(fresh) == 0 && !running; running {
