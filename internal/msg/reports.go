@@ -123,7 +123,8 @@ const (
 	OpPutAttribute
 	OpGetAttribute
 	OpAwaitAttribute
-	OpGetTopology // the node answers this one itself
+	OpGetTopology // the node answers this one and the next itself
+	OpReinit
 )
 
 // Request passes a rank's request on. The job ends it with an [Answer] that has the same ID.

@@ -18,6 +18,7 @@ type group struct {
 	programs                   map[int]*keeper.Program // by app; what its ranks have in common
 	ranks                      map[int]*rank           // by number
 	unstarted                  int
+	reinits                    reinits
 	offered                    map[*keeper.Program]pmix.Need // for those that are offered PMIx
 	linksMPI, runsMPI, crowded bool
 	terminals                  bool // its ranks' stdout is one

@@ -157,8 +157,12 @@ func (n *Node) relay(report msg.Report) {
 		n.report(n.withHosts(report))
 		return
 	case msg.Request:
-		if report.Op == msg.OpGetTopology {
+		switch report.Op {
+		case msg.OpGetTopology:
 			n.serveTopology(report)
+			return
+		case msg.OpReinit:
+			n.gatherReinit(report)
 			return
 		}
 	case msg.Inited:

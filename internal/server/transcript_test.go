@@ -102,7 +102,7 @@ func (s *stage) reported(report msg.Report) {
 func describe(report msg.Report) string {
 	switch r := report.(type) {
 	case msg.Request:
-		op := [...]string{"get", "put", "getbyidx", "create", "destroy", "publish", "lookup", "unpublish", "put-attribute", "get-attribute", "await-attribute", "topology"}[r.Op]
+		op := [...]string{"get", "put", "getbyidx", "create", "destroy", "publish", "lookup", "unpublish", "put-attribute", "get-attribute", "await-attribute", "topology", "reinit"}[r.Op]
 		return fmt.Sprintf("%v asks %s space=%q %q position=%d", r.Proc, op, r.Space, r.Pair, r.Position)
 	case msg.Spawn:
 		text := fmt.Sprintf("%v spawns with %q", r.Proc, r.Preput)

@@ -120,8 +120,13 @@ func (s *Session) initackV1() {
 func (s *Session) initV1(request *wire.Message) {
 	switch version, _ := request.Int("pmi_version"); version {
 	case 1:
-		s.init()
-		s.send(initResponse(s.resultV1("response_to_init", ""), 1, 2))
+		accept := func(msg.Answer) { s.send(initResponse(s.resultV1("response_to_init", ""), 1, 2)) }
+		again := s.inited
+		if s.init(); again {
+			s.ask(msg.Request{Op: msg.OpReinit}, accept)
+		} else {
+			accept(msg.Answer{})
+		}
 	case 2: // the rank counts as inited from fullinit on
 		s.AllowFrames()
 		s.send(AcceptV2(s.server.buffer))
