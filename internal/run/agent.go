@@ -142,6 +142,11 @@ func (a *agent) leaveIfDone() {
 
 // Closed is part of [link.Handler].
 func (a *agent) Closed(error) {
+	if a.nodeDone && len(a.tree.branches) > 0 { // most likely the job is over, and those below are about to leave
+		a.tree.up, a.tree.emptied = func(int, any) {}, a.process.Loop.Stop
+		a.tree.hangUp()
+		return
+	}
 	if a.tree != nil {
 		for b := range a.tree.branches {
 			if b.trunk != nil {
