@@ -45,6 +45,9 @@ type foreground struct {
 
 // newProcess returns what the nodes of this process share. The caller closes its loop.
 func newProcess(what spec.Job) (process *node.Process, err error) {
+	if err := checkDescriptorLimit(); err != nil {
+		return nil, err
+	}
 	closeOuterConnection()
 	process = &node.Process{System: host.This()}
 	if process.Threads, process.ProcessLimit, err = boundThreads(process.System, what); err != nil {

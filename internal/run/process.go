@@ -22,6 +22,15 @@ func closeOuterConnection() {
 	}
 }
 
+// checkDescriptorLimit refuses a limit under which the Go runtime might crash for want of two for its own poller.
+func checkDescriptorLimit() error {
+	const least = 16
+	if _, hard := host.DescriptorLimit(); hard < least {
+		return fmt.Errorf("the limit of %d open files (ulimit -Hn) is too low to start anything", hard)
+	}
+	return nil
+}
+
 // boundThreads returns how many threads this process can have busy at once, and the limit on processes. It refuses a
 // limit under which the Go runtime would crash.
 func boundThreads(system host.System, what spec.Job) (threads, limit int, err error) {
