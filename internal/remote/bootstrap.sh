@@ -26,8 +26,9 @@
 	# The second try is for BusyBox, whose grep may see a line only up to a zero byte.
 	holds() {
 		[ -f "$1" ] && [ -x "$1" ] || return
-		LC_ALL=C grep -qF -e "$2" "$1" || tr '\000' '\n' <"$1" | LC_ALL=C grep -qF -e "$2"
-	} 2>/dev/null
+		# The shell keeps its own stderr here, on which it says so if it cannot fork.
+		LC_ALL=C grep -sqF -e "$2" "$1" || tr '\000' '\n' 2>/dev/null <"$1" | LC_ALL=C grep -qF -e "$2"
+	}
 
 	is_this_build() {
 		if [ -n "$id" ]; then
