@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/muster/muster/internal/spec"
 )
@@ -58,7 +57,7 @@ func Parse(args []string, env spec.Env) (Command, error) {
 		return Command{Text: r.text}, err
 	}
 	p := &parser{env: env}
-	p.Job = spec.Job{Cliques: 1, Grace: spec.DefaultGrace, SignalGrace: 30 * time.Second}
+	p.Job = spec.Job{Cliques: 1, Grace: spec.DefaultGrace, SignalGrace: spec.DefaultSignalGrace}
 	p.Job.Cluster.HostTimeout = spec.DefaultHostTimeout
 	p.Job.Node.Stdin = spec.Ranks{List: []int{0}}
 	if err := p.readEnvironment(); err != nil {
