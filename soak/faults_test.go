@@ -183,6 +183,13 @@ func killAgent(t *trial) func() bool {
 // expectSilence has all sides give up on a silent host soon.
 func (t *trial) expectSilence() {
 	t.options, t.servers = append(t.options, "-host-timeout", shortTimeout), t.impatient
+	if t.style == joined {
+		return
+	}
+	// So short a timeout may lose a second host after the verdict, and only the events tell of that.
+	events := t.file("events")
+	t.options = append(t.options, "-events", events)
+	t.afterEnd = append(t.afterEnd, func() { t.tell("the events are:\n%s", must(os.ReadFile(events))) })
 }
 
 // freezeAgent stops it until the job has ended. It must then clear up as if its link had closed.
