@@ -61,6 +61,12 @@ func TestUnderMuster(t *testing.T) {
 	}
 }
 
+func TestRingNeverGivesAnotherRoundsValues(t *testing.T) {
+	pmi2 := program(t, "pmi2")
+	testenv.Muster(t, "-n", "2", "-restart", "rank", "-max-restarts", "1").Passes(t, 2, pmi2, "ring-after-restart")
+	testenv.Muster(t, "-n", "3", "-pmi-port").Passes(t, 6, "sh", "-c", `"$0" ring && "$0" ring`, pmi2)
+}
+
 func TestUnderHydra(t *testing.T) {
 	l := testenv.Hydra(t, "-n", "3")
 	playAll(t, l, 3, commonScenes)

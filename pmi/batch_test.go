@@ -133,16 +133,23 @@ func TestRefusedPutIsReportedOnce(t *testing.T) {
 	t.Run("by Allgather", func(t *testing.T) {
 		s := newScript(t)
 		client := s.client(asMuster)
-		gather := s.halfAnswered(client, func(ctx context.Context) error {
+		allgather := func(ctx context.Context) error {
 			_, err := client.Allgather(ctx, nil)
 			return err
-		})
+		}
+		serve := func(peersShare string) {
+			s.answer("cmd=put", "cmd=put_result rc=0")
+			s.answer("cmd=barrier_in", "cmd=barrier_out rc=0")
+			s.answer("cmd=get", "cmd=get_result rc=0 value="+peersShare)
+		}
+		first := start(t, allgather)
+		s.hasNoEarlierShares()
+		serve("0.0.1:")
+		first.ends(nil)
+		second := s.halfAnswered(client, allgather)
 		s.send(refusal)
-		s.answer("cmd=put", "cmd=put_result rc=0")
-		s.answer("cmd=barrier_in", "cmd=barrier_out rc=0")
-		s.answer("cmd=get", "cmd=get_result rc=0 value=1:")
-		s.answer("cmd=barrier_in", "cmd=barrier_out rc=0")
-		gather.endsSaying(report)
+		serve("0.1.1:")
+		second.endsSaying(report)
 		s.finalize(client)
 	})
 	t.Run("and not to the next client", func(t *testing.T) {

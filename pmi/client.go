@@ -32,10 +32,10 @@ type Client struct {
 	finalized      bool
 	lastCollective <-chan struct{} // closed when it has ended; nil before the first
 
-	cache   cache   // under Muster
-	ownPuts ownPuts // under other servers
-	gathers int     // so far; only the running collective touches it
-	nodeMap atomic.Pointer[nodemap.Map]
+	cache    cache   // under Muster
+	ownPuts  ownPuts // under other servers
+	gatherer gatherer
+	nodeMap  atomic.Pointer[nodemap.Map]
 }
 
 // Init joins the job. It finds the server by PMI_FD or else by PMI_PORT, and with neither runs alone as rank 0 of 1.
@@ -57,6 +57,7 @@ func Init(ctx context.Context) (*Client, error) {
 	if c.dialect.muster {
 		c.cache.open(s, c.kvsname)
 	}
+	c.gatherer = newGatherer(c)
 	c.life, c.endLife = context.WithCancel(context.Background())
 	return c, nil
 }

@@ -25,7 +25,7 @@ func foreignDialect(maxes reply) (dialect, error) {
 	if err := errors.Join(keyErr, valueErr); err != nil {
 		return dialect{}, err
 	}
-	if keyMax < 2 || valueMax < 2*gatherHeaderRoom {
+	if keyMax < 2 || valueMax < 2*shareHeaderRoom {
 		return dialect{}, fmt.Errorf("the server's limits, keylen_max=%d and vallen_max=%d, are too small to use", keyMax, valueMax)
 	}
 	return dialect{

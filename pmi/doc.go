@@ -17,6 +17,10 @@
 // Concurrent calls run in the order in which they were made. A call counts unless its context had ended before it
 // began: if it is cancelled later, the rank still does its part, so that the group stays in step. Do not repeat it.
 //
+// Under mpiexec -restart rank, a new process cannot take up its predecessor's series of Allgather calls: they fail with
+// [ErrOutOfStep] from then on. A program that is to outlive a restart uses Put, Barrier and Get, with its own round
+// numbers in the keys.
+//
 // # Under Muster
 //
 // At each barrier Muster shares a read-only snapshot of the group's space with the ranks of a node. A get looks among

@@ -13,6 +13,8 @@ var (
 	ErrExists = errors.New("exists already")
 	// ErrFinalized means that Finalize has been called on the Client.
 	ErrFinalized = errors.New("the client has been finalized")
+	// ErrOutOfStep means that the ranks are not all in the same call of Allgather, as after the restart of one of them.
+	ErrOutOfStep = errors.New("the ranks are out of step")
 )
 
 // A refusal is a reply with a nonzero rc. It holds the server's reason, which may be empty.

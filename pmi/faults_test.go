@@ -103,7 +103,7 @@ func TestBadTextIsNeverSent(t *testing.T) {
 	}
 }
 
-func TestRankThatCannotPutItsShareStillJoinsTheBarriers(t *testing.T) {
+func TestRankThatCannotPutItsShareStillJoinsTheBarrier(t *testing.T) {
 	s := newScript(t)
 	client := s.client(asMuster)
 	gather := func(ctx context.Context) error {
@@ -111,9 +111,9 @@ func TestRankThatCannotPutItsShareStillJoinsTheBarriers(t *testing.T) {
 		return err
 	}
 	failing := start(t, gather)
+	s.hasNoEarlierShares()
 	s.answer("cmd=put", "cmd=put_result rc=-1 msg=store_full")
-	_, marker, _ := strings.Cut(s.answer("cmd=put", "cmd=put_result rc=0"), " value=")
-	s.answer("cmd=barrier_in", "cmd=barrier_out")
+	s.answer("cmd=put kvsname=job key=muster-gather-0-0-0 value=0.0.0:", "cmd=put_result rc=0")
 	s.answer("cmd=barrier_in", "cmd=barrier_out")
 	failing.endsSaying("store full")
 
@@ -121,9 +121,14 @@ func TestRankThatCannotPutItsShareStillJoinsTheBarriers(t *testing.T) {
 	peer := start(t, gather)
 	s.answer("cmd=put", "cmd=put_result rc=0")
 	s.answer("cmd=barrier_in", "cmd=barrier_out")
-	s.answer("cmd=get", "cmd=get_result rc=0 value="+marker)
-	s.answer("cmd=barrier_in", "cmd=barrier_out")
+	s.answer("cmd=get", "cmd=get_result rc=0 value=0.1.0:")
 	peer.endsSaying("rank 1: that rank could not put it")
+}
+
+// hasNoEarlierShares answers what a client asks before its first Allgather.
+func (s *script) hasNoEarlierShares() {
+	s.answer("cmd=get kvsname=job key=muster-gather-0-0-0", "cmd=get_result rc=-1 msg=key_not_found")
+	s.answer("cmd=get kvsname=job key=muster-gather-1-0-0", "cmd=get_result rc=-1 msg=key_not_found")
 }
 
 func TestHostNamesStandInForAMissingMap(t *testing.T) {
@@ -146,8 +151,7 @@ func TestHostNamesStandInForAMissingMap(t *testing.T) {
 		s.answer("cmd=get kvsname=job key=PMI_process_mapping", "cmd=get_result "+c.noMap)
 		s.answer("cmd=put", "cmd=put_result rc=0")
 		s.answer("cmd=barrier_in", "cmd=barrier_out")
-		s.answer("cmd=get", "cmd=get_result rc=0 value=1:"+base64.RawURLEncoding.EncodeToString([]byte(c.peer)))
-		s.answer("cmd=barrier_in", "cmd=barrier_out")
+		s.answer("cmd=get", "cmd=get_result rc=0 value=0.0.1:"+base64.RawURLEncoding.EncodeToString([]byte(c.peer)))
 		first.ends(nil)
 		start(t, countNodes).ends(nil) // without a request
 		s.finalize(client)

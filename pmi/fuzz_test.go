@@ -19,12 +19,13 @@ func FuzzReplies(f *testing.F) {
 	const (
 		facts = "cmd=appnum appnum=0\ncmd=my_kvsname kvsname=job\ncmd=get_result rc=0 value=a b found=TRUE\ncmd=lookup_result port=p rc=0\n"
 		put   = "cmd=put_result rc=0\n"
+		miss  = "cmd=get_result rc=-1 msg=key_not_found\n"
 		fence = "cmd=barrier_out rc=0 kept=0 added=0\n"
-		share = put + fence + "cmd=get_result rc=0 value=2:aG\ncmd=get_result rc=0 value=k\n" + fence
+		share = put + fence + "cmd=get_result rc=0 value=0.0.2:aG\ncmd=get_result rc=0 value=k\n"
 	)
-	f.Add("cmd=response_to_init rc=0 muster=1\n" + facts + "cmd=get_result rc=0 value=(vector,(0,2,1))\n" + put + share +
+	f.Add("cmd=response_to_init rc=0 muster=1\n" + facts + "cmd=get_result rc=0 value=(vector,(0,2,1))\n" + miss + miss + put + share +
 		"cmd=getbyidx_results rc=0 key=k val=v\ncmd=getbyidx_results rc=-1 reason=no_more_keyvals\ncmd=finalize_ack\n")
-	f.Add("cmd=response_to_init\ncmd=maxes keylen_max=64 vallen_max=24\n" + facts + "cmd=get_result rc=-1\n" + share + "cmd=error rc=1 msg=no\n")
+	f.Add("cmd=response_to_init\ncmd=maxes keylen_max=64 vallen_max=64\n" + facts + "cmd=get_result rc=-1\n" + share + "cmd=error rc=1 msg=no\n")
 	f.Fuzz(func(t *testing.T, replies string) {
 		s := newScript(t)
 		t.Cleanup(pmi.ForgetInterrupted)

@@ -51,7 +51,7 @@ func TestOnlyMissesReachTheServer(t *testing.T) {
 		{"exchange", nil, 3}, // each rank's of the absent key
 		{"exchange", []string{"-cliques", "2"}, 3},
 		{"exchange", []string{"-pmi-port"}, 3 + 3*3},
-		{"allgather", nil, 0},
+		{"allgather", nil, 3 * 2}, // each rank's look for the shares of an earlier client
 		{"replace", []string{"-cliques", "2"}, 0},
 	} {
 		log, status := testenv.Muster(t, append(c.options, "-verbose", "-n", "3")...).Run(t, playing(c.scene)...)

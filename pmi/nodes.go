@@ -65,7 +65,7 @@ func (c *Client) compareHosts(ctx context.Context) (nodemap.Map, error) {
 	if err != nil {
 		return nodemap.Map{}, err
 	}
-	hosts, err := c.gather(ctx, []byte(host))
+	hosts, err := c.gatherer.gather(ctx, []byte(host))
 	if err != nil {
 		return nodemap.Map{}, err
 	}

@@ -21,6 +21,7 @@ var scenes = map[string]func(*rank){
 	"again": again, "facts": facts, "long-map": longMap, "abort": abort, "abort-in-barrier": abortInBarrier,
 	"spawn": spawn, "child": child, "bad-spawn": badSpawn, "no-spawn": noSpawn,
 	"many-barriers": manyBarriers, "conflict": conflictingPuts, "bulk": bulk, "read-only": readOnly, "no-descriptors": noDescriptors,
+	"killed-between-gathers": killedBetweenGathers,
 }
 
 func exchange(r *rank) {

@@ -1,6 +1,7 @@
 #include "share.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "barrier.h"
 #include "session.h"
@@ -13,14 +14,47 @@ static void write_key(char key[KEY_SIZE], unsigned round, int rank)
     snprintf(key, KEY_SIZE, "muster-share-%u-%d", round, rank);
 }
 
+/* Muster lets a rank be several processes in turn, so there its count of rounds is kept in the space, beside the number of
+ * its restarts. A process cannot go on from one that was killed: nothing tells whether the program means to repeat that
+ * process's last exchange, an earlier one or the next. */
+static int take_stored_round(unsigned *round)
+{
+    int restarts = 0;
+    parse_int(getenv("MUSTER_RESTART_COUNT"), &restarts);
+    char key[KEY_SIZE], place[sizeof "-2147483648.4294967295"];
+    snprintf(key, sizeof key, "muster-share-rounds-%d", session.rank);
+
+    *round = 0;
+    struct text stored = {0};
+    bool has_rounds = space_get(session.space, key, &stored) == PMI_SUCCESS && text_copy(stored, place, sizeof place) == PMI_SUCCESS;
+    text_free(&stored);
+    int restarts_then;
+    if (has_rounds && (sscanf(place, "%d.%u", &restarts_then, round) != 2 || restarts_then != restarts))
+        return explain(PMI_FAIL, "this rank has been restarted since its last exchange, and is out of step with the others");
+
+    snprintf(place, sizeof place, "%d.%u", restarts, *round + 1);
+    return space_put(session.space, key, place);
+}
+
+/* No round comes twice, even after another init: a slower rank may still be reading its keys. */
+static int take_round(unsigned *round)
+{
+    static unsigned rounds;
+    if (session.server == MUSTER)
+        return take_stored_round(round);
+    *round = rounds++;
+    return PMI_SUCCESS;
+}
+
 int share_put(const char *value, unsigned *round)
 {
-    /* No key is used twice, even after another init: a slower rank may still be reading it. */
-    static unsigned rounds;
-    char key[KEY_SIZE];
-    write_key(key, *round = rounds++, session.rank);
-    int put = space_put(session.space, key, value);
-    return first_failure(put, barrier_of_all());
+    int status = take_round(round);
+    if (!status) {
+        char key[KEY_SIZE];
+        write_key(key, *round, session.rank);
+        status = space_put(session.space, key, value);
+    }
+    return first_failure(status, barrier_of_all());
 }
 
 int share_get(unsigned round, int rank, struct text *value)

@@ -1,5 +1,6 @@
 /* Scenes for libpmi2. */
 #include <pmi2.h>
+#include <signal.h>
 
 #include "scene.h"
 
@@ -64,6 +65,19 @@ static void ring(void)
         SAME_TEXT(right, format("%d-%d", round, next_rank()));
     }
     SAME(PMIX_Ring("four", &place, &places, left, right, 4), PMI2_ERR_INVALID_LENGTH);
+}
+
+/* Rank 1 is killed after one ring, and its successor must not be given that ring's values. */
+static void ring_after_restart(void)
+{
+    char left[16], right[16];
+    int place, places;
+    if (strcmp(getenv("MUSTER_RESTART_COUNT"), "0") == 0) {
+        MUST(PMIX_Ring("first", &place, &places, left, right, sizeof left));
+        if (rank == 1)
+            raise(SIGKILL);
+    }
+    SAME(PMIX_Ring("second", &place, &places, left, right, sizeof left), PMI2_ERR_OTHER);
 }
 
 static void attributes(void)
@@ -228,6 +242,7 @@ int main(int argc, char **argv)
         {"exchange", exchange}, {"awkward", awkward}, {"ring", ring}, {"attributes", attributes}, {"names", names},
         {"facts", facts}, {"abort", abort_job}, {"any-text", any_text}, {"waiting-threads", waiting_threads},
         {"work-during-fence", work_during_fence}, {"again", again}, {"spawn", spawn}, {"child", child},
+        {"ring-after-restart", ring_after_restart},
     };
     if (argc < 2)
         return 2;
