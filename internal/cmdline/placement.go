@@ -51,9 +51,12 @@ func placementOptions() []option {
 			detail: "It sets CUDA_VISIBLE_DEVICES, HIP_VISIBLE_DEVICES, ROCR_VISIBLE_DEVICES or ZE_AFFINITY_MASK, " +
 				"and starts over when the GPUs run out. 0 hides them all. AUTO, the default, leaves them as they are.",
 			apply: func(p *parser, v []string) error { return p.gpusPerProc(v[0]) }},
+		{names: "threads", values: "N", help: "set each rank's OMP_NUM_THREADS to N, or with auto to its share of the CPUs",
+			detail: "It replaces an inherited value, but not one from -genv, -env or -x. Without it the variable is left alone.",
+			apply:  func(p *parser, v []string) error { return p.threads(v[0]) }},
 		{names: "torch", help: "set the variables of PyTorch's env:// start-up; implies -fail-fast",
 			detail: "They are RANK, LOCAL_RANK, WORLD_SIZE, LOCAL_WORLD_SIZE, MASTER_ADDR and a free MASTER_PORT. " +
-				"-genv overrides the last two.",
+				"-genv overrides the last two. Unbound ranks that share a host get -threads auto, unless OMP_NUM_THREADS is set.",
 			apply: on(func(p *parser) { p.Job.Node.Placement.Torch, p.Job.FailFast = true, true })},
 		{names: "report-bindings", variables: "HYDRA_TOPO_DEBUG", help: "print each rank's CPUs on stderr",
 			apply: on(func(p *parser) { p.Job.Node.Placement.ReportBindings = true })},
@@ -76,6 +79,19 @@ func placementOptions() []option {
 		{names: "rankfile", values: "FILE", refusal: "list each rank's CPUs with -bind-to user:0+1,2+3"},
 		{names: "gpu-subdevs-per-proc", values: "N", refusal: "list the tiles in ZE_AFFINITY_MASK, and use -gpus-per-proc"},
 	}
+}
+
+func (p *parser) threads(value string) error {
+	how := &p.Job.Node.Placement
+	switch count, err := number(value, spec.MaxCPUs); {
+	case strings.EqualFold(value, "auto"):
+		how.Threads = spec.AutoThreads
+	case err == nil:
+		how.Threads = count
+	default:
+		return fmt.Errorf("not auto or a whole number from 1 to %d", spec.MaxCPUs)
+	}
+	return nil
 }
 
 func (p *parser) gpusPerProc(value string) error {

@@ -158,7 +158,10 @@ func (p *Plan) join(host *spec.Host, entry spec.Host) {
 	switch {
 	case entry.Server != "":
 		if host.Placement == nil {
-			host.Placement = &spec.Placement{ByHostList: true, GPUs: p.placement.GPUs, Torch: p.placement.Torch, ReportBindings: p.placement.ReportBindings}
+			host.Placement = &spec.Placement{
+				ByHostList: true, GPUs: p.placement.GPUs, Torch: p.placement.Torch, Threads: p.placement.Threads,
+				ReportBindings: p.placement.ReportBindings,
+			}
 		}
 		host.Placement.CPULists = append(host.Placement.CPULists, entry.Placement.CPULists...)
 	case host.Placement == nil:

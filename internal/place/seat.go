@@ -33,20 +33,23 @@ func Seats(machine Machine, how spec.Placement, launch msg.Launch, own spec.Env)
 	if err != nil {
 		return nil, err
 	}
-	threads := threadShare(machine, how, launch.Neighbors)
+	threads := newThreadDealer(machine, how, launch.Neighbors, cpusFor)
 	seats := make([]Seat, len(launch.Ranks))
-	var common []string
 	var gpus []gpuFilter
+	var setsThreads bool
 	apps := spec.AppNumbers(launch.Apps, launch.Ranks)
-	for local, app := range apps {
-		if local == 0 || app != apps[local-1] {
-			env := launch.Apps[app].Env
-			common = commonEnv(how, env, threads)
-			if gpus, err = gpuFilters(machine, how.GPUs, slices.Concat(env, own)); err != nil {
+	for local, number := range apps {
+		if local == 0 || number != apps[local-1] {
+			app := launch.Apps[number]
+			setsThreads = wantsThreads(how, app, launch.Neighbors)
+			if gpus, err = gpuFilters(machine, how.GPUs, slices.Concat(app.Env, own)); err != nil {
 				return nil, err
 			}
 		}
-		seat := Seat{CPUs: cpusFor(launch.Turns[local]), Env: slices.Clip(common)}
+		seat := Seat{CPUs: cpusFor(launch.Turns[local]), Env: bindingEnv(how)}
+		if setsThreads {
+			seat.Env = append(seat.Env, threadsSetting(threads.countFor(seat.CPUs)))
+		}
 		for _, filter := range gpus {
 			seat.Env = append(seat.Env, filter.setting(launch.Turns[local]))
 		}
@@ -59,8 +62,12 @@ func Seats(machine Machine, how spec.Placement, launch msg.Launch, own spec.Env)
 // SeatsElsewhere returns what can be told of the seats without a look at their machine: CPUs only if the user listed them.
 func SeatsElsewhere(how spec.Placement, launch msg.Launch) []Seat {
 	seats := make([]Seat, len(launch.Ranks))
-	for local := range seats {
-		seats[local].Env = append(commonEnv(how, nil, 0), torchEnv(how, launch, local)...)
+	for local, app := range spec.AppNumbers(launch.Apps, launch.Ranks) {
+		env := bindingEnv(how)
+		if how.Threads > 0 && wantsThreads(how, launch.Apps[app], launch.Neighbors) {
+			env = append(env, threadsSetting(how.Threads))
+		}
+		seats[local].Env = append(env, torchEnv(how, launch, local)...)
 		if how.CPULists != nil {
 			seats[local].CPUs = how.CPULists[launch.Turns[local]%len(how.CPULists)]
 		} else if !how.Binds() {
@@ -80,24 +87,9 @@ func torchEnv(how spec.Placement, launch msg.Launch, local int) []string {
 	}
 }
 
-// threadShare returns each rank's share of the CPUs, or 0 where libraries find the right number by themselves.
-func threadShare(machine Machine, how spec.Placement, ranks int) int {
-	if ranks < 2 || how.Binds() {
-		return 0
-	}
-	cpus := machine.CPUs()
-	if how.CPUSet != nil {
-		cpus = min(cpus, len(how.CPUSet))
-	}
-	return max(1, cpus/ranks)
-}
-
-func commonEnv(how spec.Placement, env spec.Env, threads int) []string {
+func bindingEnv(how spec.Placement) []string {
 	if how.Binds() {
 		return []string{"HYDRA_USER_PROVIDED_BINDING=1"} // MPICH reads it
-	}
-	if _, isSet := env.Lookup("OMP_NUM_THREADS"); threads > 0 && !isSet {
-		return []string{"OMP_NUM_THREADS=" + strconv.Itoa(threads)}
 	}
 	return nil
 }

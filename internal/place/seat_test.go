@@ -10,26 +10,39 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-func TestUnboundRanksShareTheThreadsWithoutReadingSysfs(t *testing.T) {
+func TestThreadsAreSetOnlyWhenAskedForAndWithoutReadingSysfs(t *testing.T) {
 	m := machine{System: host.System{FS: unreadable{t}}, mask: cpus("0-6")}
+	auto, torch := spec.Placement{Threads: spec.AutoThreads}, spec.Placement{Torch: true}
 	mixed := launchOf(2)
-	mixed.Apps = []spec.App{{Ranks: 1, Env: spec.Env{"OMP_NUM_THREADS=9"}}, {Ranks: 1}}
+	mixed.Apps = []spec.App{
+		{Ranks: 1, Env: spec.Env{"OMP_NUM_THREADS=9"}, Given: []string{"OMP_NUM_THREADS"}},
+		{Ranks: 1, Env: spec.Env{"OMP_NUM_THREADS=9"}},
+	}
 	crowded := launchOf(1)
 	crowded.Neighbors = 8
+	threadsOf := func(s place.Seat) string {
+		threads, _ := spec.Env(s.Env).Lookup("OMP_NUM_THREADS")
+		return threads
+	}
 	for _, test := range []struct {
 		how    spec.Placement
 		launch msg.Launch
 		want   string
 	}{
-		{launch: launchOf(1), want: ""},
-		{launch: launchOf(2), want: "OMP_NUM_THREADS=3 | OMP_NUM_THREADS=3"},
-		{launch: mixed, want: " | OMP_NUM_THREADS=3"},
-		{launch: crowded, want: "OMP_NUM_THREADS=1"},
-		{spec.Placement{CPUSet: cpus("0-3")}, launchOf(2), "OMP_NUM_THREADS=2 | OMP_NUM_THREADS=2"},
-		{spec.Placement{RoundRobin: true}, crowded, "HYDRA_USER_PROVIDED_BINDING=1"},
+		{spec.Placement{}, launchOf(2), " | "},
+		{spec.Placement{Threads: 5}, mixed, " | 5"},
+		{auto, launchOf(1), "7"},
+		{auto, launchOf(2), "3 | 3"},
+		{auto, mixed, " | 3"},
+		{auto, crowded, "1"},
+		{spec.Placement{Threads: spec.AutoThreads, CPUSet: cpus("0-3")}, launchOf(2), "2 | 2"},
+		{spec.Placement{Threads: spec.AutoThreads, CPULists: [][]int{cpus("0-3"), cpus("4-6")}}, launchOf(3), "2 | 3 | 2"},
+		{torch, launchOf(2), "3 | 3"},
+		{torch, launchOf(1), ""},
+		{torch, mixed, " | "},
 	} {
-		if got := outcome(m, test.how, test.launch, envOf); got != test.want {
-			t.Errorf("got %q, want %q", got, test.want)
+		if got := outcome(m, test.how, test.launch, threadsOf); got != test.want {
+			t.Errorf("%+v: got %q, want %q", test.how, got, test.want)
 		}
 	}
 }
@@ -43,10 +56,10 @@ func TestSeatsGoByTurnOnTheMachine(t *testing.T) {
 	}
 }
 
-// dealGPUs writes the variables' names short, and leaves out the threads.
+// dealGPUs writes the variables' names short.
 func dealGPUs(m machine, each int, env string) string {
 	env = strings.NewReplacer("ZE=", "ZE_AFFINITY_MASK=", "=", "_VISIBLE_DEVICES=").Replace(env)
-	launch := launchOf(2, append(strings.Fields(env), "OMP_NUM_THREADS=1")...)
+	launch := launchOf(2, strings.Fields(env)...)
 	return strings.NewReplacer("_VISIBLE_DEVICES=", "=", "_AFFINITY_MASK=", "=").Replace(outcome(m, spec.Placement{GPUs: &each}, launch, envOf))
 }
 

@@ -10,6 +10,9 @@ import (
 // MaxCPUs is the most CPUs that Linux can be built for.
 const MaxCPUs = 8192
 
+// AutoThreads is the [Placement.Threads] that gives each rank its share of the CPUs.
+const AutoThreads = -1
+
 // Placement says how a host's CPUs and devices are shared among its ranks. The zero value leaves all to everyone.
 type Placement struct {
 	CPUSet []int // ascending; narrows the inherited affinity mask, unless nil
@@ -26,6 +29,8 @@ type Placement struct {
 
 	GPUs  *int // for each rank; nil leaves the devices as they are
 	Torch bool // set what PyTorch's env:// start-up reads
+
+	Threads int // each rank's OMP_NUM_THREADS, or AutoThreads; 0 leaves that variable to the user
 
 	ReportBindings bool
 	ShowMap        bool // print the placement before the job starts
