@@ -76,7 +76,7 @@ func (s *site) furnish() {
 	s.env = []string{
 		"PATH=" + s.path("bin") + ":" + os.Getenv("PATH"), "GORACE=" + os.Getenv("GORACE"), "MUSTER_SECRET_FILE=" + s.path("secret"),
 	}
-	check(os.WriteFile(s.path("secret"), must(s.command(s.path("bin/pmiserv"), "secret").Output()), 0o644))
+	check(os.WriteFile(s.path("secret"), must(s.command(s.path("bin/pmiserv"), "secret").Output()), 0o600))
 	if s.OnCluster { // or a copy of Muster that finds no room in TMPDIR would go to the real ones
 		check(unix.Mount("none", "/tmp", "tmpfs", unix.MS_RDONLY, ""))
 		check(unix.Mount("none", "/var/tmp", "tmpfs", unix.MS_RDONLY, ""))

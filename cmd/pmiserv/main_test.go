@@ -66,7 +66,7 @@ func (s *scene) must(err error) {
 }
 
 func (s *scene) write(name, line string) {
-	s.must(os.WriteFile(filepath.Join(s.dir, name), []byte(line+"\n"), 0o644))
+	s.must(os.WriteFile(filepath.Join(s.dir, name), []byte(line+"\n"), 0o600))
 }
 
 // asNobody starts a command as another user.
@@ -79,7 +79,7 @@ func (s *scene) needOtherUser() {
 	testenv.RequireTool(s, "setpriv")
 	s.must(os.Chmod(filepath.Dir(s.dir), 0o755))
 	s.must(os.Chmod(s.dir, 0o755))
-	s.run("cp --remove-destination $(readlink rank) rank && chmod 755 rank right").ends(0)
+	s.run("cp --remove-destination $(readlink rank) rank && chmod 755 rank").ends(0)
 }
 
 // ownNetwork gives later commands a network of their own, in which they may take any port and change the interfaces.

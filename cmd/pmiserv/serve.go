@@ -164,4 +164,10 @@ func (in *input) secret() (*trust.Secret, error) {
 	return secret, nil
 }
 
-func printSecret(*input) error { return show(trust.NewSecretText() + "\n") }
+// printSecret makes a new file private first, since a shell's > gives it a mode that would have the secret refused.
+func printSecret(*input) error {
+	if file, err := os.Stdout.Stat(); err == nil && file.Mode().IsRegular() && file.Size() == 0 {
+		_ = os.Stdout.Chmod(0o600) // the owner may be someone else; whoever reads the file checks its mode
+	}
+	return show(trust.NewSecretText() + "\n")
+}

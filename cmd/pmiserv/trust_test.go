@@ -26,6 +26,20 @@ func TestSecretsMustAgree(t *testing.T) {
 	s.run("pmiserv list -secret-file right").ends(125).says("the server has no secret")
 }
 
+func TestASecretThatOthersCanReadIsRefused(t *testing.T) {
+	s := newScene(t)
+	const refusal = `\A.*secret file open: other users can read it; run: chmod 600 open\n\z`
+	s.run("umask 022; pmiserv secret >open; stat -c %a open").gives("600")
+	s.run("chmod 644 open; ln open twin; echo 127.0.0.2:7000:0 >hosts").ends(0) // with two names, no folder hides it
+	for _, command := range []string{
+		"pmiserv serve -allow-launch -listen 127.0.0.1:0", "pmiserv list -server 127.0.0.1:1",
+		"mpiexec -nameserver 127.0.0.1:1 true", "mpiexec -f hosts true",
+	} {
+		s.run("MUSTER_SECRET_FILE=open " + command).ends(2).says(refusal)
+	}
+	s.run("MUSTER_SECRET_FILE=open mpiexec echo unused").gives("unused")
+}
+
 func TestWithoutASecretOnlyOneUserIsTrusted(t *testing.T) {
 	s := newScene(t)
 	s.needOtherUser()
@@ -42,7 +56,8 @@ func TestWithoutASecretOnlyOneUserIsTrusted(t *testing.T) {
 	}
 
 	s.serve("-secret-file right")
-	s.run(asNobody + "pmiserv list -secret-file right").gives()
+	s.run("cp right theirs; chown 65534 theirs").ends(0)
+	s.run(asNobody + "pmiserv list -secret-file theirs").gives()
 }
 
 func TestWithoutASecretOnlyLoopbackIsDialled(t *testing.T) {

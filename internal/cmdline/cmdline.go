@@ -69,7 +69,9 @@ func Parse(args []string, env spec.Env) (Command, error) {
 	if err := p.checkQuery(); err != nil || p.Query != nil {
 		return Command{Query: p.Query}, err
 	}
-	for _, finish := range []func() error{p.finishHosts, p.finishLauncher, p.finishPlacement, p.finishSlots, p.finishRanks, p.finishStreams, p.finishRecovery} {
+	for _, finish := range []func() error{
+		p.finishHosts, p.finishLauncher, p.finishPlacement, p.finishSlots, p.finishRanks, p.finishStreams, p.finishRecovery, p.checkSecretFile,
+	} {
 		if err := finish(); err != nil {
 			return Command{}, err
 		}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/trust"
 )
 
 const (
@@ -161,4 +162,13 @@ func (p *parser) readPortRange() error {
 	}
 	p.Job.Cluster.PortLow, p.Job.Cluster.PortHigh = int(low), int(high)
 	return nil
+}
+
+// checkSecretFile looks only at a file that the job is going to use, since the variable that names it may be set for good.
+func (p *parser) checkSecretFile() error {
+	cluster := p.Job.Cluster
+	if cluster.SecretFile == "" || (cluster.NameServer == "" && !p.listsHost(func(host spec.Host) bool { return host.Server != "" })) {
+		return nil
+	}
+	return trust.CheckPrivate(cluster.SecretFile)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/shell"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/kvs"
 )
@@ -67,7 +68,7 @@ func describeRanks(out *strings.Builder, launch msg.Launch, seats []place.Seat, 
 		} else if binds {
 			binding = "bound by its host"
 		}
-		fmt.Fprintf(out, "  rank %d, %s: %s\n", launch.Ranks[local], binding, shellCommand(app.Dir, slices.Concat(changed, seat.Env), app.Args))
+		fmt.Fprintf(out, "  rank %d, %s: %s\n", launch.Ranks[local], binding, shell.Command(app.Dir, slices.Concat(changed, seat.Env), app.Args))
 	}
 }
 

@@ -81,6 +81,9 @@ func ReadSecret(file string) (*Secret, error) {
 		return nil, fmt.Errorf("secret file %s: it must hold one word and no comment, in UTF-8, or in UTF-16 with a byte-order mark; "+
 			"`pmiserv secret` makes one", file)
 	}
+	if err := CheckPrivate(file); err != nil {
+		return nil, err
+	}
 	return &Secret{text}, nil
 }
 

@@ -1,4 +1,5 @@
-package run
+// Package shell quotes text for commands that a user is shown, and may paste into a shell.
+package shell
 
 import (
 	"fmt"
@@ -14,21 +15,21 @@ const (
 	reservedWords   = "case coproc do done elif else esac fi for function if in select then time until while"
 )
 
-// shellCommand returns a line that a shell would read as this command, and that holds nothing a terminal would obey.
-func shellCommand(dir string, env, args []string) string {
+// Command returns a line that a shell would read as this command, and that holds nothing a terminal would obey.
+func Command(dir string, env, args []string) string {
 	var words []string
 	if dir != "" {
-		words = append(words, "cd", shellWord(dir), "&&")
+		words = append(words, "cd", Word(dir), "&&")
 	}
 	if slices.ContainsFunc(env, isBeyondShell) {
 		words = append(words, "env")
 	}
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		words = append(words, shellWord(name)+"="+shellWord(value))
+		words = append(words, Word(name)+"="+Word(value))
 	}
 	for i, arg := range args {
-		word := shellWord(arg)
+		word := Word(arg)
 		if i == 0 && word == arg && (strings.Contains(arg, "=") || slices.Contains(strings.Fields(reservedWords), arg)) {
 			word = "'" + arg + "'"
 		}
@@ -43,7 +44,8 @@ func isBeyondShell(entry string) bool {
 	return name == "" || strings.Trim(name, nameCharacters) != "" || unicode.IsDigit(rune(name[0]))
 }
 
-func shellWord(word string) string {
+// Word returns text that a shell would read as that one word.
+func Word(word string) string {
 	switch {
 	case word != "" && strings.Trim(word, plainCharacters) == "":
 		return word

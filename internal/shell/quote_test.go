@@ -1,4 +1,4 @@
-package run
+package shell
 
 import (
 	"os/exec"
@@ -12,7 +12,7 @@ func TestAShellReadsTheWordsBack(t *testing.T) {
 		t.Skip("needs bash, for $'...'")
 	}
 	words := []string{"", "a b", "it's", `$HOME\n`, "*", "~", "#", "{a,b}", "é", "\x1b[2J1", "a\n'b\\", "\xff", "\u202e", "\u009b"}
-	line := shellCommand("", nil, append([]string{"printf", `%s\0`}, words...))
+	line := Command("", nil, append([]string{"printf", `%s\0`}, words...))
 	if strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 		t.Errorf("a terminal would obey some of %q", line)
 	}
@@ -24,10 +24,10 @@ func TestAShellReadsTheWordsBack(t *testing.T) {
 
 func TestShellCommand(t *testing.T) {
 	for want, got := range map[string]string{
-		"cd 'a b' && A='1 2' B='' ./x -n=1": shellCommand("a b", []string{"A=1 2", "B="}, []string{"./x", "-n=1"}),
-		"env a.b=1 x":                       shellCommand("", []string{"a.b=1"}, []string{"x"}),
-		"'time' time":                       shellCommand("", nil, []string{"time", "time"}),
-		"'a=b'":                             shellCommand("", nil, []string{"a=b"}),
+		"cd 'a b' && A='1 2' B='' ./x -n=1": Command("a b", []string{"A=1 2", "B="}, []string{"./x", "-n=1"}),
+		"env a.b=1 x":                       Command("", []string{"a.b=1"}, []string{"x"}),
+		"'time' time":                       Command("", nil, []string{"time", "time"}),
+		"'a=b'":                             Command("", nil, []string{"a=b"}),
 	} {
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)
