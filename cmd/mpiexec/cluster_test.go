@@ -48,10 +48,20 @@ func TestOverSSHOnATerminal(t *testing.T) {
 		term.ends(130)
 	}
 
-	t.Log("Ctrl-C reaches the ranks, also through a master's connection")
+	// A rank stands in for timeout(1), and signals the foreground process group.
+	signalGroup := func() {
+		term.enter(`sh -c 'GROUP=$$ exec "$@"' sh mpiexec -hosts node1 sh -c ` +
+			`'trap "sleep .3; echo sa""ved; exit" TERM; trap "kill -TERM -$GROUP" USR1; kill -USR1 -$GROUP; while :; do sleep .01; done'`)
+		term.shows(`saved`)
+		term.ends(143)
+	}
+
+	t.Log("Ctrl-C and signals to the process group reach the ranks, also through a master's connection")
 	interrupt()
+	signalGroup()
 	term.prints(`echo 'ControlPath /run/cluster/%h.master' >/run/cluster/home/.ssh/config; ssh -MNf node1`, "")
 	interrupt()
+	signalGroup()
 	term.prints(`ssh -O exit node1 2>/dev/null`, "")
 
 	t.Log("a suspended job is not taken for dead")

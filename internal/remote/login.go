@@ -13,13 +13,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// loginGrace is how long a login's process gets to end by itself, and then to obey SIGTERM.
+// loginGrace is how long a login's process gets to end by itself, and then to obey its signal.
 const loginGrace = time.Second
 
 // A login is one process of ssh or a stand-in. As a stream, it is that process's stdin and stdout.
 type login struct {
 	program               string
 	process               *os.Process
+	endSignal             syscall.Signal // see shield
 	stdin, stdout, stderr *os.File
 	mark                  string // starts the lines of the script, as against those of the login's own files
 	complaints            complaints
@@ -84,7 +85,7 @@ func (l *login) CloseWrite() error { return l.stdin.Close() }
 // Close ends the process, and any Read or Write. It does not wait.
 func (l *login) Close() error {
 	l.ending.Do(func() {
-		_ = l.process.Signal(unix.SIGTERM) // not SIGKILL yet: at a prompt, ssh has the terminal's echo to restore
+		_ = l.process.Signal(l.endSignal) // it may have ended
 		l.stdin.Close()
 		l.stdout.Close()
 		go func() {

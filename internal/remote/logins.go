@@ -12,15 +12,8 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
-
-// ignoringKeys runs its arguments deaf to the terminal's keys, of which mpiexec tells the nodes through them.
-// Go can have a child ignore a signal only by ignoring it too.
-const ignoringKeys = `trap '' INT QUIT TSTP; exec "$@"`
 
 // logins are the processes of one launcher.
 type logins struct {
@@ -42,9 +35,9 @@ func (s *logins) start(words []string) (*login, error) {
 	}
 	l := &login{program: filepath.Base(words[0]), mark: "muster-" + rand.Text(), ended: make(chan struct{})}
 	l.complaints.mark = l.mark
-	command := exec.Command("/bin/sh", slices.Concat([]string{"-c", ignoringKeys, "sh"}, words)...)
-	// From the background, a prompt would stop the whole process group. In a new session there is no terminal to try.
-	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL, Setsid: placeAtTerminal() == inBackground}
+	shield := chooseShield()
+	command := shield.command(words)
+	l.endSignal = shield.endSignal
 
 	s.mutex.Lock() // also so that only one login at a time holds both ends of its pipes
 	defer s.mutex.Unlock()
@@ -63,7 +56,7 @@ func (s *logins) start(words []string) (*login, error) {
 	if failed := slices.IndexFunc(errs[:], func(err error) bool { return err != nil }); failed >= 0 {
 		err = errs[failed]
 	} else {
-		wait, err = s.fork(command)
+		wait, err = s.fork(command, shield)
 	}
 	if err != nil {
 		closeFiles(l.stdin, l.stdout, l.stderr)
@@ -84,13 +77,14 @@ func closeFiles(files ...*os.File) {
 	}
 }
 
-func (s *logins) fork(command *exec.Cmd) (wait func() error, err error) {
+func (s *logins) fork(command *exec.Cmd, shield shield) (wait func() error, err error) {
 	if s.forks == nil {
 		s.forks = make(chan func())
 		go forkOnOneThread(s.forks)
 	}
 	forked := make(chan struct{})
 	s.forks <- func() {
+		shield.setThreadMask()
 		wait, err = s.startCommand(command)
 		close(forked)
 	}
@@ -101,10 +95,6 @@ func (s *logins) fork(command *exec.Cmd) (wait func() error, err error) {
 // forkOnOneThread keeps a thread for as long as its children are to live, since Pdeathsig follows the thread.
 func forkOnOneThread(forks <-chan func()) {
 	runtime.LockOSThread() // never unlocked, so that the mask goes with the thread
-	// An ssh that shares a master's connection catches SIGINT even if it was ignored. It does inherit the mask.
-	var interrupt unix.Sigset_t
-	interrupt.Val[0] = 1 << (unix.SIGINT - 1)
-	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &interrupt, nil) // fails only for a bad argument
 	for fork := range forks {
 		fork()
 	}

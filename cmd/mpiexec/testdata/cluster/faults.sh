@@ -90,6 +90,18 @@ ends 125
 prints saved
 nothing_left
 
+# A signal to the whole process group, as from timeout(1), spares ssh, so the ranks have time to save.
+for signal in TERM HUP; do
+	rm -f up? saved?
+	begin setsid mpiexec -hosts node1,node2 sh -c 'trap "sleep .3; echo >saved$PMI_RANK; exit" TERM HUP; echo >up$PMI_RANK; sleep 600 & wait'
+	eventually test -s up0 -a -s up1
+	kill -$signal -- -$job
+	ends $((128 + $(kill -l $signal)))
+	says "mpiexec: got SIG$signal; stopping 2 ranks"
+	[[ -s saved0 && -s saved1 ]] || fail "a rank has not saved"
+done
+nothing_left
+
 # A host that is cut off ends the job, and its own ranks.
 sleepers -host-timeout 3s
 ip -n node2 link set eth0 down
