@@ -30,6 +30,11 @@ func TestOneJobSaysWhoIsMissingAndServesTheRest(t *testing.T) {
 	server.ends(0)
 }
 
+func TestOneJobThatNobodyDialsPointsToJoin(t *testing.T) {
+	server, _ := newScene(t).oneJob(2, "")
+	server.says(`waiting for ranks 0-1\n.*Open MPI.*pmiserv join$`).signal(syscall.SIGTERM).ends(143)
+}
+
 func TestOneJobRunsMPI(t *testing.T) {
 	s := newScene(t)
 	probe := s.probe()

@@ -17,6 +17,9 @@ const nowhere = -1
 // remindEvery is how often the job says who is missing, if that has changed.
 const remindEvery = time.Second
 
+// noOpenMPIHere is for a server that no rank has dialled, as none of Open MPI ever will.
+const noOpenMPIHere = "Open MPI programs cannot connect to pmiserv -n, and run as worlds of one; start them with pmiserv join"
+
 // arrivals is the state of a first group whose ranks come by themselves.
 type arrivals struct {
 	missing   int
@@ -133,9 +136,12 @@ func (j *Job) mindArrivals() {
 			a.remindAt = j.now.Add(remindEvery)
 		}
 		if j.isPast(a.remindAt) {
-			a.reminded, a.remindAt = a.missing, time.Time{}
 			j.effects.Reminder = j.waitingFor()
 			j.notify(j.effects.Reminder)
+			if j.plan.Arrival == place.Dialling && a.reminded == 0 && a.missing == j.live {
+				j.notify(noOpenMPIHere)
+			}
+			a.reminded, a.remindAt = a.missing, time.Time{}
 		}
 	}
 	if j.suspects.first() != nil { // its node is to hear the verdict
