@@ -1,6 +1,7 @@
 package ioloop
 
 import (
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,6 +16,23 @@ const (
 	longestPeeked = 20 * time.Millisecond // a peer with a tiny send buffer may be waiting for the room
 )
 
+// peekOffsetWorks tries it, because gVisor accepts SO_PEEK_OFF and then returns the same bytes at every peek.
+var peekOffsetWorks = sync.OnceValue(func() bool {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(ends[0])
+	defer unix.Close(ends[1])
+	// If any step fails, the second byte is not what has been peeked at last.
+	var peeked [1]byte
+	_ = unix.SetsockoptInt(ends[0], unix.SOL_SOCKET, unix.SO_PEEK_OFF, 0)
+	_, _ = send(ends[1], []byte{1, 2})
+	_, _ = receive(ends[0], peeked[:], unix.MSG_PEEK)
+	_, _ = receive(ends[0], peeked[:], unix.MSG_PEEK)
+	return peeked[0] == 2
+})
+
 // An input is the reading side of a socket.
 type input struct {
 	watch *Watch
@@ -28,7 +46,7 @@ type input struct {
 func (in *input) open(l *Loop, socket int, handler func(Events)) (err error) {
 	domain, _ := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_DOMAIN)
 	in.local = domain == unix.AF_UNIX
-	in.peeking = in.local && unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_PEEK_OFF, 0) == nil
+	in.peeking = in.local && peekOffsetWorks() && unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_PEEK_OFF, 0) == nil
 	in.watch, err = l.add(&Watch{fd: socket, handler: handler, edge: in.peeking}, Readable)
 	return err
 }

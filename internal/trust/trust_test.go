@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -112,6 +113,10 @@ func TestPeerUIDKnowsOnlyALivePeer(t *testing.T) {
 			for _, end := range []*net.TCPConn{client, server} {
 				if uid, err := peerUID(t, end); err != nil || uid != os.Geteuid() {
 					t.Errorf("from %v: uid %d, error %v", end.LocalAddr(), uid, err)
+				}
+				peer, local := netip.MustParseAddrPort(end.RemoteAddr().String()), netip.MustParseAddrPort(end.LocalAddr().String())
+				if uid, err := trust.OwnerByTable(peer, local); err != nil || uid != os.Geteuid() {
+					t.Errorf("from %v, without sock_diag: uid %d, error %v", local, uid, err)
 				}
 			}
 			client.Close()

@@ -1,0 +1,4 @@
+package trust
+
+// OwnerByTable is what PeerUID falls back on.
+var OwnerByTable = ownerByTable

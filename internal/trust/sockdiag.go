@@ -1,0 +1,85 @@
+package trust
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// The structures of sock_diag(7). Ports are in network order.
+type (
+	socketID struct {
+		LocalPort, RemotePort [2]byte
+		Local, Remote         [16]byte
+		Interface             uint32
+		Cookie                [2]uint32
+	}
+	diagRequest struct {
+		Header                          unix.NlMsghdr
+		Family, Protocol, Extensions, _ uint8
+		States                          uint32
+		ID                              socketID
+	}
+	diagReply struct {
+		Header                                    unix.NlMsghdr
+		Family, State, _, _                       uint8
+		ID                                        socketID
+		Expires, RecvQueue, SendQueue, UID, Inode uint32
+	}
+)
+
+// ownerBySockDiag returns the user of the socket that is bound to peer and connected to local.
+func ownerBySockDiag(peer, local netip.AddrPort) (int, error) {
+	const noCookie = ^uint32(0)
+	id := socketID{Cookie: [2]uint32{noCookie, noCookie}}
+	binary.BigEndian.PutUint16(id.LocalPort[:], peer.Port())
+	binary.BigEndian.PutUint16(id.RemotePort[:], local.Port())
+	copy(id.Local[:], peer.Addr().AsSlice())
+	copy(id.Remote[:], local.Addr().AsSlice())
+	family := uint8(unix.AF_INET6)
+	if peer.Addr().Is4() {
+		family = unix.AF_INET
+	}
+
+	found, err := lookUp(family, id)
+	if err != nil {
+		return 0, err
+	}
+	// The look-up falls back on a listener, and shows a peer that wrote and closed as root's, without an inode.
+	if found.State != established || found.Inode == 0 || found.ID.LocalPort != id.LocalPort || found.ID.RemotePort != id.RemotePort {
+		return 0, ErrUnknownPeer
+	}
+	return int(found.UID), nil
+}
+
+func lookUp(family uint8, id socketID) (reply diagReply, err error) {
+	netlink, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+	if err != nil {
+		return reply, os.NewSyscallError("sock_diag", err)
+	}
+	defer unix.Close(netlink)
+
+	request := diagRequest{Family: family, Protocol: unix.IPPROTO_TCP, ID: id}
+	request.Header = unix.NlMsghdr{Len: uint32(binary.Size(request)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST}
+	packet, err := binary.Append(nil, binary.NativeEndian, request)
+	if err == nil {
+		err = unix.Sendto(netlink, packet, 0, &unix.SockaddrNetlink{Family: unix.AF_NETLINK})
+	}
+	packet = make([]byte, 1024)
+	if err == nil { // the kernel has answered by the time sendto returns
+		_, _, err = unix.Recvfrom(netlink, packet, unix.MSG_DONTWAIT)
+	}
+	if err == nil {
+		_, err = binary.Decode(packet, binary.NativeEndian, &reply)
+	}
+	if err != nil {
+		return reply, fmt.Errorf("sock_diag: %w", err)
+	}
+	if reply.Header.Type != unix.SOCK_DIAG_BY_FAMILY {
+		return reply, ErrUnknownPeer
+	}
+	return reply, nil
+}
