@@ -143,6 +143,12 @@ var onATerminal = map[string]func(*terminal){
 		term.prints("mpiexec"+which+" | cat", "<0>\r\n")
 		term.prints("mpiexec -outfile out"+which+"; cat out", "<0>\r\n")
 	},
+	"what writes to a rank's terminal is waited for, and a daemon that could only read it is not": func(term *terminal) {
+		term.prints(`mpiexec sh -c '{ sleep 1.5; echo late; } &'`, "late\r\n")
+		term.enter(`mpiexec sh -c 'setsid -f sleep 600 >/dev/null 2>&1'`)
+		term.shows(`mpiexec: stopped 1 process`)
+		term.ends(0)
+	},
 	"ranks get pipes when terminals would run short": func(term *terminal) {
 		if os.Getuid() != 0 {
 			term.t.Skip("mounting needs root")

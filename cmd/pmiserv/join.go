@@ -23,7 +23,7 @@ func indexVariables() []string {
 }
 
 func join(in *input) (err error) {
-	what := spec.Join{Job: in.job, Size: in.size, Args: in.words, Env: os.Environ()}
+	what := spec.Join{Job: in.job, Size: in.size, Args: in.words, Env: os.Environ(), Linger: in.linger}
 	if in.noPMIx {
 		what.PMIx = spec.Never
 	} else if in.pmix {

@@ -24,6 +24,15 @@ func TestJoinRunsMPI(t *testing.T) {
 		gives("rank 0 of 3: sum 3, 3 on its node", "rank 1 of 3: sum 3, 3 on its node", "rank 2 of 3: sum 3, 3 on its node")
 }
 
+func TestJoinWaitsForWhatHoldsItsRanksOutput(t *testing.T) {
+	s := newScene(t)
+	s.serve("")
+	late := s.start(`pmiserv join -job j -n 1 sh -c '{ until [ -e go ]; do sleep .01; done; echo late; } &'`).says("still held by .*-linger")
+	s.write("go", "")
+	late.gives("late")
+	s.run(`pmiserv join -job k -n 1 -linger 50ms sh -c 'sleep 600 &'`).ends(0).says("stopped 1 process")
+}
+
 func TestWhereTheRankComesFrom(t *testing.T) {
 	s := newScene(t)
 	s.serve("")

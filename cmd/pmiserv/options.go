@@ -23,6 +23,7 @@ type input struct {
 	plaintext, hosting, wait, json  bool
 	allowLaunch, pmix, noPMIx       bool
 	timeout, hostTimeout            time.Duration
+	linger                          *time.Duration
 
 	maxConnections, maxJobs, maxBytes int
 }
@@ -61,6 +62,12 @@ func (in *input) options() map[string]option {
 		"timeout": {value: "TIME", help: "give up after TIME, such as 90 or 1m30s, with status 124 (default never)",
 			set: func(text string) (err error) {
 				in.timeout, err = cmdline.Duration(text)
+				return err
+			}},
+		"linger": {value: "TIME", help: "wait at most TIME for processes that outlive the ranks and hold their output (default 5m, and then status 125)",
+			set: func(text string) error {
+				linger, err := cmdline.Duration(text)
+				in.linger = &linger
 				return err
 			}},
 		"host-timeout": {value: "TIME", help: "take a host for dead after this much silence (default 30s)", set: in.setHostTimeout},

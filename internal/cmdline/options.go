@@ -73,7 +73,14 @@ func endOptions() []option {
 			apply:  on(func(p *parser) { p.Job.FailFast, p.Job.Survive = false, true })},
 		{names: "enable-auto-cleanup", help: "stop the other ranks when one dies (the default)",
 			apply: on(func(p *parser) { p.Job.Survive = false })},
-		{names: "keep-daemons", help: "after a success, spare what the ranks left running",
+		{names: "linger", values: "TIME", help: "wait at most TIME for processes that outlive the ranks and hold their output",
+			detail: "They are then stopped, and the exit status stays the ranks' own. Without this option the bound is 5m, and reaching it gives status 125.",
+			apply: func(p *parser, v []string) error {
+				linger, err := duration(v[0])
+				p.Job.Linger = &linger
+				return err
+			}},
+		{names: "keep-daemons", help: "after a success, spare what the ranks left running, and do not wait for it",
 			apply: on(func(p *parser) { p.Job.KeepDaemons = true })},
 		{names: "print-all-exitcodes", help: "print how each rank ended, on stderr",
 			apply: on(func(p *parser) { p.Job.PrintExitCodes = true })},

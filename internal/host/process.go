@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"iter"
 	"os"
 	"strconv"
 	"time"
@@ -74,6 +75,19 @@ func ReadProcess(pid int) (p Process, ok bool) {
 		CPU:    time.Duration(number(userTime)+number(userTime+1)+number(userTime+2)+number(userTime+3)) * tick,
 		Memory: int64(number(residentPages) * os.Getpagesize()),
 	}, true
+}
+
+// OpenFiles yields a process's descriptors, each with the name of its file. It yields none of another user's process.
+func OpenFiles(pid int) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		folder := "/proc/" + strconv.Itoa(pid) + "/fd/"
+		fds, _ := NumbersIn(folder)
+		for _, fd := range fds {
+			if name, err := os.Readlink(folder + strconv.Itoa(fd)); err == nil && !yield(fd, name) {
+				return
+			}
+		}
+	}
 }
 
 // NumbersIn returns the names in a folder that are numbers.

@@ -157,7 +157,8 @@ type attempt struct {
 	revivals    []revival // soonest first
 	holding     holding
 
-	spawnRefused bool // and the user has been told
+	spawnRefused    bool // and the user has been told
+	toldOfLingering bool
 
 	judged   bool // the status is final
 	suspects suspects
@@ -301,6 +302,8 @@ func (j *Job) receive(node int, report msg.Report) {
 	case msg.Broken:
 		j.suspects.clearNode(node) // its ranks' connections may have closed first, and their statuses will never come
 		j.fail(failure{status: msg.StatusInternal, cause: report.Cause, isFault: true})
+	case msg.Lingering:
+		j.lingering(node, report)
 	case msg.Done:
 		j.nodeDone(node, report)
 	}

@@ -57,7 +57,7 @@ func (j *Job) orderAll(order msg.Order) {
 func (j *Job) finish(node int) {
 	if n := &j.nodes[node]; n.stage == active {
 		n.stage = dismissed
-		j.order(node, msg.Finish{Job: j.id, Grace: j.spec.Grace, KeepDaemons: j.spec.KeepDaemons && !j.judged})
+		j.order(node, FinishOrder(j.id, j.spec, j.judged))
 	}
 }
 
@@ -71,6 +71,9 @@ func (j *Job) nodeDone(node int, report msg.Done) {
 		j.history.isFinal = true
 		j.decide(msg.StatusInternal, cause)
 		j.notify(cause)
+	}
+	if report.Overdue.Count > 0 {
+		j.overdue(node, report.Overdue)
 	}
 	if report.Leftovers.Count > 0 {
 		report.Leftovers.Count += j.leftovers.Count
@@ -133,6 +136,9 @@ func DescribeLeftovers(leftovers msg.Processes) string {
 }
 
 func describe(p msg.Processes) string {
+	if p.PID == 0 {
+		return "a process that cannot be seen"
+	}
 	one := fmt.Sprintf("%s, pid %d", p.Name, p.PID)
 	if p.Count > 1 {
 		one += ", among others"

@@ -57,7 +57,11 @@ func (j *Job) condemn(f failure) {
 		j.notify(f.cause + j.consequence(f))
 	}
 	j.effects.Cause = f.cause
-	j.stop(syscall.SIGTERM, j.spec.Grace)
+	order := msg.Stop{Signal: syscall.SIGTERM, Grace: j.spec.Grace}
+	if !f.isFault { // after a fault, such as a reader that has gone, the output is of no use
+		order.Linger = lingerAfterFailure(j.spec)
+	}
+	j.orderStop(order)
 }
 
 // decide sets the job's status, unless an earlier failure has.
@@ -91,9 +95,14 @@ func (j *Job) stopping(whom string) string {
 }
 
 func (j *Job) stop(signal syscall.Signal, grace time.Duration) {
+	j.orderStop(msg.Stop{Signal: signal, Grace: grace})
+}
+
+func (j *Job) orderStop(order msg.Stop) {
 	j.phase = stopping
 	j.removeMarkersIfLast()
-	j.orderAll(msg.Stop{Job: j.id, Signal: signal, Grace: grace, Status: j.effects.Status, Cause: j.effects.Cause})
+	order.Job, order.Status, order.Cause = j.id, j.effects.Status, j.effects.Cause
+	j.orderAll(order)
 }
 
 func count(n int, one, many string) string {

@@ -57,6 +57,9 @@ type Keeper struct {
 	rights   [64]byte
 }
 
+// PID returns the keeper's process id. All that its ranks start is below it.
+func (k *Keeper) PID() int { return k.pid }
+
 // Start orders a rank. Started or StartFailed follows, unless End comes first.
 func (k *Keeper) Start(id ID, program *Program, own Rank) {
 	if program != k.program {

@@ -38,7 +38,7 @@ func Messages() []any {
 
 		msg.Started{}, msg.Launched{}, msg.LaunchFailed{}, msg.Inited{}, msg.Finalized{}, msg.Disconnected{}, msg.Aborted{},
 		msg.Violated{}, msg.Exited{}, msg.Stuck{}, msg.InputTaken{}, msg.Fence{}, msg.Waiting{}, msg.Request{}, msg.Spawn{},
-		msg.Output{}, msg.Remark{}, msg.Broken{}, msg.Done{},
+		msg.Output{}, msg.Remark{}, msg.Broken{}, msg.Lingering{}, msg.Done{},
 	}
 }
 

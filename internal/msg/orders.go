@@ -110,16 +110,19 @@ type Stop struct {
 	Job    JobID
 	Signal syscall.Signal
 	Grace  time.Duration
+	Linger time.Duration // for a node whose ranks have all exited, to wait first as under [Finish]
 	// The verdict, for a node that has a user of its own.
 	Status int
 	Cause  string
 }
 
-// Finish ends a job whose ranks have all exited. The node waits a moment for their output to end, stops what they
-// left running, and answers with [Done].
+// Finish ends a job whose ranks have all exited. The node waits up to Linger for whatever still holds their output, stops
+// what they left running, and answers with [Done].
 type Finish struct {
 	Job         JobID
 	Grace       time.Duration
+	Linger      time.Duration
+	MustEnd     bool // within Linger, or else the job has failed
 	KeepDaemons bool
 }
 

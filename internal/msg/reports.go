@@ -177,18 +177,26 @@ type Broken struct {
 	Cause string
 }
 
+// Lingering says that a node has waited a while for the output of ranks that have exited, and waits on.
+type Lingering struct {
+	Job     JobID
+	Holders Processes // of that output
+}
+
 // Done is a node's last report: its processes are gone, and their output is sent.
 type Done struct {
 	Job JobID
 	// What the ranks had left running at [Finish], and what not even SIGKILL ended.
 	Leftovers, Survivors Processes
+	// What still held the ranks' output when it had to end: see [Finish.MustEnd].
+	Overdue Processes
 }
 
 // Processes counts some processes, and names one of them.
 type Processes struct {
 	Count int
 	Name  string
-	PID   int
+	PID   int // 0 if none of them can be seen
 }
 
 func (Started) isReport()      {}
@@ -210,3 +218,4 @@ func (Done) isReport()         {}
 func (Stuck) isReport()        {}
 func (InputTaken) isReport()   {}
 func (Remark) isReport()       {}
+func (Lingering) isReport()    {}

@@ -12,14 +12,8 @@ import (
 	"github.com/muster/muster/ioloop"
 )
 
-const (
-	// linger is how long output may take to end after the last rank has: a script's tee outlives the script.
-	linger = time.Second
-	// lingerBytes is how much more output a slow reader may stretch that time for.
-	lingerBytes = 16 << 20
-	// settle is how long a process that has closed its output may take to exit before it counts as left behind.
-	settle = 100 * time.Millisecond
-)
+// settle is how long a process that has closed its output may take to exit before it counts as left behind.
+const settle = 100 * time.Millisecond
 
 type stage uint8
 
@@ -36,6 +30,8 @@ type ending struct {
 	stage     stage
 	timer     *ioloop.Timer
 	finish    *msg.Finish // set if the ranks ended by themselves, so that what the keeper finds was left behind
+	linger    *linger     // set in that stage
+	overdue   msg.Processes
 	keeperEnd keeper.Outcome
 	cancels   []func() // of the work off the loop
 }
@@ -62,29 +58,18 @@ func (n *Node) finish(order msg.Finish) {
 	if n.ending.stage != active {
 		return
 	}
-	n.ending.stage, n.ending.finish = lingering, &order
-	if len(n.output.open) == 0 {
+	n.ending.finish = &order
+	n.awaitOutput(order.Linger, func(holders msg.Processes) {
+		if order.MustEnd {
+			n.ending.overdue = holders
+		}
 		n.stopLeftovers()
-		return
-	}
-	limit := n.output.total + lingerBytes
-	var wait func()
-	wait = func() {
-		n.output.heldUp = n.output.isStalled()
-		n.ending.timer = n.Loop.After(linger, func() {
-			if n.output.heldUp && n.output.total < limit {
-				wait()
-			} else {
-				n.stopLeftovers()
-			}
-		})
-	}
-	wait()
+	})
 }
 
 func (n *Node) outputEnded() {
 	if n.ending.stage == lingering {
-		n.stopLeftovers()
+		n.ending.linger.end(msg.Processes{})
 	} else {
 		n.reportIfDone()
 	}
@@ -100,9 +85,12 @@ func (n *Node) stopLeftovers() {
 	n.keeper.Release()
 }
 
-func (n *Node) stop(signal syscall.Signal, grace time.Duration) {
-	if n.ending.stage < stopping || (n.ending.stage == stopping && signal == unix.SIGKILL) {
-		n.terminate(signal, 0, grace)
+func (n *Node) stop(order msg.Stop) {
+	switch stage := n.ending.stage; {
+	case stage == active && order.Linger > 0 && len(n.ranks) == 0:
+		n.awaitOutput(order.Linger, func(msg.Processes) { n.terminate(order.Signal, 0, order.Grace) })
+	case stage < stopping, stage == stopping && order.Signal == unix.SIGKILL:
+		n.terminate(order.Signal, 0, order.Grace)
 	}
 }
 
@@ -162,8 +150,8 @@ func (n *Node) reportIfDone() {
 		return
 	}
 	n.ending.stage = done
-	report := msg.Done{Job: n.job, Survivors: msg.Processes(n.ending.keeperEnd.Survivors)}
-	if n.ending.finish != nil {
+	report := msg.Done{Job: n.job, Survivors: msg.Processes(n.ending.keeperEnd.Survivors), Overdue: n.ending.overdue}
+	if n.ending.finish != nil && report.Overdue.Count == 0 {
 		report.Leftovers = msg.Processes(n.ending.keeperEnd.Leftovers)
 	}
 	n.report(report)

@@ -134,7 +134,7 @@ func (r *reader) write() {
 	var events ioloop.Events
 	for len(r.pieces) > 0 && r.fd >= 0 {
 		n, err := unix.Write(r.fd, r.pieces[0])
-		if errors.Is(err, unix.EAGAIN) && (!r.terminal || !r.hungUp()) {
+		if errors.Is(err, unix.EAGAIN) && (!r.terminal || !hungUp(r.fd)) { // a terminal that nobody has open is always ready, and yet full
 			events = ioloop.Writable
 			break
 		} else if n <= 0 { // the end of the input, or the rank has closed its stdin
@@ -149,13 +149,6 @@ func (r *reader) write() {
 	if r.fd >= 0 && r.watch.Set(events) != nil {
 		r.close()
 	}
-}
-
-// hungUp is for a terminal that no process has open: it is always ready, and yet full.
-func (r *reader) hungUp() bool {
-	polled := []unix.PollFd{{Fd: int32(r.fd)}}
-	n, _ := unix.Poll(polled, 0)
-	return n > 0 && polled[0].Revents&unix.POLLHUP != 0
 }
 
 func (r *reader) close() {

@@ -142,7 +142,7 @@ func (n *Node) Obey(order msg.Order) {
 	case msg.Probe:
 		n.probe(order)
 	case msg.Stop:
-		n.stop(order.Signal, order.Grace)
+		n.stop(order)
 	case msg.Finish:
 		n.finish(order)
 	}

@@ -3,11 +3,12 @@ package remote
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/host"
 )
 
 // controllingTerminal is where ssh asks its questions, whatever its standard streams are.
@@ -41,9 +42,8 @@ func canPrompt() bool {
 // isPrompting reports whether a process or one below it, such as a jump host's ssh, has the terminal open.
 // ssh has it open only while it waits for an answer.
 func isPrompting(pid int) bool {
-	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // fails only for a bad pattern
-	for _, descriptor := range descriptors {
-		if target, _ := os.Readlink(descriptor); target == controllingTerminal {
+	for _, file := range host.OpenFiles(pid) {
+		if file == controllingTerminal {
 			return true
 		}
 	}

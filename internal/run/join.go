@@ -45,6 +45,7 @@ type joiner struct {
 func Join(l *link.Link, joining spec.Join) (status int, err error) {
 	env := joining.Env.Without(spec.IsOuterJobVariable)
 	what := spec.Job{Apps: []spec.App{{Ranks: joining.Count, Args: joining.Args, Env: env}}, Log: joining.Log}
+	what.Grace, what.Linger = spec.DefaultGrace, joining.Linger
 	what.Node.Stdin.List = []int{0} // for now: it is the first of the ranks that the job gives
 	what.Node.Terminal, what.Node.PMIx = console.Terminal(what), joining.PMIx
 	process, err := newProcess(what)
@@ -88,7 +89,7 @@ func (j *joiner) Received(message any) {
 		}
 		j.order(stopRanks)
 	case msg.Finish:
-		j.order(msg.Finish{Job: message.Job, Grace: spec.DefaultGrace})
+		j.order(job.FinishOrder(message.Job, j.what, j.status != 0))
 	case msg.Mapped, msg.FenceDone, msg.WatchBarriers, msg.Answer, msg.Fetch:
 		j.order(message.(msg.Order)) // and no others: a server is trusted with the job, not with this host
 	}
@@ -150,14 +151,29 @@ func (j *joiner) reported(report msg.Report) {
 		if !j.judged && j.status == 0 {
 			j.status = report.Status()
 		}
+	case msg.Lingering:
+		j.console.Say(job.DescribeLingering(report.Holders, j.process.Hostname))
+		return
 	case msg.Done:
-		if report.Leftovers.Count > 0 {
-			j.console.Say(job.DescribeLeftovers(report.Leftovers))
-		}
-		j.nodeDone = true
-		defer j.leave()
+		j.finished(report)
+		return
 	}
 	j.link.Send(report)
+}
+
+// finished keeps what the ranks left behind to this side, since the other joins may still be at work.
+func (j *joiner) finished(report msg.Done) {
+	if report.Leftovers.Count > 0 {
+		j.console.Say(job.DescribeLeftovers(report.Leftovers))
+	}
+	if report.Overdue.Count > 0 {
+		j.judge(msg.StatusInternal)
+		j.console.Say(job.DescribeOverdue(report.Overdue, j.process.Hostname))
+		report.Overdue = msg.Processes{}
+	}
+	j.nodeDone = true
+	j.link.Send(report)
+	j.leave()
 }
 
 func (j *joiner) fromUser(event job.Event) {

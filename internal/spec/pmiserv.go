@@ -28,7 +28,8 @@ type Join struct {
 	PMIx               Offer
 	Local              bool // the server is on loopback, so all ranks share this host
 
-	Timeout time.Duration // 0 for none
+	Timeout time.Duration  // 0 for none
+	Linger  *time.Duration // see [Job.Linger]
 	Log     Log
 }
 

@@ -12,6 +12,8 @@ const (
 	DefaultGrace = 3 * time.Second
 	// DefaultSignalGrace is the same for [Job.SignalGrace].
 	DefaultSignalGrace = 30 * time.Second
+	// DefaultLinger is how long a job waits for processes that outlive its ranks and hold their output.
+	DefaultLinger = 5 * time.Minute
 	// DefaultHostTimeout is how long a peer's host may be silent.
 	DefaultHostTimeout = 30 * time.Second
 )
@@ -26,9 +28,10 @@ type Job struct {
 	ByNode  bool   // ranks go to the hosts in turn, and do not fill one before the next
 	RankMap []int  // in place of the slots, the node of each rank, counted in the order of Hosts
 
-	Grace       time.Duration // from SIGTERM to SIGKILL after a failure
-	SignalGrace time.Duration // the same after a signal from outside
-	Timeout     time.Duration // 0 for none
+	Grace       time.Duration  // from SIGTERM to SIGKILL after a failure
+	SignalGrace time.Duration  // the same after a signal from outside
+	Timeout     time.Duration  // 0 for none
+	Linger      *time.Duration // in place of DefaultLinger; reaching this bound is no failure
 
 	FailFast       bool // any nonzero status stops the other ranks
 	Survive        bool // a rank's death does not stop the others

@@ -24,6 +24,7 @@ _muster_pmiserv() {
 		_muster_option '-serve' '' 'as rank 0, also be the server, on the port of -server'
 		_muster_option '-pmix' '' 'offer PMIx, which Open MPI speaks, even if the program does not seem to need it'
 		_muster_option '-no-pmix' '' 'never offer PMIx'
+		_muster_option '-linger' 'TIME' 'wait at most TIME for processes that outlive the ranks and hold their output (default 5m, and then status 125)'
 		_muster_option '-server' 'HOST:PORT' 'the server (default 127.0.0.1:7411)'
 		_muster_option '-secret-file' 'FILE' 'the secret that a server and its clients share'
 		_muster_option '-timeout' 'TIME' 'give up after TIME, such as 90 or 1m30s, with status 124 (default never)'

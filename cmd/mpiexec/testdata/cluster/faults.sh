@@ -102,6 +102,10 @@ for signal in TERM HUP; do
 done
 nothing_left
 
+# Each host waits for what holds its ranks' output.
+exits 0 mpiexec -fanout 1 -hosts node1,node2 bash -c 'seq 5000 > >(sleep $((PMI_RANK * 2)); gzip >out$PMI_RANK.gz)'
+[[ $(zcat out0.gz out1.gz | wc -l) == 10000 ]] || fail "the compressors have not finished"
+
 # A host that is cut off ends the job, and its own ranks.
 sleepers -host-timeout 3s
 ip -n node2 link set eth0 down
