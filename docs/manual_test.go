@@ -72,7 +72,7 @@ func play(t *testing.T, block, script string) {
 	testenv.Pmiserv(t)
 	command.Dir = t.TempDir()
 	command.Env = append(os.Environ(), "PATH="+filepath.Dir(testenv.Mpiexec(t))+":"+os.Getenv("PATH"),
-		"ROOT="+root, "APP="+testenv.BuildMPI(t, "testdata/app.c"))
+		"ROOT="+root, "MUSTER_TEST_MPICC="+testenv.MPICC(t), "APP="+testenv.BuildMPI(t, "testdata/app.c"))
 	check(t, os.WriteFile(command.Dir+"/block", []byte(block), 0o644))
 	complaints, err := command.CombinedOutput()
 	output, _ := os.ReadFile(command.Dir + "/output")

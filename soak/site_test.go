@@ -77,7 +77,12 @@ func (s *site) furnish() {
 		"PATH=" + s.path("bin") + ":" + os.Getenv("PATH"), "GORACE=" + os.Getenv("GORACE"), "MUSTER_SECRET_FILE=" + s.path("secret"),
 	}
 	check(os.WriteFile(s.path("secret"), must(s.command(s.path("bin/pmiserv"), "secret").Output()), 0o600))
-	if s.OnCluster { // or a copy of Muster that finds no room in TMPDIR would go to the real ones
+	if s.OnCluster {
+		// The other users share the secret, which only a read-only mount makes acceptable.
+		check(os.Chmod(s.path("secret"), 0o644))
+		check(unix.Mount(s.path("secret"), s.path("secret"), "", unix.MS_BIND, ""))
+		check(unix.Mount("", s.path("secret"), "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY, ""))
+		// Or a copy of Muster that finds no room in TMPDIR would go to the real ones.
 		check(unix.Mount("none", "/tmp", "tmpfs", unix.MS_RDONLY, ""))
 		check(unix.Mount("none", "/var/tmp", "tmpfs", unix.MS_RDONLY, ""))
 	}

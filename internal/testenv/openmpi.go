@@ -16,7 +16,8 @@ type OpenMPI struct {
 }
 
 // OpenMPIs returns those whose prefixes $MUSTER_TEST_OPENMPI lists, with colons between, or else the one on PATH.
-// Tests that need just one take the first. It builds the PMIx helper too, and calls [Missing] for want of either.
+// Tests that need just one take the first. It builds the PMIx helper too, and calls [Missing] for want of either,
+// or if one of them does not work.
 func OpenMPIs(t testing.TB) (all []OpenMPI) {
 	t.Helper()
 	for _, prefix := range filepath.SplitList(os.Getenv("MUSTER_TEST_OPENMPI")) {
@@ -36,6 +37,11 @@ func OpenMPIs(t testing.TB) (all []OpenMPI) {
 	if all == nil {
 		Missing(t, "needs Open MPI, which is not on PATH; MUSTER_TEST_OPENMPI can list prefixes")
 	}
+	for _, found := range all {
+		if err := tryMPI(found.mpicc); err != nil {
+			Missing(t, "%v", err)
+		}
+	}
 	PMIxHelper(t)
 	return all
 }
@@ -52,19 +58,17 @@ func openMPIOf(mpicc string) (found OpenMPI, isOne bool) {
 // Bin returns the folder of its commands.
 func (o OpenMPI) Bin() string { return filepath.Dir(o.mpicc) }
 
+// Launcher returns the path of its mpirun, or calls [Missing].
+func (o OpenMPI) Launcher(t testing.TB) string {
+	t.Helper()
+	return RequireTool(t, filepath.Join(o.Bin(), strings.Replace(filepath.Base(o.mpicc), "mpicc", "mpirun", 1)))
+}
+
 // Build compiles a C file with ANY_FAMILY defined, once for all tests, and returns the program's path.
 func (o OpenMPI) Build(t testing.TB, source string) string {
 	t.Helper()
 	program := filepath.Join(buildDir, strings.TrimSuffix(filepath.Base(source), ".c")+"-openmpi-"+o.Version)
-
-	mpiBuild.Lock()
-	defer mpiBuild.Unlock()
-	if _, err := os.Stat(program); err == nil {
-		return program
-	}
-	build := exec.Command(o.mpicc, "-Wall", "-Wextra", "-Werror", "-DANY_FAMILY", "-o", program, source)
-	build.Env = append(os.Environ(), "OMPI_CC=cc") // conda's would ask for conda's compiler
-	if output, err := build.CombinedOutput(); err != nil {
+	if output, err := compileMPI(o.mpicc, source, program, "-DANY_FAMILY"); err != nil {
 		t.Fatalf("%s: %v\n%s", o.mpicc, err, output)
 	}
 	return program

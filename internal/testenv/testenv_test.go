@@ -68,3 +68,19 @@ func TestAMissingToolSkipsUnlessRequired(t *testing.T) {
 		}
 	}
 }
+
+func TestACompilerThatCannotBuildSkipsUnlessRequired(t *testing.T) {
+	mpicc := t.TempDir() + "/mpicc"
+	if err := os.WriteFile(mpicc, []byte("#!/bin/sh\necho mpi.h: No such file\nexit 1\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("MUSTER_TEST_MPICC", mpicc)
+	for required, want := range map[string]string{"": "skip: ", "1": "fail: "} {
+		t.Setenv("MUSTER_TEST_REQUIRE_PEERS", required)
+		got := &outcome{TB: t}
+		testenv.MPICC(got)
+		if len(got.ends) == 0 || !strings.HasPrefix(got.ends[0], want) || !strings.Contains(got.ends[0], "mpi.h: No such file") {
+			t.Errorf("with MUSTER_TEST_REQUIRE_PEERS=%s: got %q, want %q and the reason", required, got.ends, want)
+		}
+	}
+}
