@@ -70,7 +70,7 @@ linters:
             - pkg: os
               desc: a state machine does no I/O
         mechanisms:
-          files: ["**/internal/{keeper,link,pmix,trust,host,stack,tcplink,textfile,hostlist}/**", "!$test"]
+          files: ["**/internal/{keeper,link,pmix,trust,host,stack,tcplink,textfile,shell,hostlist}/**", "!$test"]
           deny:
             - pkg: github.com/muster/muster/internal/node
               desc: the edges use the mechanisms, not the reverse

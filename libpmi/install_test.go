@@ -74,6 +74,17 @@ func TestInstallInAPrefix(t *testing.T) {
 	}
 }
 
+func TestMpiexecLetsIntelMPIHaveTheseLibraries(t *testing.T) {
+	folder := installInPrefix(t) + "/lib"
+	t.Setenv("LD_LIBRARY_PATH", folder)
+	for _, library := range []string{folder + "/libpmi.so.0", folder + "/libpmi2.so", "libpmi.so.0"} {
+		t.Setenv("I_MPI_PMI_LIBRARY", library)
+		if output, _ := testenv.Muster(t).Run(t, "printenv", "I_MPI_PMI_LIBRARY"); output != library+"\n" {
+			t.Errorf("a rank has %q in place of %s", output, library)
+		}
+	}
+}
+
 func TestWithoutAPrefixTheLibrariesShadowNoOthers(t *testing.T) {
 	requireCompiler(t)
 	stage := t.TempDir()

@@ -23,5 +23,5 @@ install-share: $(BUILD)/completion.bash $(BUILD)/completion.zsh
 	install -m 644 $(BUILD)/completion.bash '$(BASH_FOLDER)/muster'
 	for name in mpiexec mpirun pmiserv; do ln -sf muster '$(BASH_FOLDER)'/$$name || exit; done
 	install -m 644 $(BUILD)/completion.zsh '$(ZSH_FOLDER)/_muster'
-	install -m 644 README.md CONTRIBUTING.md LICENSE '$(DOC_FOLDER)'
+	install -m 644 README.md CHANGELOG.md CONTRIBUTING.md LICENSE '$(DOC_FOLDER)'
 	install -m 644 docs/*.md docs/*.svg '$(DOC_FOLDER)/docs'

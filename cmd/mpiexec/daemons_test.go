@@ -14,6 +14,11 @@ func TestSlurm(t *testing.T) {
 	runChecks(t, testenv.Cluster{Nodes: 3, Slurm: true}, "slurm.sh")
 }
 
+func TestOpenMPIUnderSlurm(t *testing.T) {
+	useOpenMPI(t, testenv.OpenMPIs(t)[0], t.Setenv)
+	runChecks(t, testenv.Cluster{Nodes: 2, Slurm: true}, "openmpi.sh")
+}
+
 func TestResidentServers(t *testing.T) { runChecks(t, testenv.Cluster{Nodes: 2}, "resident.sh") }
 
 // TestSlurmAndSSHAmongOtherUsers runs every kind of job as an ordinary user, on hosts that give that user little.

@@ -46,4 +46,5 @@ func TestOpenMPIOverSSH(t *testing.T) {
 func useOpenMPI(t testing.TB, library testenv.OpenMPI, setenv func(name, value string)) {
 	setenv("PROBE", library.Build(t, "testdata/probe.c"))
 	setenv("OPENMPI_BIN", library.Bin())
+	setenv("MPIRUN", library.Launcher(t))
 }

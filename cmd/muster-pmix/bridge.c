@@ -18,16 +18,26 @@
     X(PMIx_server_dmodex_request)    \
     X(PMIx_Error_string)
 
+/* libpmix 3 lacks these. */
+#define EACH_NEWER_FUNCTION(X)  \
+    X(PMIx_Parse_cpuset_string) \
+    X(PMIx_server_generate_locality_string)
+
 #define DECLARE(name) __typeof__(name) *name;
 static struct {
     EACH_FUNCTION(DECLARE)
+    EACH_NEWER_FUNCTION(DECLARE)
 } library;
 
 const char *load_library(const char *path)
 {
     void *handle = dlopen(path, RTLD_NOW | RTLD_GLOBAL); /* its plug-ins need its symbols */
 #define LOAD(name) || !(library.name = dlsym(handle, #name))
-    return !handle EACH_FUNCTION(LOAD) ? dlerror() : NULL;
+    if (!handle EACH_FUNCTION(LOAD))
+        return dlerror();
+#define LOAD_IF_THERE(name) library.name = dlsym(handle, #name);
+    EACH_NEWER_FUNCTION(LOAD_IF_THERE)
+    return NULL;
 }
 
 /* Without this upcall, libpmix does not remove the files that a killed rank has registered with it. */
@@ -96,6 +106,18 @@ static void fetched(pmix_status_t status, char *data, size_t size, void *handle)
 pmix_status_t fetch_data(const pmix_proc_t *proc, uintptr_t handle)
 {
     return library.PMIx_server_dmodex_request(proc, fetched, (void *) handle);
+}
+
+/* The set's few bytes are not freed, since the call for that differs between the library's versions. */
+char *locality_of(const char *cpus)
+{
+    pmix_cpuset_t set = {0};
+    char *locality = NULL;
+    if (!library.PMIx_Parse_cpuset_string || !library.PMIx_server_generate_locality_string)
+        return NULL;
+    if (library.PMIx_Parse_cpuset_string(cpus, &set) == PMIX_SUCCESS)
+        library.PMIx_server_generate_locality_string(&set, &locality);
+    return locality;
 }
 
 const char *status_text(pmix_status_t status)

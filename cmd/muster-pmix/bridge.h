@@ -13,6 +13,8 @@ void deregister_namespace(const char *name);
 pmix_status_t register_client(const pmix_proc_t *proc);
 pmix_status_t client_environment(const pmix_proc_t *proc, char ***environment);
 pmix_status_t fetch_data(const pmix_proc_t *proc, uintptr_t handle); /* onFetched follows */
+/* Takes a list of CPUs such as hwloc:0-3. Returns a string to free, or NULL. */
+char *locality_of(const char *cpus);
 const char *status_text(pmix_status_t status);
 
 /* These answer an upcall. */

@@ -16,10 +16,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strconv"
-	"strings"
+	"slices"
 	"syscall"
 
+	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmix"
@@ -81,10 +81,10 @@ func (h *helper) startLibrary(path string) error {
 	if cause := C.load_library(memory.string(path)); cause != nil {
 		return errors.New(C.GoString(cause))
 	}
-	if err := os.Setenv("PMIX_MCA_gds", "hash"); err != nil {
+	if err := configureLibrary(); err != nil {
 		return err
 	}
-	// The joins of one host share h.folder, and libpmix maps a file of a fixed name, hwloc.sm, that is full of its pointers.
+	// The joins of one host share h.folder, and each library wants one to itself.
 	own, err := os.MkdirTemp(h.folder, "server-")
 	if err != nil {
 		return err
@@ -95,6 +95,29 @@ func (h *helper) startLibrary(path string) error {
 		{C.PMIX_SERVER_SHARE_TOPOLOGY, true}, // so that each rank need not probe the hardware
 	})
 	return check("start", C.start_server(info, count))
+}
+
+// configureLibrary sets what libpmix takes only from its environment.
+func configureLibrary() error {
+	settings := map[string]string{
+		"PMIX_MCA_gds": "hash",
+		// The topology goes to the ranks as text. Open MPI 5 crashes if it is told of a file that its container does not have.
+		"PMIX_MCA_pmix_hwloc_hole_kind": "none",
+	}
+	// Where hwloc finds nothing, libpmix would not start.
+	if system := host.This(); !system.ShowsTopology() && os.Getenv("HWLOC_SYNTHETIC") == "" && os.Getenv("HWLOC_XMLFILE") == "" {
+		cpus, err := system.AllowedCPUs()
+		if err != nil {
+			return err
+		}
+		settings["HWLOC_SYNTHETIC"] = fmt.Sprintf("package:1 core:%d pu:1", slices.Max(cpus)+1)
+	}
+	for name, value := range settings {
+		if err := os.Setenv(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func check(what string, status C.pmix_status_t) error {
@@ -148,10 +171,9 @@ func (h *helper) expect(then func(msg.Answer)) uint64 {
 
 // procOf gives the index -1 to a process of another job.
 func (h *helper) procOf(p process) msg.Proc {
-	ofJob, ofGroup, _ := strings.Cut(p.namespace, "@")
-	number, _ := strconv.Atoi(ofGroup)
+	ofJob, index := msg.ParseNamespace(p.namespace)
 	if ofJob != h.jobNamespace {
-		number = 0
+		index = -1
 	}
-	return msg.Proc{Group: msg.Group{Job: h.job, Index: number - 1}, Rank: int(p.rank)}
+	return msg.Proc{Group: msg.Group{Job: h.job, Index: index}, Rank: int(p.rank)}
 }

@@ -22,15 +22,6 @@ func TestJoinRunsOpenMPI(t *testing.T) {
 			first := s.start(join + "0 " + probe + " fail 7")
 			s.run(join + "1 " + probe + " fail 7").ends(7)
 			first.ends(7).says("rank 1 .*abort")
-
-			// Where libpmix maps the hardware's description from a file, two helpers that wrote the same one would crash.
-			s.write("count", probe+` hold held & until [ -s held ]; do sleep .05; done
-find "$OMPI_MCA_btl_sm_backing_directory" -name hwloc.sm | wc -l; wait`)
-			counter := s.start("pmiserv join -job m -n 2 -pmix sh count " + probe)
-			s.start("pmiserv join -job m -n 2 " + probe + " hold held")
-			if files := counter.prints(`(\d+)\n`)[1]; files == "1" {
-				t.Error("the helpers of two joins share one hwloc.sm")
-			}
 		})
 	}
 }
@@ -40,8 +31,9 @@ func TestJoinOffersPMIxAsTold(t *testing.T) {
 	probe := testenv.OpenMPIs(t)[0].Build(t, "../mpiexec/testdata/probe.c")
 	s.serve("")
 	const join = "pmiserv join -job j -n 1 "
-	s.run(join + "printenv PMIX_RANK").ends(1)
-	s.run(join + "-pmix printenv PMIX_RANK").gives("0")
+	s.run(join + "printenv PMIX_RANK").gives("0")
+	s.run(join + "printenv OMPI_COMM_WORLD_RANK").ends(1)
+	s.run(join + "-pmix printenv OMPI_COMM_WORLD_RANK").gives("0")
 	s.run(join + "sh -c 'echo ${PMIX_RANK-none}' " + probe).gives("0")
 	s.run(join + "-no-pmix sh -c 'echo ${PMIX_RANK-none}' " + probe).gives("none")
 }

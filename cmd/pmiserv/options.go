@@ -84,7 +84,7 @@ func (in *input) options() map[string]option {
 			}},
 		"ppn":     {value: "K", help: "run K ranks; index i from a variable then means ranks i*K and up", set: count(&in.perJoin, spec.MaxRanks)},
 		"serve":   {help: "as rank 0, also be the server, on the port of -server", set: toggle(&in.hosting)},
-		"pmix":    {help: "offer PMIx, which Open MPI speaks, even if the program does not seem to need it", set: toggle(&in.pmix)},
+		"pmix":    {help: "take the program for one of Open MPI: insist on PMIx, and set OMPI_COMM_WORLD_RANK and its like", set: toggle(&in.pmix)},
 		"no-pmix": {help: "never offer PMIx", set: toggle(&in.noPMIx)},
 		"wait":    {help: "wait until the key is there", set: toggle(&in.wait)},
 		"json":    {help: "print one JSON object", set: toggle(&in.json)},

@@ -130,7 +130,7 @@ func TestSettingsOfTheJob(t *testing.T) {
 		"-mpi-memory-alloc-kinds cuda":     func(j *spec.Job) { j.MemoryKinds = "cuda" },
 		"MPIEXEC_UNIVERSE_SIZE=9":          func(j *spec.Job) { j.Universe = 9 },
 		"-usize SYSTEM":                    func(j *spec.Job) { j.Universe = 1 },
-		"-usize system -host localhost:5":  func(j *spec.Job) { j.Universe, j.Hosts = 5, []spec.Host{{Name: "localhost", Slots: 5}} },
+		"-usize system -host localhost:5":  func(j *spec.Job) { j.Universe, j.Slots, j.Hosts = 5, 5, []spec.Host{{Name: "localhost", Slots: 5}} },
 		"-V":                               func(j *spec.Job) { j.Log.Level = "trace" },
 		"HYDRA_DEBUG=1":                    func(j *spec.Job) { j.Log.Level = "trace" },
 

@@ -85,9 +85,9 @@ func (s scope) environment(caller spec.Env) spec.Env {
 		name, _, _ := strings.Cut(entry, "=")
 		last[name] = i
 	}
-	env := caller.Without(func(name string) bool {
+	env := caller.WithoutOuterJob().Without(func(name string) bool {
 		_, replaced := last[name]
-		return replaced || spec.IsOuterJobVariable(name) || s.inherit != nil && !s.inherit(name)
+		return replaced || s.inherit != nil && !s.inherit(name)
 	})
 	for i, entry := range s.variables {
 		if name, _, _ := strings.Cut(entry, "="); last[name] == i {

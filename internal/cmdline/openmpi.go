@@ -1,7 +1,6 @@
 package cmdline
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/muster/muster/internal/host"
@@ -14,6 +13,17 @@ func ranksOfOpenMPI(app spec.App) int {
 	if !pmix.LinksOpenMPI(app) {
 		return 0
 	}
-	cpus, _ := host.This().AllowedCPUs() // with none, the usual default stands
-	return len(slices.Compact(slices.Sorted(maps.Values(host.This().Parts(spec.Core, cpus)))))
+	return host.This().Cores()
+}
+
+// listedSlots returns the slots of all the hosts that the job and its programs list.
+func (p *parser) listedSlots() int {
+	lists := slices.Clone(p.Job.Hosts)
+	if p.hosts.unlisted {
+		lists = nil
+	}
+	for _, app := range p.Job.Apps {
+		lists = append(lists, app.Hosts...)
+	}
+	return min(slotsOf(lists), maxUniverse)
 }

@@ -90,7 +90,7 @@ func endOptions() []option {
 func mpiOptions() []option {
 	return []option{
 		{names: "usize", values: "N", variables: "MPIEXEC_UNIVERSE_SIZE", help: "set MPI_UNIVERSE_SIZE", apply: setUniverse,
-			detail: "SYSTEM is the number of slots on the job's hosts. INFINITE, the default, leaves it unset."},
+			detail: "SYSTEM is the number of slots on the job's hosts. INFINITE, the default, leaves it unset, but Open MPI programs then get the slots, as from their own launcher."},
 		{names: "memory-alloc-kinds mpi-memory-alloc-kinds", values: "LIST", help: "ask the MPI library for these kinds of memory",
 			apply: func(p *parser, v []string) error {
 				p.Job.MemoryKinds = v[0]
@@ -126,8 +126,9 @@ func mpiOptions() []option {
 				}
 				return nil
 			}},
-		{names: "pmix", help: "offer PMIx, which Open MPI speaks, even if the program does not seem to need it",
-			apply: on(func(p *parser) { p.Job.Node.PMIx = spec.Always })},
+		{names: "pmix", help: "take the program for one of Open MPI: insist on PMIx, and set OMPI_COMM_WORLD_RANK and its like",
+			detail: "Without it, PMIx is offered to every program that is not known to do without.",
+			apply:  on(func(p *parser) { p.Job.Node.PMIx = spec.Always })},
 		{names: "no-pmix", help: "never offer PMIx", apply: on(func(p *parser) { p.Job.Node.PMIx = spec.Never })},
 		{names: "mca gmca", values: "KEY VALUE", help: "tune Open MPI, by setting OMPI_MCA_KEY", apply: setTuning,
 			detail: "Two keys count for mpiexec too: orte_default_hostfile is -hostfile, and plm_rsh_args gives options for ssh."},

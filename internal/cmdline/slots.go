@@ -15,7 +15,11 @@ import (
 // finishSlots applies -ppn and its like to the lists, and gives a program with no -n a rank for each slot.
 func (p *parser) finishSlots() error {
 	job := &p.Job
+	job.Slots = p.listedSlots()
 	job.Hosts = p.withSlots(job.Hosts, p.everyone.perHost)
+	if job.Slots > 0 { // -ppn may leave slots unused, or give a list more than it has
+		job.Slots = max(job.Slots, p.listedSlots())
+	}
 	for i, own := range p.scopes {
 		app := &job.Apps[i]
 		if app.Hosts == nil && own.perHost > 0 {

@@ -2,7 +2,9 @@ package host
 
 import (
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -24,6 +26,18 @@ func (System) AllowedCPUs() ([]int, error) {
 		}
 	}
 	return cpus, nil
+}
+
+// Cores counts the cores that this process may run on. It returns 0 if Linux does not say.
+func (s System) Cores() int {
+	cpus, _ := s.AllowedCPUs()
+	return len(slices.Compact(slices.Sorted(maps.Values(s.Parts(spec.Core, cpus)))))
+}
+
+// ShowsTopology reports whether sysfs says how the CPUs are arranged, which it does not under gVisor.
+func (s System) ShowsTopology() bool {
+	cpus, _ := s.AllowedCPUs()
+	return len(cpus) > 0 && s.siblings(spec.Core, cpus[0]) != ""
 }
 
 // Parts returns, for each of cpus, a number that it shares with just the CPUs of the same part: the lowest among them.

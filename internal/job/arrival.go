@@ -104,7 +104,7 @@ func (j *Job) arrived(g *group, number int, domainName string) {
 	if g.settle(number, domainName); j.arrivals.missing > 0 {
 		return
 	}
-	mapped := g.makeMap()
+	mapped := j.makeMap(g)
 	for _, s := range g.shares {
 		j.order(s.node, mapped)
 	}

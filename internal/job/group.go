@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/internal/msg"
@@ -40,6 +41,7 @@ type group struct {
 	usesPMI       bool
 	linksMPI      bool
 	runsMPI       bool
+	wrapsMPI      bool
 	inits         int // ranks that have sent one
 	exitedNonzero bool
 	// neverInited is the first rank that ended without init, which fails the job if another inits.
@@ -95,6 +97,7 @@ func (j *Job) launch(apps []spec.App, by *spawner) error {
 	}
 	g.launch = msg.Launch{Group: g.Group, Size: spec.Size(apps), Apps: apps, Universe: j.spec.Universe, Space: g.spaceName}
 	g.launch.Namespace, g.launch.Restarts = msg.Namespace(j.spec.Namespace+j.history.suffix(), g.Index), j.history.attempts
+	g.launch.Slots, g.launch.ByNode = j.spec.Slots, j.spec.ByNode
 	if by != nil {
 		g.launch.Spawner = &by.Proc
 		g.launch.Parent, g.launch.Preput = by.space, by.Preput
@@ -107,8 +110,8 @@ func (j *Job) launch(apps []spec.App, by *spawner) error {
 	}
 	j.enrol(g)
 	if !j.plan.LateMap {
-		mapped := g.makeMap()
-		g.launch.Map, g.launch.Facts = mapped.Map, append(mapped.Facts, g.launch.Facts...)
+		mapped := j.makeMap(g)
+		g.launch.Map, g.launch.HostNames, g.launch.Facts = mapped.Map, mapped.HostNames, append(mapped.Facts, g.launch.Facts...)
 	}
 	for _, s := range g.shares {
 		s.sent = g.space.Version()
@@ -191,13 +194,13 @@ func (g *group) settle(number int, name string) {
 }
 
 // makeMap is for when every rank has its domain.
-func (g *group) makeMap() msg.Mapped {
+func (j *Job) makeMap(g *group) msg.Mapped {
 	numbers := make([]int, len(g.ranks))
 	for i := range g.ranks {
 		numbers[i] = g.ranks[i].domain.number
 	}
 	nodes := nodemap.New(numbers)
-	mapped := msg.Mapped{Group: g.Group, Map: nodes.Compact()}
+	mapped := msg.Mapped{Group: g.Group, Map: nodes.Compact(), HostNames: j.hostNames(g, nodes)}
 	if full := nodes.String(); len(full) <= maxStockMapping { // one round will not do: Intel MPI does not wrap around
 		mapped.Facts = append(mapped.Facts, kvs.Pair{Key: "PMI_process_mapping", Value: full})
 	}
@@ -206,6 +209,21 @@ func (g *group) makeMap() msg.Mapped {
 	}
 	g.mapped = true
 	return mapped
+}
+
+// hostNames returns [msg.Launch.HostNames].
+func (j *Job) hostNames(g *group, nodes nodemap.Map) string {
+	names := make([]string, nodes.Nodes())
+	for number := range g.ranks {
+		if node := nodes.Node(number); names[node] == "" {
+			names[node] = j.hostOf(g, number)
+			if index := g.ranks[number].node; index < len(j.plan.Hosts) && j.plan.Hosts[index].Server != "" {
+				names[node] = j.plan.Hosts[index].Address // without the server's port
+			}
+			names[node] = strings.ReplaceAll(names[node], ",", "-") // a join may call its host anything
+		}
+	}
+	return strings.Join(names, ",")
 }
 
 // find returns nil for a rank that there is not, or not any more.

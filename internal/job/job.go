@@ -274,6 +274,8 @@ func (j *Job) receive(node int, report msg.Report) {
 		j.aborted(report)
 	case msg.Violated:
 		j.rankFails(report.Proc, msg.StatusFailed, "broke the protocol: "+report.Cause)
+	case msg.Alone:
+		j.alone(report)
 	case msg.Stuck:
 		j.rankFails(report.Proc, msg.StatusSignalBase+int(report.Signal),
 			"was stopped by "+signalName(report.Signal)+" for using /dev/tty, which only a rank under -interactive may")

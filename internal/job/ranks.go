@@ -164,6 +164,18 @@ func (j *Job) aborted(report msg.Aborted) {
 	j.rankFails(report.Proc, status, did)
 }
 
+// alone fails the job even if the rank has ended meanwhile, and for good, since another attempt would go the same way.
+func (j *Job) alone(report msg.Alone) {
+	g, _ := j.find(report.Proc)
+	if g == nil || j.phase == stopping {
+		return
+	}
+	did := fmt.Sprintf("runs %.100s as an MPI world of one, not of %d: %.500s", report.Program, len(g.ranks), report.Cause)
+	f := j.failureOf(g, report.Rank, msg.StatusFailed, did)
+	f.isFault, j.history.isFinal = true, true
+	j.fail(f)
+}
+
 func (j *Job) exited(report msg.Exited) {
 	g, r := j.find(report.Proc)
 	if r == nil || r.ended {
@@ -186,7 +198,8 @@ func (j *Job) exited(report msg.Exited) {
 	if g.live == 0 && !g.exitedNonzero {
 		j.suspects.clearGroup(g, awaitingGroup)
 	}
-	if g.live == 0 && g.runsMPI && !g.usesPMI && len(g.ranks) > 1 {
+	// Such a program may have ended before its node could see it run alone. One that fails has said more itself.
+	if g.live == 0 && g.wrapsMPI && !g.usesPMI && len(g.ranks) > 1 && !g.exitedNonzero && !j.suspects.anyFatal() {
 		j.notify(fmt.Sprintf("the program links MPI, but none of its %d ranks connected; any that called MPI_Init ran as a world of one", len(g.ranks)))
 	}
 	if !j.mayRevive(r) {

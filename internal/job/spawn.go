@@ -12,6 +12,9 @@ import (
 	"github.com/muster/muster/kvs"
 )
 
+// parentPort is the variable by which Open MPI's children find the ranks that have spawned them.
+const parentPort = "OMPI_PARENT_PORT"
+
 // A spawner is a rank that waits for the group that it asked for.
 type spawner struct {
 	msg.Spawn
@@ -60,9 +63,14 @@ func spawnedApp(parent spec.App, command msg.Command) spec.App {
 	} else if dir != "" {
 		app.Dir = filepath.Join(parent.Dir, dir)
 	}
-	for _, entry := range spec.Env(command.Env).Without(spec.IsOuterJobVariable) {
+	// Open MPI 4 passes on all of the parent's own OMPI_ variables. Only the port is meant for the children.
+	passed := spec.Env(command.Env)
+	for _, entry := range passed.WithoutOuterJob() {
 		name, value, _ := strings.Cut(entry, "=")
 		app.Env = app.Env.With(name, value)
+	}
+	if port, found := passed.Lookup(parentPort); found {
+		app.Env = app.Env.With(parentPort, port)
 	}
 	app.Path = slices.Concat(filepath.SplitList(command.Info["path"]), parent.Path)
 	return app
@@ -82,6 +90,7 @@ func (j *Job) groupLaunched(report msg.Launched) {
 		return
 	}
 	g.linksMPI, g.runsMPI = g.linksMPI || report.LinksMPI, g.runsMPI || report.RunsMPI
+	g.wrapsMPI = g.wrapsMPI || report.WrapsMPI
 	if g.launching--; g.launching == 0 && g.spawner == nil {
 		j.beginStdin(g)
 		j.beginCheckpoints(g)

@@ -18,11 +18,11 @@ type Broadcast struct {
 
 // An identity tells the common part of one message from another's.
 type identity struct {
-	pairs span[kvs.Pair]
-	blobs span[byte]
-	apps  span[spec.App]
-	text  string
-	kind  reflect.Type
+	pairs              span[kvs.Pair]
+	blobs              span[byte]
+	apps               span[spec.App]
+	nodeMap, hostNames string
+	kind               reflect.Type
 }
 
 type span[T any] struct {
@@ -53,15 +53,15 @@ type (
 	}
 	ownLaunch struct {
 		msg.Launch
-		Map, Facts, Apps *struct{} `cbor:",omitempty"`
+		Map, HostNames, Facts, Apps *struct{} `cbor:",omitempty"`
 	}
 	commonMap struct {
-		Map   string
-		Facts []kvs.Pair
+		Map, HostNames string
+		Facts          []kvs.Pair
 	}
 	ownMap struct {
 		msg.Mapped
-		Map, Facts *struct{} `cbor:",omitempty"`
+		Map, HostNames, Facts *struct{} `cbor:",omitempty"`
 	}
 )
 
@@ -73,10 +73,10 @@ func (b *Broadcast) Send(l *Link, message any) {
 	case msg.FenceDone:
 		own, common, id = ownFence{FenceDone: m}, commonFence{m.Changes, m.Blobs}, identity{pairs: spanOf(m.Changes), blobs: spanOf(m.Blobs)}
 	case msg.Launch:
-		own, common = ownLaunch{Launch: m}, commonLaunch{commonMap{m.Map, m.Facts}, m.Apps}
-		id = identity{pairs: spanOf(m.Facts), apps: spanOf(m.Apps), text: m.Map}
+		own, common = ownLaunch{Launch: m}, commonLaunch{commonMap{m.Map, m.HostNames, m.Facts}, m.Apps}
+		id = identity{pairs: spanOf(m.Facts), apps: spanOf(m.Apps), nodeMap: m.Map, hostNames: m.HostNames}
 	case msg.Mapped:
-		own, common, id = ownMap{Mapped: m}, commonMap{m.Map, m.Facts}, identity{pairs: spanOf(m.Facts), text: m.Map}
+		own, common, id = ownMap{Mapped: m}, commonMap{m.Map, m.HostNames, m.Facts}, identity{pairs: spanOf(m.Facts), nodeMap: m.Map, hostNames: m.HostNames}
 	}
 	if id == (identity{}) {
 		l.Send(message)

@@ -37,7 +37,7 @@ func Messages() []any {
 		msg.Forward{}, msg.Interrupt{}, msg.Resize{}, msg.Bereave{}, msg.Stop{}, msg.Finish{},
 
 		msg.Started{}, msg.Launched{}, msg.LaunchFailed{}, msg.Inited{}, msg.Finalized{}, msg.Disconnected{}, msg.Aborted{},
-		msg.Violated{}, msg.Exited{}, msg.Stuck{}, msg.InputTaken{}, msg.Fence{}, msg.Waiting{}, msg.Request{}, msg.Spawn{},
+		msg.Violated{}, msg.Alone{}, msg.Exited{}, msg.Stuck{}, msg.InputTaken{}, msg.Fence{}, msg.Waiting{}, msg.Request{}, msg.Spawn{},
 		msg.Output{}, msg.Remark{}, msg.Broken{}, msg.Lingering{}, msg.Done{},
 	}
 }

@@ -18,11 +18,14 @@ type Launch struct {
 	Ranks     []int // this node's, ascending
 	Apps      []spec.App
 	Universe  int
+	Slots     int  // see [spec.Job]
+	ByNode    bool // likewise
 	Space     string
 	Parent    string     // the space of the group that spawned this one, if one did
 	Spawner   *Proc      // the rank that asked for that
 	Namespace string     // for PMIx
 	Map       string     // which ranks share memory, for package nodemap; empty if [Mapped] is to bring it
+	HostNames string     // of the nodes of Map, with commas between
 	Facts     []kvs.Pair // keys that the server provides
 	Preput    []kvs.Pair
 	Turns     []int    // for each of Ranks, how many of the job's live ranks on the machine came before it
@@ -35,8 +38,9 @@ type Launch struct {
 // Mapped brings what a [Launch] could not say yet.
 type Mapped struct {
 	Group
-	Map   string
-	Facts []kvs.Pair
+	Map       string
+	HostNames string
+	Facts     []kvs.Pair
 }
 
 // FenceDone lets ranks out of a barrier.

@@ -1,9 +1,32 @@
 package msg
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
-// Namespace names a group for PMIx. Open MPI makes its job id of both parts.
-func Namespace(ofJob string, index int) string { return ofJob + "@" + strconv.Itoa(index+1) }
+// Namespace names a group for PMIx.
+func Namespace(ofJob string, index int) string {
+	return ofJob + "@" + strconv.Itoa(firstGroupNumber(ofJob)+index)
+}
+
+// ParseNamespace undoes [Namespace].
+func ParseNamespace(namespace string) (ofJob string, index int) {
+	ofJob, digits, _ := strings.Cut(namespace, "@")
+	number, _ := strconv.Atoi(digits) // another kind of name gets a negative index
+	return ofJob, number - firstGroupNumber(ofJob)
+}
+
+// firstGroupNumber differs from job to job, because Open MPI 5 names its files in /dev/shm after that number and only 16
+// bits of the rest. With 1 for every job, one pair of jobs in 65,536 would share their memory.
+func firstGroupNumber(ofJob string) int {
+	const numbers = 1 << 14 // of Open MPI's 16 bits, which leaves most for spawns
+	var sum uint32
+	for _, b := range []byte(ofJob) {
+		sum = sum*31 + uint32(b)
+	}
+	return 1 + int(sum%numbers)
+}
 
 // These pass between a node and its PMIx helper, beside the reports and orders that the node hands on.
 
@@ -13,11 +36,21 @@ type Register struct {
 	Namespace string
 	Size      int
 	Universe  int
-	Map       string // see [Launch]
-	Ranks     []int  // that this helper serves
-	AppSizes  []int
+	Map       string  // see [Launch]
+	HostNames string  // likewise
+	Ranks     []int   // that this helper serves
+	CPUs      [][]int // for each of Ranks, those that it is bound to, if it is
+	Apps      []RegisteredApp
 	Spawner   *Proc
 	Crowded   bool
+	ByNode    bool
+}
+
+// A RegisteredApp is one program of a [Register].
+type RegisteredApp struct {
+	Size    int
+	Dir     string
+	Command string // its words, with spaces between
 }
 
 // Registered says that the group's ranks may connect.

@@ -24,6 +24,7 @@ type Launched struct {
 	Group
 	LinksMPI bool // one of their programs does, or one that their arguments name
 	RunsMPI  bool // and it is known to be run, not only named
+	WrapsMPI bool // and by way of a wrapper, which may hide the job from it
 }
 
 // LaunchFailed says that one of them cannot, and that the node starts no more of them.
@@ -59,6 +60,13 @@ type Aborted struct {
 type Violated struct {
 	Proc
 	Cause string
+}
+
+// Alone says that a rank's program has started MPI without knowing of the job, and so runs as a world of one.
+type Alone struct {
+	Proc
+	Program string
+	Cause   string
 }
 
 // Exited is the last report of a rank, but for its [Output].
@@ -219,3 +227,4 @@ func (Stuck) isReport()        {}
 func (InputTaken) isReport()   {}
 func (Remark) isReport()       {}
 func (Lingering) isReport()    {}
+func (Alone) isReport()        {}

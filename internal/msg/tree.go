@@ -30,7 +30,7 @@ type SameChanges struct {
 	FenceDone
 }
 
-// SameLaunch is a [Launch] whose apps, map, facts and preput are those of the last one on its link.
+// SameLaunch is a [Launch] whose apps, map, host names, facts and preput are those of the last one on its link.
 type SameLaunch struct {
 	Launch
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strconv"
 
-	"github.com/muster/muster/internal/pmix"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -37,7 +36,7 @@ func (n *Node) groupEnv(g *group, app spec.App) spec.Env {
 	env := app.Env.Without(isOwnVariable).WithDefault("GFORTRAN_UNBUFFERED_PRECONNECTED", "y")
 	if g.crowded {
 		for _, remedy := range remedies {
-			env = env.WithDefault(remedy.name, remedy.value)
+			env = env.WithSupplied(remedy.name, remedy.value)
 		}
 	}
 	if app.Dir != "" {
@@ -71,8 +70,8 @@ func (n *Node) rankEnv(r *rank) spec.Env {
 		identity = "PMI_ID=" + strconv.Itoa(n.port.admit(r))
 	}
 	env := spec.Env{identity, "MPI_LOCALRANKID=" + strconv.Itoa(r.local), "MUSTER_RESTART_COUNT=" + strconv.Itoa(r.group.Restarts+r.proc.Start)}
-	if r.pmixNeed() != pmix.None {
-		env = append(env, pmix.RankEnv(r.proc.Rank, r.local)...)
+	if offer := r.offer(); offer != nil {
+		env = append(env, offer.RankEnv(r.local)...)
 	}
 	if n.options.Scheduler == "slurm" {
 		env = append(env, "SLURM_PROCID="+strconv.Itoa(r.proc.Rank), "SLURM_LOCALID="+strconv.Itoa(r.local))

@@ -15,15 +15,17 @@ import (
 // A group is the node's share of a group of ranks.
 type group struct {
 	msg.Launch
-	programs                   map[int]*keeper.Program // by app; what its ranks have in common
-	ranks                      map[int]*rank           // by number
-	unstarted                  int
-	reinits                    reinits
-	offered                    map[*keeper.Program]pmix.Need // for those that are offered PMIx
-	linksMPI, runsMPI, crowded bool
-	terminals                  bool // its ranks' stdout is one
-	littered                   bool // a rank has sent init, and so may leave files
-	abandoned                  bool // no more of its ranks are to start
+	programs                    map[int]*keeper.Program // by app; what its ranks have in common
+	ranks                       map[int]*rank           // by number
+	unstarted                   int
+	reinits                     reinits
+	offers                      map[*keeper.Program]*pmix.Offer // for those that are offered PMIx
+	whyNoPMIx                   string                          // if a program that may need it is not
+	linksMPI, runsMPI, wrapsMPI bool                            // see [msg.Launched]
+	crowded                     bool
+	terminals                   bool     // its ranks' stdout is one
+	sharedFiles                 []string // the patterns of those that its MPI library may leave behind
+	abandoned                   bool     // no more of its ranks are to start
 }
 
 func (n *Node) launch(order msg.Launch) {
@@ -31,7 +33,7 @@ func (n *Node) launch(order msg.Launch) {
 		return
 	}
 	g := &group{
-		Launch: order, programs: map[int]*keeper.Program{}, offered: map[*keeper.Program]pmix.Need{},
+		Launch: order, programs: map[int]*keeper.Program{}, offers: map[*keeper.Program]*pmix.Offer{},
 		ranks: map[int]*rank{}, unstarted: len(order.Ranks),
 	}
 	n.groups[g.Group] = g
@@ -104,10 +106,14 @@ func (n *Node) mergesStderr(g *group) bool {
 }
 
 func (n *Node) prepare(g *group, app spec.App, seat place.Seat) (*keeper.Program, error) {
+	app.Env = pmix.WithoutForeignClient(app)
 	env := n.groupEnv(g, app).Without(func(name string) bool {
 		_, isSeats := spec.Env(seat.Env).Lookup(name)
 		return isSeats
 	})
+	if n.options.Placement.Torch {
+		env = env.MarkSupplied("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
+	}
 	path, err := findProgram(app)
 	if err != nil {
 		return nil, err
@@ -166,8 +172,10 @@ func (n *Node) retire(id msg.Group) {
 		r.hangUp()
 		n.signal(r, unix.SIGKILL)
 	}
-	if g.littered && n.keeper != nil {
-		n.keeper.Remove(sharedMemoryOf(g.Space), true)
+	if n.keeper != nil {
+		for _, pattern := range g.sharedFiles {
+			n.keeper.Remove(pattern, true)
+		}
 	}
 	n.server.Remove(id)
 	delete(n.groups, id)

@@ -64,7 +64,7 @@ func (b *budget) release(descriptors int) { b.reserved -= descriptors }
 
 // connectionCount counts PMI's descriptor, and the relay's two for a rank that is sure to use it.
 func (r *rank) connectionCount() int {
-	if r.pmixNeed() > pmix.Perhaps {
+	if offer := r.offer(); offer != nil && offer.Need > pmix.Perhaps {
 		return 3
 	}
 	return 1

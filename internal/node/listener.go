@@ -27,10 +27,13 @@ func (n listener) Started(id keeper.ID, pid int, files keeper.Files) {
 		n.keeper.Signal(id, unix.SIGKILL)
 	} else if r.proc.Start == 0 {
 		if g.unstarted--; g.unstarted == 0 && !g.abandoned {
-			n.report(msg.Launched{Group: g.Group, LinksMPI: g.linksMPI, RunsMPI: g.runsMPI})
+			n.report(msg.Launched{Group: g.Group, LinksMPI: g.linksMPI, RunsMPI: g.runsMPI, WrapsMPI: g.wrapsMPI})
 		}
 	}
 	n.startSome()
+	if g.Size > 1 {
+		n.alone.rankStarted()
+	}
 }
 
 func (n listener) StartFailed(id keeper.ID, errno syscall.Errno) {

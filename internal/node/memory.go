@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -19,12 +20,28 @@ func sharedMemoryOf(space string) string {
 	return fmt.Sprintf("/dev/shm/mpich_???_%x_*", hash.Sum32()) // shm or vci; then the node's number
 }
 
-// scratchFolder is for files that only this host's ranks read.
-func scratchFolder() string {
-	if unix.Access("/dev/shm", unix.W_OK) != nil {
-		return os.TempDir()
+// removeLater has the files that match the patterns removed when a group is retired, or else when the job ends.
+func (n *Node) removeLater(g *group, patterns ...string) {
+	for _, pattern := range patterns {
+		if n.keeper != nil && !slices.Contains(g.sharedFiles, pattern) {
+			g.sharedFiles = append(g.sharedFiles, pattern)
+			n.keeper.Remove(pattern, false)
+		}
 	}
-	return "/dev/shm"
+}
+
+// sharedMemoryFolder is where MPI libraries keep theirs.
+const sharedMemoryFolder = "/dev/shm"
+
+// scratchFolder is for files that only this host's ranks read. It is where the libraries' own launchers put them, because a
+// container that has a /dev/shm of its own mostly still shares /tmp.
+func scratchFolder() string { return firstWritable(absolute(os.TempDir()), sharedMemoryFolder) }
+
+func firstWritable(folder, otherwise string) string {
+	if unix.Access(folder, unix.W_OK) != nil {
+		return otherwise
+	}
+	return folder
 }
 
 // A memoryWatch tells a SIGKILL for lack of memory from any other.

@@ -53,6 +53,7 @@ type Node struct {
 	pmix      *pmixHost // nil until it is offered
 	output    output
 	input     input
+	alone     aloneWatch
 
 	introduced map[msg.Group]msg.Launch // the groups that have no rank here
 
@@ -75,7 +76,7 @@ func (p *Process) NewNode(job msg.JobID, options spec.Node, log hclog.Logger, re
 		Process: p, job: job, options: options, log: log, report: report,
 		groups: map[msg.Group]*group{}, ranks: map[keeper.ID]*rank{}, introduced: map[msg.Group]msg.Launch{},
 	}
-	n.output, n.input = newOutput(n), input{node: n}
+	n.output, n.input, n.alone = newOutput(n), input{node: n}, aloneWatch{node: n}
 	n.server = server.New(log.Named("pmi"), kvs.NewStore(cmp.Or(p.MaxBytes, spec.MaxStoredBytes)), sharedMemory{n}, time.Now, n.relay)
 	return n
 }
@@ -107,7 +108,7 @@ func (n *Node) Obey(order msg.Order) {
 	case msg.Mapped:
 		n.server.Mapped(order)
 		if g := n.groups[order.Group]; g != nil {
-			g.Map = order.Map
+			g.Map, g.HostNames = order.Map, order.HostNames
 			n.pmix.register(g)
 		}
 	case msg.FenceDone:
@@ -166,10 +167,9 @@ func (n *Node) relay(report msg.Report) {
 			return
 		}
 	case msg.Inited:
-		if g := n.groups[report.Group]; !g.littered && n.keeper != nil {
-			g.littered = true
-			n.keeper.Remove(sharedMemoryOf(g.Space), false)
-		}
+		g := n.groups[report.Group]
+		g.ranks[report.Rank].hasConnected = true
+		n.removeLater(g, sharedMemoryOf(g.Space))
 	}
 	n.report(report)
 }

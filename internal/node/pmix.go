@@ -2,22 +2,21 @@ package node
 
 import (
 	"cmp"
-	"crypto/sha256"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmix"
-	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/pmi/nodemap"
 )
 
@@ -26,7 +25,9 @@ type pmixHost struct {
 	node    *Node
 	relay   *pmix.Relay
 	site    pmix.Site
-	library string
+	folder  func() string // see sessionFolder; most jobs never need its name
+	choice  pmix.LibraryChoice
+	library string // once the choice is settled
 
 	called     bool         // by a rank, so the helper is wanted
 	helper     *pmix.Helper // nil unless it runs
@@ -34,68 +35,23 @@ type pmixHost struct {
 	fetches    []msg.Fetch  // that wait for the helper
 }
 
-// offerPMIx adds to a program's environment if it needs PMIx, or may. One that needs it and cannot have it must not
-// start: each of its ranks would run as a world of one, and seem to succeed.
-func (n *Node) offerPMIx(g *group, app spec.App, program *keeper.Program) error {
-	found := pmix.Inspect(program.FullPath(), app)
-	g.linksMPI, g.runsMPI = g.linksMPI || found.LinksMPI, g.runsMPI || (found.LinksMPI && !found.OnlyNamed)
-	asked := cmp.Or(app.PMIx, n.options.PMIx)
-	if asked == spec.Never || (asked == spec.IfNeeded && found.Need == pmix.None) {
-		return nil
-	}
-	library := found.Library
-	if found.Need == pmix.None {
-		library = pmix.Library(app.Env)
-	}
-	isSure := (found.Need == pmix.OpenMPI && !found.OnlyNamed) || asked == spec.Always
-	if isSure && library == "" {
-		return cannotServe(app, pmix.ErrNoLibrary)
-	} else if isSure && !n.options.HelperAtTop && pmix.FindHelper(n.IsAgent) == "" {
-		return cannotServe(app, pmix.ErrNoHelper)
-	}
-	if err := n.needRelay(g, library); err != nil && found.Need == pmix.Perhaps && !isSure {
-		return nil // without loopback, it is hardly an MPI job
-	} else if err != nil {
-		return err
-	}
-	g.offered[program] = max(found.Need, pmix.Perhaps)
-	program.Env = pmix.GroupEnv(program.Env, n.pmix.site, g.Launch, found.Need, g.crowded)
-	return nil
-}
-
-func (r *rank) pmixNeed() pmix.Need { return r.group.offered[r.group.programs[r.app]] }
-
-func cannotServe(app spec.App, missing error) error {
-	return fmt.Errorf("%s needs PMIx, as Open MPI programs do, but %w", app.Args[0], missing)
-}
-
-func (n *Node) needRelay(g *group, library string) (err error) {
-	if n.pmix == nil {
-		p := &pmixHost{node: n}
-		if p.relay, err = pmix.Listen(n.Loop, pmix.RelayEvents{Called: p.wake, Failed: p.fail}); err != nil {
-			return err
-		}
-		// The joins of one host agree on the folder, since their ranks meet in it. Cliques do not. The namespace is a
-		// secret, so a user who has seen the folder of another host or attempt cannot make this one first.
-		name := sha256.Sum256(fmt.Appendln(nil, g.Namespace, n.options.Index, n.System.MemoryDomain()))
-		folder := filepath.Join(scratchFolder(), fmt.Sprintf("muster-pmix-%x", name[:12]))
-		p.site, n.pmix = pmix.Site{Address: p.relay.Address(), Host: cmp.Or(n.options.Name, n.Hostname), Folder: folder}, p
-	}
-	n.pmix.library = cmp.Or(n.pmix.library, library)
-	return nil
-}
-
 // wake starts the helper at the first connection.
 func (p *pmixHost) wake() {
-	if p.called || p.node.ending.stage != active {
+	n := p.node
+	if p.called || n.ending.stage != active || n.keeper == nil {
 		return
 	}
 	p.called = true
-	if path := pmix.FindHelper(p.node.IsAgent); path == "" && p.node.options.HelperAtTop {
-		p.node.report(msg.WantHelper{Job: p.node.job})
-	} else {
-		p.start(pmix.Launch{Path: path})
-	}
+	var library string
+	choice, keeper := p.choice, n.keeper.PID()
+	n.offLoop(time.Minute, func(context.Context) { library = choice.Settle(keeper) }, func() {
+		p.library = library
+		if path := pmix.FindHelper(n.IsAgent); path == "" && n.options.HelperAtTop {
+			n.report(msg.WantHelper{Job: n.job})
+		} else {
+			p.start(pmix.Launch{Path: path})
+		}
+	})
 }
 
 func (p *pmixHost) start(how pmix.Launch) {
@@ -110,11 +66,11 @@ func (p *pmixHost) start(how pmix.Launch) {
 	case p.library == "":
 		err = fmt.Errorf("a rank speaks PMIx, as Open MPI does, but %w", pmix.ErrNoLibrary)
 	default:
-		err = makePrivate(p.site.Folder)
+		err = makePrivate(p.folder())
 	}
 	if err == nil {
-		n.keeper.Remove(keeper.Literal(p.site.Folder), false)
-		how.Library, how.Folder, how.Host, how.Start = p.library, p.site.Folder, p.site.Host, n.Parent.StartCommand
+		n.keeper.Remove(keeper.Literal(p.folder()), false)
+		how.Library, how.Folder, how.Host, how.Start = p.library, p.folder(), p.site.Host, n.Parent.StartCommand
 		p.helper, err = pmix.StartHelper(n.Loop, how, pmix.HelperEvents{Received: p.received, Ended: p.ended})
 	}
 	if err != nil {
@@ -125,7 +81,7 @@ func (p *pmixHost) start(how pmix.Launch) {
 		p.register(n.groups[id])
 	}
 	for _, launch := range n.introduced {
-		p.helper.Send(registration(launch))
+		p.helper.Send(n.registration(launch))
 	}
 	for _, fetch := range p.fetches {
 		p.helper.Send(fetch)
@@ -144,11 +100,15 @@ func makePrivate(folder string) error {
 
 // register waits for the helper and for the group's map, and is called again when either comes.
 func (p *pmixHost) register(g *group) {
-	if p == nil || p.helper == nil || len(g.offered) == 0 || g.Map == "" {
+	if p == nil || p.helper == nil || len(g.offers) == 0 || g.abandoned || g.Map == "" {
 		return
 	}
-	order := registration(g.Launch)
+	order := p.node.registration(g.Launch)
 	order.Crowded = g.crowded
+	for _, number := range g.Ranks {
+		order.CPUs = append(order.CPUs, g.ranks[number].seat.CPUs)
+	}
+	p.node.removeLater(g, pmix.SharedMemoryOf(g.Namespace)...)
 	if nodes, err := nodemap.Parse(g.Map, g.Size); err == nil && nodes.LocalSize(g.Ranks[0]) > len(g.Ranks) { // the helper reports a bad map
 		p.relay.SharesHost = true
 	}
@@ -157,20 +117,20 @@ func (p *pmixHost) register(g *group) {
 	p.helper.Send(order)
 }
 
-func registration(launch msg.Launch) msg.Register {
+func (n *Node) registration(launch msg.Launch) msg.Register {
 	order := msg.Register{
-		Group: launch.Group, Namespace: launch.Namespace, Size: launch.Size, Universe: launch.Universe,
-		Map: launch.Map, Ranks: launch.Ranks, Spawner: launch.Spawner,
+		Group: launch.Group, Namespace: launch.Namespace, Size: launch.Size, Universe: n.universeOf(launch),
+		Map: launch.Map, HostNames: launch.HostNames, Ranks: launch.Ranks, Spawner: launch.Spawner, ByNode: launch.ByNode,
 	}
 	for _, app := range launch.Apps {
-		order.AppSizes = append(order.AppSizes, app.Ranks)
+		order.Apps = append(order.Apps, msg.RegisteredApp{Size: app.Ranks, Dir: absolute(app.Dir), Command: pmix.InfoText(app.Args)})
 	}
 	return order
 }
 
 func (n *Node) introduce(launch msg.Launch) {
 	if n.introduced[launch.Group] = launch; n.pmix != nil && n.pmix.helper != nil {
-		n.pmix.helper.Send(registration(launch))
+		n.pmix.helper.Send(n.registration(launch))
 	}
 }
 
@@ -210,14 +170,18 @@ func (p *pmixHost) received(message any) {
 		if p.helper != nil {
 			p.helper.Send(message)
 		}
+	case msg.Inited:
+		if g := p.node.groups[message.Group]; g != nil && g.ranks[message.Rank] != nil {
+			g.ranks[message.Rank].hasConnected = true
+		}
+		if p.node.ending.stage < draining {
+			p.node.report(message)
+		}
 	case msg.Aborted:
 		if g := p.node.groups[message.Group]; g != nil && g.ranks[message.Rank] != nil {
 			p.node.relay(message)
 		}
 	case msg.Spawn:
-		for i, command := range message.Commands { // Open MPI 4 passes its own variables on, and the folder is this host's
-			message.Commands[i].Env = slices.DeleteFunc(command.Env, func(entry string) bool { return strings.HasSuffix(entry, "="+p.site.Folder) })
-		}
 		if p.node.groups[message.Group] != nil {
 			p.node.relay(message)
 		}

@@ -4,10 +4,10 @@ import (
 	"container/list"
 	"errors"
 	"fmt"
-	"os"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/trust"
@@ -18,8 +18,6 @@ const (
 	// spareCallers is how many connections may be unidentified beyond one for each rank that has none.
 	spareCallers = 16
 )
-
-var loopback = [4]byte{127, 0, 0, 1}
 
 // A port serves PMI to callers that show a rank's ticket. Unless it is public, they must be the job's own user too.
 type port struct {
@@ -35,36 +33,16 @@ type port struct {
 }
 
 func (n *Node) listen() (*port, error) {
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	socket, address, err := host.ListenOnLoopback()
 	if err != nil {
-		return nil, os.NewSyscallError("socket", err)
-	}
-	n.descriptors.take(1)
-	p := &port{node: n, socket: socket, tickets: map[int]*rank{}, spare: spareCallers}
-	if err := p.open(); err != nil {
-		_ = unix.Close(socket)
 		return nil, fmt.Errorf("cannot listen on loopback: %w", err)
 	}
+	p := &port{node: n, address: address.String(), socket: socket, tickets: map[int]*rank{}, spare: spareCallers}
+	if p.watch, err = n.Loop.Watch(socket, ioloop.Readable, p.accept); err != nil {
+		return nil, errors.Join(err, unix.Close(socket))
+	}
+	n.descriptors.take(1)
 	return p, nil
-}
-
-func (p *port) open() error {
-	if err := unix.SetsockoptInt(p.socket, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1); err != nil { // connections inherit it
-		return err
-	}
-	if err := unix.Bind(p.socket, &unix.SockaddrInet4{Addr: loopback}); err != nil {
-		return err
-	}
-	if err := unix.Listen(p.socket, 1<<16); err != nil { // Linux lowers it to net.core.somaxconn
-		return err
-	}
-	bound, err := unix.Getsockname(p.socket)
-	if err != nil {
-		return err
-	}
-	p.address = fmt.Sprintf("127.0.0.1:%d", bound.(*unix.SockaddrInet4).Port)
-	p.watch, err = p.node.Loop.Watch(p.socket, ioloop.Readable, p.accept)
-	return err
 }
 
 func (p *port) close() {

@@ -21,10 +21,11 @@ type rank struct {
 	local int // its place among the group's ranks on this node
 	seat  place.Seat
 
-	id      keeper.ID
-	pid     int
-	running bool
-	ticket  int // 0 unless it may connect to the port
+	id           keeper.ID
+	pid          int
+	running      bool
+	hasConnected bool // it has sent init, by PMI or PMIx
+	ticket       int  // 0 unless it may connect to the port
 
 	conn    *ioloop.Conn // nil while it is not connected
 	session *server.Session

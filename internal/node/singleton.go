@@ -33,7 +33,7 @@ func (n *Node) adopt(g *group, who spec.Singleton) error {
 	}
 	err = errors.Join(
 		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
-		unix.Connect(socket, &unix.SockaddrInet4{Addr: loopback, Port: who.Port})) // loopback answers at once
+		unix.Connect(socket, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: who.Port})) // loopback answers at once
 	if err == nil {
 		s.conn, err = n.Loop.Conn(socket, s)
 	}

@@ -67,7 +67,7 @@ func SeatsElsewhere(how spec.Placement, launch msg.Launch) []Seat {
 		if how.Threads > 0 && wantsThreads(how, launch.Apps[app], launch.Neighbors) {
 			env = append(env, threadsSetting(how.Threads))
 		}
-		seats[local].Env = append(env, torchEnv(how, launch, local)...)
+		seats[local].Env = slices.Concat(env, torchEnv(how, launch, local))
 		if how.CPULists != nil {
 			seats[local].CPUs = how.CPULists[launch.Turns[local]%len(how.CPULists)]
 		} else if !how.Binds() {

@@ -1,36 +1,98 @@
 package pmix_test
 
 import (
+	"net/netip"
+	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmix"
 	"github.com/muster/muster/internal/spec"
 )
 
-func TestGroupEnv(t *testing.T) {
-	site := pmix.Site{Address: "127.0.0.1:9", Host: "a", Folder: "/private"}
-	launch := msg.Launch{Namespace: "secret@1", Size: 5, Ranks: []int{1, 3}}
+func offerTo(namespace string) pmix.Offer {
+	apps := []spec.App{{Ranks: 2, Args: []string{"bin/app", "a", "b"}, Dir: "/work"}, {Ranks: 3}}
+	return pmix.Offer{
+		Site:   pmix.Site{Address: netip.MustParseAddrPort("127.0.0.1:9"), Host: "a"},
+		Launch: msg.Launch{Namespace: namespace, Size: 5, Ranks: []int{1, 3}, Turns: []int{4, 5}, Apps: apps},
+		App:    apps[0],
+	}
+}
+
+func TestWhatARankIsOffered(t *testing.T) {
+	const unset = "unset"
+	plain := func(*pmix.Offer) {}
+	forScripts := func(o *pmix.Offer) { o.ForScripts = true }
+	crowded := func(o *pmix.Offer) { o.Crowded = true }
 	for _, test := range []struct {
-		env        spec.Env
-		need       pmix.Need
-		crowded    bool
+		change          func(*pmix.Offer)
+		env, name, want string
+	}{
+		{plain, "", "PMIX_SERVER_URI41", "muster.0;tcp4://127.0.0.1:9"},
+		{plain, "", "PMIX_RANK", "3"},
+		{plain, "PMIX_NAMESPACE=outer", "PMIX_NAMESPACE", "secret@1"},
+		{plain, "", "OMPI_FIRST_RANKS", "0 2"},
+		{plain, "", "OMPI_ARGV", "a b"},
+		{plain, "", "OMPI_COMM_WORLD_SIZE", unset},
+		{plain, "", "OMPI_COMM_WORLD_RANK", unset},
+		{forScripts, "", "OMPI_COMM_WORLD_SIZE", "5"},
+		{forScripts, "", "OMPI_COMM_WORLD_LOCAL_SIZE", "2"},
+		{forScripts, "", "OMPI_COMM_WORLD_NODE_RANK", "5"},
+		{plain, "", "MPIR_CVAR_PMI_VERSION", "1"},
+		{func(o *pmix.Offer) { o.Need = pmix.OnLibpmix }, "", "MPIR_CVAR_PMI_VERSION", "x"},
+		{plain, "MPIR_CVAR_PMI_VERSION=2", "MPIR_CVAR_PMI_VERSION", "2"},
+		{plain, "", "OMPI_MCA_btl_sm_backing_directory", unset},
+		{func(o *pmix.Offer) { o.BackingFolder = "/private" }, "", "OMPI_MCA_btl_sm_backing_directory", "/private"},
+		{plain, "", "OMPI_MCA_mpi_yield_when_idle", unset},
+		{crowded, "", "OMPI_MCA_mpi_yield_when_idle", "1"},
+		{crowded, "OMPI_MCA_mpi_yield_when_idle=0", "OMPI_MCA_mpi_yield_when_idle", "0"},
+	} {
+		offer := offerTo("secret@1")
+		test.change(&offer)
+		got, found := append(offer.GroupEnv(strings.Fields(test.env)), offer.RankEnv(1)...).Lookup(test.name)
+		if !found {
+			got = unset
+		}
+		if got != test.want {
+			t.Errorf("with %q, %s is %q, want %q", test.env, test.name, got, test.want)
+		}
+	}
+}
+
+func TestAnInnerJobInheritsNothingOfAnOffer(t *testing.T) {
+	offer, own := offerTo("secret@1"), spec.Env{"A=1", "OMPI_MCA_btl=self"}
+	offer.ForScripts, offer.Universe, offer.Crowded, offer.BackingFolder = true, 8, true, "/dev/shm/"+spec.SessionFolderPrefix+"1"
+	if diff := cmp.Diff(own, append(offer.GroupEnv(own), offer.RankEnv(0)...).WithoutOuterJob()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestTheGroupsOfAJobShareATransportKey(t *testing.T) {
+	key := func(job string, group int) string {
+		value, _ := offerTo(msg.Namespace(job, group)).GroupEnv(nil).Lookup("OMPI_MCA_orte_precondition_transports")
+		return value
+	}
+	if first := key("a", 0); len(first) != len("0123456789abcdef-0123456789abcdef") || first != key("a", 1) || first == key("b", 0) {
+		t.Errorf("two groups of one job have %s and %s, and another job has %s", first, key("a", 1), key("b", 0))
+	}
+}
+
+func TestNodeNamesAreRealAndDiffer(t *testing.T) {
+	for _, test := range []struct {
+		listed     string
+		own        int
 		name, want string
 	}{
-		{name: "PMIX_SERVER_URI41", want: "muster.0;tcp4://127.0.0.1:9"},
-		{name: "OMPI_COMM_WORLD_SIZE", want: "5"},
-		{name: "OMPI_COMM_WORLD_LOCAL_SIZE", want: "2"},
-		{name: "PMIX_NAMESPACE", env: spec.Env{"PMIX_NAMESPACE=outer"}, want: "secret@1"},
-		{name: "MPIR_CVAR_PMI_VERSION", need: pmix.Perhaps, want: "1"},
-		{name: "MPIR_CVAR_PMI_VERSION", need: pmix.OnLibpmix, want: "x"},
-		{name: "MPIR_CVAR_PMI_VERSION", env: spec.Env{"MPIR_CVAR_PMI_VERSION=2"}, want: "2"},
-		{name: "OMPI_MCA_btl_sm_backing_directory", want: "/private"},
-		{name: "OMPI_MCA_mpi_yield_when_idle", want: ""},
-		{name: "OMPI_MCA_mpi_yield_when_idle", crowded: true, want: "1"},
-		{name: "OMPI_MCA_mpi_yield_when_idle", crowded: true, env: spec.Env{"OMPI_MCA_mpi_yield_when_idle=0"}, want: "0"},
+		{"a,b,c", 1, "b.site", "a b.site c"},
+		{"a,b,c", -1, "d", "a b c"},
+		{"h,h,h", 1, "h", "h-0 h h-2"},
+		{"a.one,a.two,10.0.0.1", 2, "c", "a.one a-1.two c"},
+		{"10.0.0.1,10.0.0.2,10.0.0.2", 0, "a", "a 10.0.0.2 10.0.0.2-2"},
 	} {
-		if got, _ := pmix.GroupEnv(test.env, site, launch, test.need, test.crowded).Lookup(test.name); got != test.want {
-			t.Errorf("%+v: got %q", test, got)
+		if got := strings.Join(pmix.NodeNames(test.listed, 3, test.own, test.name), " "); got != test.want {
+			t.Errorf("%+v: got %s", test, got)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -109,6 +110,7 @@ func StartHelper(loop *ioloop.Loop, how Launch, events HelperEvents) (*Helper, e
 	said := new(lastWords)
 	command := &exec.Cmd{
 		Path: how.Path, Args: []string{helperName, how.Library, how.Folder, how.Host}, Stdin: theirs, Stderr: said,
+		Env:         spec.Env(os.Environ()).WithoutOuterJob(),
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // out of the way of Ctrl-C
 	}
 	if how.Program != nil {

@@ -1,10 +1,11 @@
 // Package pmix is a node's side of PMIx, the only protocol that Open MPI speaks.
 //
-// It tells which programs need it, and relays their connections to the helper muster-pmix, which alone loads OpenPMIx's
+// It writes the variables that offer it, and relays the ranks' connections to the helper muster-pmix, which alone loads OpenPMIx's
 // library. So Muster's own commands stay static, and a job that never connects never starts the helper.
 package pmix
 
 import (
+	"cmp"
 	"debug/elf"
 	"os"
 	"path/filepath"
@@ -21,14 +22,15 @@ const (
 	libpmix = "libpmix.so.2"
 )
 
-// A Need is what is known of a program before it runs.
+// A Need is what is known of a program before it runs. No look at a wrapper can rule out that it runs Open MPI, so the
+// need does not decide whether PMIx is offered: only [Finding.OnlyPMI] does.
 type Need int
 
 // The needs, from weakest to strongest.
 const (
-	None      Need = iota
-	Perhaps        // it may load an Open MPI that is installed
-	OnLibpmix      // it links another MPI that is built on libpmix
+	None      Need = iota // none is known
+	Perhaps               // it may load an Open MPI that is installed
+	OnLibpmix             // it links another MPI that is built on libpmix
 	OpenMPI
 )
 
@@ -36,10 +38,16 @@ const (
 type Finding struct {
 	Need     Need
 	LinksMPI bool   // of any kind
-	Library  string // the libpmix to serve it with; empty if there is none
+	Library  string // the libpmix to serve it with; empty if there is none, or no need is known
 
-	// OnlyNamed says that what links MPI is an argument of a program that is not known to run it.
+	// Wrapped says that what links MPI is not the program itself, but one that its arguments name.
+	Wrapped bool
+	// OnlyNamed says that, besides, the program is not known to run that one.
 	OnlyNamed bool
+	// OnlyPMI says that the program itself links an MPI library that has been found, and that has no use for PMIx.
+	OnlyPMI bool
+	// MayRunORTE says that the program does not link MPI itself, and has the launcher of Open MPI 4 at hand.
+	MayRunORTE bool
 }
 
 // Inspect looks at a program, which is at path, and at any that its arguments name, as those of gdb or env do.
@@ -55,11 +63,13 @@ func Inspect(path string, app spec.App) Finding {
 		}
 	}
 	inspect(path)
+	found.OnlyPMI = found.Need == None && search.foundMPI && !tellsIntelToUsePMIx(app.Env)
 	for _, word := range candidates(app.Args[1:]) {
 		if found.LinksMPI {
 			break
 		} else if program := programNamed(word, app); program != "" {
 			inspect(program)
+			found.Wrapped = found.LinksMPI
 			found.OnlyNamed = found.LinksMPI && !runs(app.Args, word, app)
 		}
 	}
@@ -71,6 +81,7 @@ func Inspect(path string, app spec.App) Finding {
 	}
 	if found.Need != None {
 		found.Library = search.library(app.Env)
+		found.MayRunORTE = (found.Wrapped || !found.LinksMPI) && (search.isOpenMPI4() || programNamed("orterun", app) != "")
 	}
 	return found
 }
@@ -84,8 +95,14 @@ func LinksOpenMPI(app spec.App) bool {
 	return found.Need == OpenMPI
 }
 
-// Library returns the libpmix for a program that Inspect has learnt nothing of.
-func Library(env spec.Env) string { return newSearch(env).library(env) }
+// Library returns the libpmix for a program that Inspect has learnt nothing of, or "".
+func Library(env spec.Env) string {
+	search := newSearch(env)
+	if mpi := search.installed(nil, env); mpi != "" {
+		search.prefer(filepath.Dir(mpi))
+	}
+	return search.library(env)
+}
 
 // candidates returns the arguments that may name a program, and the paths within a command such as that of `sh -c`.
 func candidates(args []string) (words []string) {
@@ -120,8 +137,9 @@ func programNamed(word string, app spec.App) string {
 
 // A search finds libraries about as the dynamic loader does. It leaves out the loader's cache, whose usual folders it has.
 type search struct {
-	folders []string
-	seen    map[string]bool
+	folders  []string
+	seen     map[string]bool
+	foundMPI bool // its file, and not only its name
 }
 
 func newSearch(env spec.Env) *search {
@@ -144,10 +162,19 @@ func find(name string, folders []string) string {
 }
 
 func (s *search) library(env spec.Env) string {
-	if chosen, _ := env.Lookup("MUSTER_LIBPMIX"); chosen != "" {
-		return chosen
-	}
-	return find(libpmix, s.folders)
+	return cmp.Or(ChosenLibrary(env), find(libpmix, s.folders))
+}
+
+// ChosenLibrary returns the libpmix that the user has named, or "".
+func ChosenLibrary(env spec.Env) string {
+	chosen, _ := env.Lookup("MUSTER_LIBPMIX")
+	return chosen
+}
+
+// isOpenMPI4 reports whether the Open MPI that has been found has ORTE, its launcher's library, beside it.
+func (s *search) isOpenMPI4() bool {
+	mpi := find(openMPI, s.folders)
+	return mpi != "" && find("libopen-rte.so.40", []string{filepath.Dir(mpi)}) != ""
 }
 
 func (s *search) prefer(folders ...string) { s.folders = slices.Concat(folders, s.folders) }
@@ -172,10 +199,11 @@ func (s *search) follow(path string, inherited []string, withinMPI bool, found *
 		if s.seen[name] = true; folders == nil {
 			folders = slices.Concat(runPaths(file, path), inherited, s.folders)
 		}
-		library, isMPI := find(name, folders), strings.HasPrefix(name, "libmpi.so") || strings.HasPrefix(name, "libmpich.so")
-		found.LinksMPI = found.LinksMPI || isMPI
-		if name == openMPI || (name == libpmix && withinMPI) {
-			if found.Need = max(found.Need, OnLibpmix); name == openMPI {
+		library, isMPI := find(name, folders), isMPILibrary(name)
+		found.LinksMPI, s.foundMPI = found.LinksMPI || isMPI, s.foundMPI || (isMPI && library != "")
+		isOpenMPI := name == openMPI || (withinMPI && isOpenMPIsCore(name))
+		if isOpenMPI || (name == libpmix && withinMPI) {
+			if found.Need = max(found.Need, OnLibpmix); isOpenMPI {
 				found.Need = OpenMPI
 			}
 			if s.folders = folders; library != "" {
@@ -188,6 +216,13 @@ func (s *search) follow(path string, inherited []string, withinMPI bool, found *
 	}
 	return true
 }
+
+func isMPILibrary(name string) bool {
+	return strings.HasPrefix(name, "libmpi.so") || strings.HasPrefix(name, "libmpich.so")
+}
+
+// isOpenMPIsCore knows an Open MPI whatever the version of its libmpi.
+func isOpenMPIsCore(name string) bool { return strings.HasPrefix(name, "libopen-pal.so") }
 
 // isBasic spares the commonest libraries a look.
 func isBasic(name string) bool {

@@ -22,6 +22,10 @@ script() { mkdir -p "$(dirname "$1")"; echo "$2" >"$1"; chmod +x "$1"; }
 library ompi/lib/libpmix.so.2
 library ompi/lib/libmpi.so.40
 library mpich/lib/libmpi.so.12
+library ompi4/lib/libmpi.so.40
+library ompi4/lib/libopen-rte.so.40
+library ompi9/lib/libopen-pal.so.90
+library ompi9/lib/libmpi.so.90 ompi9/lib/libopen-pal.so.90
 library ubuntu/lib/libpmix.so.2
 library ubuntu/lib/libmpich.so.12 ubuntu/lib/libpmix.so.2 -Wl,-rpath,'$ORIGIN'
 library own/libsolver.so ompi/lib/libmpi.so.40 -Wl,-rpath,"$PWD/ompi/lib"
@@ -33,6 +37,8 @@ elf ompi/bin/relative ompi/lib/libmpi.so.40 -Wl,--disable-new-dtags,-rpath,'${OR
 elf pathless ompi/lib/libmpi.so.40
 elf indirect own/libsolver.so -Wl,-rpath,"$PWD/own"
 elf hydra mpich/lib/libmpi.so.12 -Wl,-rpath,"$PWD/mpich/lib"
+elf lost mpich/lib/libmpi.so.12
+elf future ompi9/lib/libmpi.so.90 -Wl,-rpath,"$PWD/ompi9/lib"
 elf noble ubuntu/lib/libmpich.so.12 -Wl,-rpath,"$PWD/ubuntu/lib"
 elf both ubuntu/lib/libpmix.so.2 ubuntu/lib/libmpich.so.12 -Wl,-rpath,"$PWD/ubuntu/lib"
 elf tool ubuntu/lib/libpmix.so.2 -Wl,-rpath,"$PWD/ubuntu/lib"
@@ -67,7 +73,8 @@ func TestInspect(t *testing.T) {
 	var (
 		nothing = pmix.Finding{}
 		open    = pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true, Library: own}
-		named   = pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true, Library: own, OnlyNamed: true}
+		wrapped = pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true, Library: own, Wrapped: true}
+		named   = pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true, Library: own, Wrapped: true, OnlyNamed: true}
 		perhaps = pmix.Finding{Need: pmix.Perhaps, Library: own}
 		noble   = pmix.Finding{Need: pmix.OnLibpmix, LinksMPI: true, Library: "@/ubuntu/lib/libpmix.so.2"}
 	)
@@ -83,25 +90,31 @@ func TestInspect(t *testing.T) {
 		{"its own libpmix comes first", "LD_LIBRARY_PATH=@/ubuntu/lib", "open", open},
 		{"the user's libpmix", "MUSTER_LIBPMIX=/mine", "open", pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true, Library: "/mine"}},
 		{"through a library", "", "indirect", open},
-		{"MPICH beside an Open MPI", "PATH=@/ompi/bin", "other/bin/sh,./hydra", pmix.Finding{LinksMPI: true}},
+		{"MPICH beside an Open MPI", "PATH=@/ompi/bin", "other/bin/sh,./hydra", pmix.Finding{LinksMPI: true, Wrapped: true}},
+		{"MPICH", "", "hydra", pmix.Finding{LinksMPI: true, OnlyPMI: true}},
+		{"an MPI that cannot be found", "", "lost", pmix.Finding{LinksMPI: true}},
+		{"Intel MPI that is told to use PMIx", "I_MPI_PMI=pmix", "hydra", pmix.Finding{LinksMPI: true}},
+		{"a later Open MPI", "", "future", pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true}},
 		{"MPICH on libpmix", "", "noble", noble},
 		{"MPICH on libpmix, which the program links too", "", "both", noble},
 		{"libpmix without MPI", "", "tool", nothing},
 
-		{"wrapped", "", "other/bin/env,-x,A=1,,./open", open},
-		{"wrapped, on PATH", "PATH=@/ompi/bin", "other/bin/env,relative", open},
-		{"wrapped, with a space", "", "other/bin/env,two words", open},
-		{"in a shell's command", "", "other/bin/sh,-c,ulimit -c 0;./open>log 2>&1", open},
-		{"wrapped by a script", "", "app.py,./open", open},
-		{"wrapped in a shell's command", "", "other/bin/sh,-c,A=1 exec nice -n 1 './open'", open},
+		{"wrapped", "", "other/bin/env,-x,A=1,,./open", wrapped},
+		{"wrapped, on PATH", "PATH=@/ompi/bin", "other/bin/env,relative", wrapped},
+		{"wrapped, with a space", "", "other/bin/env,two words", wrapped},
+		{"in a shell's command", "", "other/bin/sh,-c,ulimit -c 0;./open>log 2>&1", wrapped},
+		{"wrapped by a script", "", "app.py,./open", wrapped},
+		{"wrapped in a shell's command", "", "other/bin/sh,-c,A=1 exec nice -n 1 './open'", wrapped},
 		{"only named", "", "plain,./open", named},
 		{"only named in a shell's command", "", "other/bin/sh,-c,true && ls -l ./open", named},
+		{"given to another launcher", "", "other/bin/env,mpiexec.hydra,./open", named},
 		{"only named to ldd", "", "ldd,./open", named},
 		{"arguments that are no programs", "", "plain,data,fifo,ompi,absent", nothing},
 		{"a broken file", "", "truncated", nothing},
 
 		{"a shell and no Open MPI", "PATH=@/mpich/bin", "other/bin/sh", nothing},
 		{"a shell, on PATH", "PATH=@/ompi/bin", "other/bin/sh", perhaps},
+		{"a shell, beside Open MPI 4", "PATH=@/ompi4/bin", "other/bin/sh", pmix.Finding{Need: pmix.Perhaps, MayRunORTE: true}},
 		{"R, on LD_LIBRARY_PATH", "LD_LIBRARY_PATH=@/ompi/lib", "other/bin/Rscript", perhaps},
 		{"Python's own prefix", "", "ompi/bin/python3.13t,app.py", perhaps},
 		{"a wrapped Python", "", "plain,ompi/bin/python3.13t", perhaps},

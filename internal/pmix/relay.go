@@ -5,9 +5,13 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"strconv"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/ioloop"
 )
@@ -16,7 +20,10 @@ import (
 // It belongs to the loop; goroutines copy the bytes, since they are another library's business.
 type Relay struct {
 	loop     *ioloop.Loop
-	listener *net.TCPListener
+	address  netip.AddrPort
+	socket   int              // that listens
+	watch    *ioloop.Watch    // on it, until the first call
+	listener *net.TCPListener // after that
 	events   RelayEvents
 	port     int // of the helper; 0 while connections have to wait
 	waiting  []*net.TCPConn
@@ -31,23 +38,47 @@ type RelayEvents struct {
 	Failed func(err error)
 }
 
-// Listen opens a relay on loopback.
+// Listen opens a relay on loopback. Nearly every job has one and few use it, so until the first call it is only a socket
+// on the loop: Go's own listener would start the runtime's poller and a goroutine.
 func Listen(loop *ioloop.Loop, events RelayEvents) (*Relay, error) {
-	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	socket, address, err := host.ListenOnLoopback()
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on loopback for PMIx: %w", err)
 	}
-	r := &Relay{loop: loop, listener: listener, events: events}
-	go r.acceptAll() // Close ends it
+	r := &Relay{loop: loop, address: address, socket: socket, events: events}
+	if r.watch, err = loop.Watch(socket, ioloop.Readable, func(ioloop.Events) { r.beginAccepting() }); err != nil {
+		return nil, errors.Join(err, unix.Close(socket))
+	}
 	return r, nil
 }
 
+func (r *Relay) beginAccepting() {
+	defer r.watch.Close()
+	fd, err := unix.FcntlInt(uintptr(r.socket), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		r.events.Failed(err)
+		return
+	}
+	file := os.NewFile(uintptr(fd), "relay")
+	defer file.Close()
+	listener, err := net.FileListener(file)
+	if err != nil {
+		r.events.Failed(err)
+		return
+	}
+	r.listener = listener.(*net.TCPListener)
+	go r.acceptAll() // Close ends it
+}
+
 // Address is where ranks connect.
-func (r *Relay) Address() string { return r.listener.Addr().String() }
+func (r *Relay) Address() netip.AddrPort { return r.address }
 
 // Close takes no more connections. Those that there are end with the helper.
 func (r *Relay) Close() {
-	_ = r.listener.Close()
+	r.watch.Close()
+	if r.listener != nil {
+		_ = r.listener.Close()
+	}
 	for _, rank := range r.waiting {
 		_ = rank.Close()
 	}

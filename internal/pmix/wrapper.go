@@ -23,17 +23,27 @@ func runs(command []string, word string, app spec.App) bool {
 	if len(command) == 0 || command[0] == word {
 		return len(command) > 0
 	}
-	return isWrapper(command[0], app) && slices.ContainsFunc(command[1:], func(arg string) bool {
+	arguments := command[1:]
+	if launcher := slices.IndexFunc(arguments, isLauncher); launcher >= 0 {
+		arguments = arguments[:launcher]
+	}
+	return isWrapper(command[0], app) && slices.ContainsFunc(arguments, func(arg string) bool {
 		return arg == word || slices.ContainsFunc(splitAt(arg, "\n;&|()"), func(inner string) bool {
 			return runs(splitAt(inner, " \t<>'\""), word, app)
 		})
 	})
 }
 
+// isLauncher knows the programs that run the rest of their command as a job of its own.
+func isLauncher(word string) bool {
+	name, _, _ := strings.Cut(filepath.Base(word), ".") // as in mpiexec.hydra
+	return slices.Contains([]string{"mpiexec", "mpirun", "muster", "orterun", "prterun", "oshrun", "srun"}, name)
+}
+
 // isWrapper takes any script for one, but for ldd, which users put before a program just to look at it.
 func isWrapper(word string, app spec.App) bool {
 	name := filepath.Base(word)
-	return isInterpreter(name) || slices.Contains(wrappers, name) || (name != "ldd" && strings.HasPrefix(head(programNamed(word, app)), "#!"))
+	return isInterpreter(name) || slices.Contains(wrappers, name) || (name != "ldd" && !isLauncher(name) && strings.HasPrefix(head(programNamed(word, app)), "#!"))
 }
 
 func splitAt(text, breaks string) []string {

@@ -36,7 +36,7 @@ func srunCommand(cluster spec.Cluster, nodes, task []string) *exec.Cmd {
 		"--kill-on-bad-exit=0", "--wait=0", // what one agent's end means is for the job to decide
 		"--mpi=none", "--export=ALL", "--job-name=muster",
 	}, cluster.Args, task)...)
-	command.Env = spec.Env(os.Environ()).Without(misleadsSrun)
+	command.Env = spec.Env(os.Environ()).WithoutOuterJob().Without(misleadsSrun)
 	// In our group it would take Ctrl-C for itself. Slurm ends the tasks of an srun that is killed.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	return command
@@ -55,7 +55,7 @@ func misleadsSrun(name string) bool {
 	case "SLURM_BCAST", "SLURM_SEND_LIBS":
 		return true // the shell would be copied
 	}
-	return spec.IsOuterJobVariable(name)
+	return false
 }
 
 func startSrun(command *exec.Cmd, start StartCommand) (*srun, error) {

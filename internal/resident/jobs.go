@@ -110,7 +110,7 @@ func (js *jobs) admit(request msg.Join) (*hosted, error) {
 
 func (js *jobs) begin(name string, size int) *hosted {
 	js.lastID++
-	what := spec.Job{Apps: []spec.App{{Ranks: size}}, Grace: spec.DefaultGrace, Namespace: trust.NewNamespace()}
+	what := spec.Job{Apps: []spec.App{{Ranks: size}}, Slots: size, Grace: spec.DefaultGrace, Namespace: trust.NewNamespace()}
 	h := &hosted{size: size}
 	js.ranks += size
 	h.Driver = run.Driver{

@@ -61,7 +61,7 @@ func (r *run) localNode(index int) *node.Node {
 	if r.nodes[index] == nil {
 		host := r.driver.Job.Host(index)
 		options := r.optionsFor(host)
-		options.Index = index
+		options.Index, options.SharesHost = index, len(r.nodes) > 0
 		if host.Name != r.process.Hostname && host.Name != "localhost" { // it poses as that host
 			options.Name = host.Name
 		}

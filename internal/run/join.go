@@ -43,11 +43,11 @@ type joiner struct {
 
 // Join is pmiserv join, over a link that has not been attached. An error may be a [Refusal].
 func Join(l *link.Link, joining spec.Join) (status int, err error) {
-	env := joining.Env.Without(spec.IsOuterJobVariable)
+	env := joining.Env.WithoutOuterJob()
 	what := spec.Job{Apps: []spec.App{{Ranks: joining.Count, Args: joining.Args, Env: env}}, Log: joining.Log}
 	what.Grace, what.Linger = spec.DefaultGrace, joining.Linger
 	what.Node.Stdin.List = []int{0} // for now: it is the first of the ranks that the job gives
-	what.Node.Terminal, what.Node.PMIx = console.Terminal(what), joining.PMIx
+	what.Node.Terminal, what.Node.PMIx, what.Node.Joined = console.Terminal(what), joining.PMIx, true
 	process, err := newProcess(what)
 	if err != nil {
 		return 0, err

@@ -42,7 +42,7 @@ func withoutSecretFile(apps []spec.App, file string) []spec.App {
 
 // localize returns apps as they run on the host of an agent that has the environment login.
 func localize(apps []spec.App, setup msg.Setup, login spec.Env) []spec.App {
-	login = login.Without(func(name string) bool { return spec.IsOuterJobVariable(name) || name == "MUSTER_SECRET_FILE" })
+	login = login.WithoutOuterJob().Without(func(name string) bool { return name == "MUSTER_SECRET_FILE" })
 	if apps = slices.Clone(apps); setup.Host.Server != "" { // a spawn may be the first to use a server
 		apps = withoutSecretFile(apps, setup.Cluster.SecretFile)
 	}

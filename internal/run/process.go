@@ -36,7 +36,7 @@ func checkDescriptorLimit() error {
 func boundThreads(system host.System, what spec.Job) (threads, limit int, err error) {
 	const (
 		processors = 2  // one for the loop, and one for the rest
-		blocking   = 2  // the loop's wait, and a sweep or the growth of the descriptor table
+		blocking   = 3  // the loop's wait, a look at the ranks' processes, and a sweep or the growth of the descriptor table
 		least      = 32 // for this process and a keeper, and a few ranks
 	)
 	lowest := system.ProcessLimit()

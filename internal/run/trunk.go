@@ -48,8 +48,10 @@ func (d *direction) abridge(message any) any {
 			d.fence = m
 		}
 	case msg.Launch:
-		if last := d.launch; isSame(m.Apps, last.Apps) && m.Map == last.Map && isSame(m.Facts, last.Facts) && isSame(m.Preput, last.Preput) {
-			m.Apps, m.Map, m.Facts, m.Preput = nil, "", nil, nil
+		last := d.launch
+		isSameMap := m.Map == last.Map && m.HostNames == last.HostNames
+		if isSameMap && isSame(m.Apps, last.Apps) && isSame(m.Facts, last.Facts) && isSame(m.Preput, last.Preput) {
+			m.Apps, m.Map, m.HostNames, m.Facts, m.Preput = nil, "", "", nil, nil
 			return msg.SameLaunch{Launch: m}
 		}
 		d.launch = m
@@ -69,7 +71,7 @@ func (t *trunk) receive(received any) (node int, message any) {
 		received = m.FenceDone
 	case msg.SameLaunch:
 		last := t.in.launch
-		m.Apps, m.Map, m.Facts, m.Preput = last.Apps, last.Map, last.Facts, last.Preput
+		m.Apps, m.Map, m.HostNames, m.Facts, m.Preput = last.Apps, last.Map, last.HostNames, last.Facts, last.Preput
 		received = m.Launch
 	case msg.Launch:
 		t.in.launch = m

@@ -42,23 +42,19 @@ func (e Env) With(name, value string) Env {
 	return append(e.Without(func(other string) bool { return other == name }), name+"="+value)
 }
 
+// WithAll returns e with the variables of some lists set.
+func (e Env) WithAll(lists ...Env) Env {
+	added := slices.Concat(lists...)
+	return append(e.Without(func(name string) bool {
+		_, isReplaced := added.Lookup(name)
+		return isReplaced
+	}), added...)
+}
+
 // WithDefault is With for a variable that e lacks, and leaves one that it has.
 func (e Env) WithDefault(name, value string) Env {
 	if _, found := e.Lookup(name); found {
 		return e
 	}
 	return append(slices.Clip(e), name+"="+value)
-}
-
-// IsOuterJobVariable reports whether a variable describes a job that this process is itself a rank of. Programs that look for
-// their rank under several names would believe it.
-func IsOuterJobVariable(name string) bool {
-	switch name {
-	case "PMI_DEBUG", "PMIX_DEBUG", "PMIX_INSTALL_PREFIX":
-		return false
-	case "PRTE_LAUNCHED", "HYDI_CONTROL_FD", "SLURM_PROCID", "SLURM_LOCALID":
-		return true
-	}
-	has := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
-	return has("PMI_") || has("PMIX_") && !has("PMIX_MCA_") || has("OMPI_COMM_WORLD_") || has("MV2_COMM_WORLD_")
 }

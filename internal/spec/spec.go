@@ -22,6 +22,7 @@ const (
 type Job struct {
 	Apps     []App
 	Universe int // MPI_UNIVERSE_SIZE; 0 leaves it unset
+	Slots    int // of all the hosts, which is the universe of Open MPI if that is unset; 0 for this host's cores
 	Cliques  int // how many nodes this host poses as; at least 1
 
 	Hosts   []Host // as they are listed, repeats included; none means this host
@@ -60,6 +61,8 @@ type Node struct {
 	PMIx        Offer
 	HelperAtTop bool // mpiexec has a PMIx helper that it can send
 	Index       int  // tells apart the nodes of one process
+	Joined      bool // it has dialled its job, and other nodes may have ranks of the same host
+	SharesHost  bool // with an earlier node of its process, though it poses as another host
 	Placement   Placement
 	Scheduler   string // whose allocation the job runs in: slurm, pbs, lsf or sge; empty for none
 
@@ -129,7 +132,7 @@ type Offer int
 
 // The offers.
 const (
-	IfNeeded Offer = iota
+	IfNeeded Offer = iota // unless the program is known to speak only PMI
 	Always
 	Never
 )

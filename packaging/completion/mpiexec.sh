@@ -113,7 +113,7 @@ _muster_mpiexec() {
 	_muster_option '-pmi-port' '' 'serve PMI on a loopback port, for wrappers that close descriptors'
 	_muster_option '-nameserver' 'HOST:PORT' 'share published names with other jobs, at this pmiserv serve'
 	_muster_option '-secret-file' 'FILE' 'the secret of that server, and of those in a host list'
-	_muster_option '-pmix' '' 'offer PMIx, which Open MPI speaks, even if the program does not seem to need it'
+	_muster_option '-pmix' '' 'take the program for one of Open MPI: insist on PMIx, and set OMPI_COMM_WORLD_RANK and its like'
 	_muster_option '-no-pmix' '' 'never offer PMIx'
 	_muster_option '-mca' 'KEY VALUE' 'tune Open MPI, by setting OMPI_MCA_KEY'
 	_muster_option '-gmca' 'KEY VALUE' 'tune Open MPI, by setting OMPI_MCA_KEY'

@@ -22,7 +22,7 @@ _muster_pmiserv() {
 		_muster_option '-rank' 'R' 'the first rank to run (default from JOB_COMPLETION_INDEX, NOMAD_ALLOC_INDEX, SLURM_PROCID, or else by arrival)'
 		_muster_option '-ppn' 'K' 'run K ranks; index i from a variable then means ranks i*K and up'
 		_muster_option '-serve' '' 'as rank 0, also be the server, on the port of -server'
-		_muster_option '-pmix' '' 'offer PMIx, which Open MPI speaks, even if the program does not seem to need it'
+		_muster_option '-pmix' '' 'take the program for one of Open MPI: insist on PMIx, and set OMPI_COMM_WORLD_RANK and its like'
 		_muster_option '-no-pmix' '' 'never offer PMIx'
 		_muster_option '-linger' 'TIME' 'wait at most TIME for processes that outlive the ranks and hold their output (default 5m, and then status 125)'
 		_muster_option '-server' 'HOST:PORT' 'the server (default 127.0.0.1:7411)'

@@ -134,6 +134,15 @@ static void hold(const char *name)
 		pause();
 }
 
+/* Stays for long enough to be seen, without calling MPI_Init. */
+static int dawdle(void)
+{
+	int started;
+	MPI_Initialized(&started);
+	usleep(300000);
+	return started;
+}
+
 /* The last rank aborts with the code, or without one is killed, while the others wait for it. */
 static void fail(const char *code)
 {
@@ -185,6 +194,8 @@ int main(int argc, char **argv)
 	const char *task = argc > 1 ? argv[1] : "hello";
 	if (strcmp(task, "version") == 0)
 		return print_version();
+	if (strcmp(task, "dawdle") == 0)
+		return dawdle();
 	if (strcmp(task, "session") == 0)
 		return session();
 
@@ -201,6 +212,8 @@ int main(int argc, char **argv)
 		child();
 	else if (strcmp(task, "connect") == 0)
 		connect_halves();
+	else if (strcmp(task, "run") == 0)
+		puts(system(argv[2]) == 0 ? "ran" : "failed");
 	else if (strcmp(task, "hold") == 0)
 		hold(argv[2]);
 	else if (strcmp(task, "fail") == 0)

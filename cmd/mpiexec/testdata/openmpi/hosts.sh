@@ -26,5 +26,29 @@ if [[ $("$PROBE" version) != 'Open MPI v4'* ]]; then
 	prints 'rank '{0,1}' of a session: sum 2'
 fi
 
+# Nodes that pose as hosts do not take each other's shared memory.
+exits 0 mpiexec -cliques 2 -n 4 "$PROBE"
+prints 'rank '{0..3}' of 4: sum 6, 2 on its node'
+
+# A rank in a container that has its own /dev/shm runs.
+exits 0 mpiexec -n 2 unshare --mount sh -c 'mount -t tmpfs shm /dev/shm && exec "$0"' "$PROBE"
+prints 'rank '{0,1}' of 2: sum 1, 2 on its node'
+
+# Open MPI's own launcher works inside a rank, and mpiexec inside one of that, or of a program that was started alone.
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+two_hosts=('rank '{0,1}' of 2: sum 1, 1 on its node')
+exits 0 mpiexec sh -c '"$0" -host node1,node2 "$1"' "$MPIRUN" "$PROBE"
+prints "${two_hosts[@]}"
+exits 0 "$MPIRUN" -n 1 "$(command -v mpiexec)" -hosts head,node2 "$PROBE"
+prints "${two_hosts[@]}"
+exits 0 env PATH="$PATH:$OPENMPI_BIN" "$PROBE" run "mpiexec -hosts head,node2 $PROBE"
+prints "${two_hosts[@]}" ran
+rm -f /dev/shm/sm_segment.head.*0000.0 # Open MPI 5 leaves that when it is started alone
+
+# Without loopback, only a job that connects fails.
+exits 0 unshare --net mpiexec -n 2 sh -c true
+exits 125 unshare --net mpiexec -n 2 "$PROBE"
+says 'mpiexec: cannot listen on loopback for PMIx: the interface lo is down'
+
 nothing_left
 [[ -z $(ls /dev/shm; ssh node2 ls /dev/shm) ]] || fail "files are left in /dev/shm"

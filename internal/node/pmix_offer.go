@@ -1,0 +1,99 @@
+package node
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"github.com/muster/muster/internal/keeper"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/internal/spec"
+)
+
+// offerPMIx adds to a program's environment, unless it is known not to need PMIx: behind any wrapper there may be Open MPI,
+// whose ranks would each run as a world of one, and seem to succeed. A program that is sure to need PMIx and cannot have
+// it does not start. Any other needs neither the helper nor loopback until one of its ranks connects.
+func (n *Node) offerPMIx(g *group, app spec.App, program *keeper.Program) error {
+	found := pmix.Inspect(program.FullPath(), app)
+	runsMPI := found.LinksMPI && !found.OnlyNamed
+	g.linksMPI, g.runsMPI, g.wrapsMPI = g.linksMPI || found.LinksMPI, g.runsMPI || runsMPI, g.wrapsMPI || (runsMPI && found.Wrapped)
+	asked := cmp.Or(app.PMIx, n.options.PMIx)
+	if asked == spec.Never {
+		g.whyNoPMIx = "it needs PMIx, as Open MPI programs do, and -no-pmix withholds that"
+		return nil
+	} else if asked == spec.IfNeeded && found.OnlyPMI {
+		return nil
+	}
+	isSure := (found.Need == pmix.OpenMPI && !found.OnlyNamed) || asked == spec.Always
+	if isSure && found.Library == "" && pmix.Library(app.Env) == "" {
+		return cannotServe(app, pmix.ErrNoLibrary)
+	} else if isSure && !n.options.HelperAtTop && pmix.FindHelper(n.IsAgent) == "" {
+		return cannotServe(app, pmix.ErrNoHelper)
+	}
+	if err := n.needRelay(g); err != nil && (isSure || (found.Need == pmix.OnLibpmix && runsMPI)) {
+		return err
+	} else if err != nil {
+		g.whyNoPMIx = "it needs PMIx, as Open MPI programs do, but mpiexec " + err.Error()
+		return nil
+	}
+	n.pmix.choice.Consider(app.Env, found)
+
+	app.Dir = absolute(app.Dir)
+	offer := &pmix.Offer{Site: n.pmix.site, Launch: g.Launch, App: app, Need: found.Need, Crowded: g.crowded}
+	offer.ForScripts = found.Need != pmix.None || asked == spec.Always
+	// Open MPI 4's mpirun refuses to start where that variable is set, and a wrapper or a script may be about to run it.
+	if offer.ForScripts && (asked == spec.Always || !found.MayRunORTE) {
+		offer.Universe = n.universeOf(g.Launch)
+	}
+	g.offers[program], program.Env = offer, offer.GroupEnv(program.Env)
+	return nil
+}
+
+// offer returns nil for a rank that is not offered PMIx.
+func (r *rank) offer() *pmix.Offer { return r.group.offers[r.group.programs[r.app]] }
+
+func cannotServe(app spec.App, missing error) error {
+	return fmt.Errorf("%s needs PMIx, as Open MPI programs do, but %w", app.Args[0], missing)
+}
+
+// universeOf returns MPI_UNIVERSE_SIZE as Open MPI's launcher gives it. Pools of workers size themselves by it.
+func (n *Node) universeOf(launch msg.Launch) int {
+	if size := cmp.Or(launch.Universe, launch.Slots); size > 0 {
+		return size
+	}
+	return cmp.Or(n.System.Cores(), launch.Size)
+}
+
+func (n *Node) needRelay(g *group) (err error) {
+	if n.pmix != nil {
+		return nil
+	}
+	p := &pmixHost{node: n}
+	if p.relay, err = pmix.Listen(n.Loop, pmix.RelayEvents{Called: p.wake, Failed: p.fail}); err != nil {
+		return err
+	}
+	n.descriptors.take(1)
+	p.site = pmix.Site{Address: p.relay.Address(), Host: cmp.Or(n.options.Name, n.Hostname)}
+	p.folder = sync.OnceValue(func() string { return n.sessionFolder(g.Namespace) })
+	if n.options.SharesHost {
+		p.site.BackingFolder = p.folder()
+	}
+	n.pmix = p
+	return nil
+}
+
+// sessionFolder names the folder for Open MPI's temporary files, in which its ranks meet.
+func (n *Node) sessionFolder(namespace string) string {
+	parent := scratchFolder()
+	// The joins of one host are known to share only /dev/shm. A node that poses as a host keeps its shared memory here.
+	if n.options.Joined || n.options.SharesHost {
+		parent = firstWritable(sharedMemoryFolder, parent)
+	}
+	// The joins of one host agree on the name. Cliques do not. The namespace is a secret, so a user who has seen the
+	// folder of another host or attempt cannot make this one first.
+	name := sha256.Sum256(fmt.Appendln(nil, namespace, n.options.Index, n.System.MemoryDomain()))
+	return filepath.Join(parent, fmt.Sprintf("%s%x", spec.SessionFolderPrefix, name[:12]))
+}

@@ -1,0 +1,41 @@
+package pmix
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+)
+
+// SharedMemoryOf returns the patterns of the files in which Open MPI shares memory among the ranks of a group, and that a
+// killed rank leaves behind. They could be sent to a folder of the job's own, but a rank in a container, or under a further
+// launcher, would not find that folder.
+func SharedMemoryOf(namespace string) []string {
+	version4, version5 := jobIDs(namespace)
+	return []string{
+		fmt.Sprintf("/dev/shm/vader_segment.*.%d.%x.*", os.Geteuid(), version4),
+		fmt.Sprintf("/dev/shm/sm_segment.*.%d.%x.*", os.Geteuid(), version5),
+		fmt.Sprintf("/dev/shm/osc_*.%x.*", version4),
+		fmt.Sprintf("/dev/shm/osc_*.%x.*", version5),
+	}
+}
+
+// jobIDs returns the numbers that Open MPI 4 and 5 make of a namespace.
+func jobIDs(namespace string) (version4, version5 uint32) {
+	ofJob, digits, _ := strings.Cut(namespace, "@")
+	number, _ := strconv.ParseUint(digits, 10, 32) // as strtoul has it, anything else is 0
+	family := oneAtATime(ofJob)
+	return oneAtATime(namespace) &^ 0x8000, (family>>16^family)<<16 | uint32(number)&0xffff
+}
+
+// oneAtATime is Bob Jenkins's hash of that name.
+func oneAtATime(text string) (hash uint32) {
+	for _, b := range []byte(text) {
+		hash += uint32(b)
+		hash += hash << 10
+		hash ^= hash >> 6
+	}
+	hash += hash << 3
+	hash ^= hash >> 11
+	return hash + hash<<15
+}
