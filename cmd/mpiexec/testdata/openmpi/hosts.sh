@@ -26,6 +26,10 @@ if [[ $("$PROBE" version) != 'Open MPI v4'* ]]; then
 	prints 'rank '{0,1}' of a session: sum 2'
 fi
 
+# The library's own error texts have the other host's real name.
+! mpiexec -hosts head,node2 --mca pml ob1 --mca btl self "$PROBE" >out 2>err || fail "ranks met without a transport"
+[[ $(sed -n 's/.*Process 2 .* is on host: //p' err | sort -u | xargs) =~ ^(head|node2|head\ node2)$ ]] || fail "wanted the hosts' names"
+
 # Nodes that pose as hosts do not take each other's shared memory.
 exits 0 mpiexec -cliques 2 -n 4 "$PROBE"
 prints 'rank '{0..3}' of 4: sum 6, 2 on its node'
