@@ -10,24 +10,24 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-// A Census follows the processes that are started after this one. It is for looking again and again: unlike [ReadFamily] it
+// A Census follows the processes of the host. It is for looking again and again: unlike [ReadFamily] it
 // reads each process only once, and so keeps an orphan with the parent that it had then. The zero value is ready for use.
 type Census struct {
 	known map[int]Process
 }
 
-// Family returns the processes that there are now.
-func (c *Census) Family() Family {
+// Family returns the processes that there are now. The first call takes those with a number below oldest to be of no interest.
+func (c *Census) Family(oldest int) Family {
 	if !ownsProc() {
 		return nil
 	}
 	pids, _ := NumbersIn("/proc") // with none, nothing is seen
-	earlier, self := c.known, os.Getpid()
+	earlier := c.known
 	c.known = make(map[int]Process, len(pids))
 	family := Family{}
 	for _, pid := range pids {
 		p, isKnown := earlier[pid]
-		if !isKnown && (earlier != nil || pid > self) { // at the first look, those with lower numbers are taken to be older
+		if !isKnown && (earlier != nil || pid >= oldest) {
 			p, _ = ReadProcess(pid)
 		}
 		if c.known[pid] = p; p.PID != 0 {

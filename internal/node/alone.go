@@ -39,6 +39,7 @@ type aloneWatch struct {
 type candidate struct {
 	rank      *rank
 	pid       int
+	keeper    int         // its pid
 	offer     *pmix.Offer // nil if it is not offered PMIx
 	whyNoPMIx string      // in that case, if it may need it
 }
@@ -61,8 +62,11 @@ func (w *aloneWatch) schedule() {
 }
 
 func (w *aloneWatch) look() {
+	if w.node.ending.stage != active || w.node.keeper == nil {
+		return
+	}
 	candidates := w.candidates()
-	if len(candidates) == 0 || w.node.ending.stage != active {
+	if len(candidates) == 0 {
 		return
 	}
 	w.looking = true
@@ -86,7 +90,7 @@ func (w *aloneWatch) look() {
 func (w *aloneWatch) candidates() (candidates []candidate) {
 	for _, r := range w.node.ranks { // in the map's random order
 		if r.running && !r.hasConnected && r.group.Size > 1 {
-			candidates = append(candidates, candidate{r, r.pid, r.offer(), r.group.whyNoPMIx})
+			candidates = append(candidates, candidate{r, r.pid, w.node.keeper.PID(), r.offer(), r.group.whyNoPMIx})
 		}
 		if len(candidates) == ranksPerLook {
 			break
@@ -97,7 +101,7 @@ func (w *aloneWatch) candidates() (candidates []candidate) {
 
 // examine returns a rank that runs alone, or nil. It blocks.
 func (w *aloneWatch) examine(candidates []candidate) (alone *rank, report msg.Alone, hasSuspect bool) {
-	family := w.census.Family()
+	family := w.census.Family(min(candidates[0].keeper, candidates[0].pid))
 	if family == nil {
 		return nil, report, false
 	}
@@ -105,7 +109,7 @@ func (w *aloneWatch) examine(candidates []candidate) (alone *rank, report msg.Al
 		processes := append([]host.Process{{PID: c.pid}}, family.Take(c.pid)...)
 		for _, process := range processes[:min(len(processes), processesPerRank)] {
 			loaded, cause := c.whyCutOff(process.PID)
-			if cause == "" {
+			if cause == "" || c.hasInnerLauncher(process.PID) {
 				continue
 			}
 			named, _ := host.ReadProcess(process.PID) // the census may know it by its wrapper's name
@@ -117,6 +121,20 @@ func (w *aloneWatch) examine(candidates []candidate) (alone *rank, report msg.Al
 		}
 	}
 	return nil, report, hasSuspect
+}
+
+// hasInnerLauncher reports whether a launcher within the rank has started a process, which then belongs to that one's job.
+func (c candidate) hasInnerLauncher(pid int) bool {
+	for range processesPerRank {
+		process, isAlive := host.ReadProcess(pid)
+		if isAlive && pmix.IsLauncher(process.Name) {
+			return true
+		} else if !isAlive || process.Parent == c.keeper {
+			break
+		}
+		pid = process.Parent
+	}
+	return false
 }
 
 func (c candidate) isCutOff(pid int) bool {

@@ -3,7 +3,6 @@ package node
 import (
 	"fmt"
 	"hash/fnv"
-	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -28,20 +27,6 @@ func (n *Node) removeLater(g *group, patterns ...string) {
 			n.keeper.Remove(pattern, false)
 		}
 	}
-}
-
-// sharedMemoryFolder is where MPI libraries keep theirs.
-const sharedMemoryFolder = "/dev/shm"
-
-// scratchFolder is for files that only this host's ranks read. It is where the libraries' own launchers put them, because a
-// container that has a /dev/shm of its own mostly still shares /tmp.
-func scratchFolder() string { return firstWritable(absolute(os.TempDir()), sharedMemoryFolder) }
-
-func firstWritable(folder, otherwise string) string {
-	if unix.Access(folder, unix.W_OK) != nil {
-		return otherwise
-	}
-	return folder
 }
 
 // A memoryWatch tells a SIGKILL for lack of memory from any other.

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmix"
@@ -22,12 +23,15 @@ import (
 
 // A pmixHost serves PMIx to the ranks of a node that it is offered to.
 type pmixHost struct {
-	node    *Node
-	relay   *pmix.Relay
-	site    pmix.Site
-	folder  func() string // see sessionFolder; most jobs never need its name
-	choice  pmix.LibraryChoice
-	library string // once the choice is settled
+	node      *Node
+	namespace string // of the first group that it is offered to
+	relay     *pmix.Relay
+	site      pmix.Site
+	choice    pmix.LibraryChoice
+
+	// These depend on what the first rank to connect has loaded and can see.
+	library string
+	folder  string // for Open MPI's temporary files
 
 	called     bool         // by a rank, so the helper is wanted
 	helper     *pmix.Helper // nil unless it runs
@@ -42,10 +46,14 @@ func (p *pmixHost) wake() {
 		return
 	}
 	p.called = true
-	var library string
+	var library, scratch string
 	choice, keeper := p.choice, n.keeper.PID()
-	n.offLoop(time.Minute, func(context.Context) { library = choice.Settle(keeper) }, func() {
-		p.library = library
+	n.offLoop(time.Minute, func(context.Context) {
+		client := pmix.FirstClient(keeper)
+		library = choice.Settle(client)
+		scratch, _ = host.ScratchFolder(client.PID()) // where none is shared, each rank makes the folder for itself
+	}, func() {
+		p.library, p.folder = library, p.folderIn(scratch)
 		if path := pmix.FindHelper(n.IsAgent); path == "" && n.options.HelperAtTop {
 			n.report(msg.WantHelper{Job: n.job})
 		} else {
@@ -66,11 +74,10 @@ func (p *pmixHost) start(how pmix.Launch) {
 	case p.library == "":
 		err = fmt.Errorf("a rank speaks PMIx, as Open MPI does, but %w", pmix.ErrNoLibrary)
 	default:
-		err = makePrivate(p.folder())
+		err = p.makeFolders()
 	}
 	if err == nil {
-		n.keeper.Remove(keeper.Literal(p.folder()), false)
-		how.Library, how.Folder, how.Host, how.Start = p.library, p.folder(), p.site.Host, n.Parent.StartCommand
+		how.Library, how.Folder, how.Host, how.Start = p.library, p.folder, p.site.Host, n.Parent.StartCommand
 		p.helper, err = pmix.StartHelper(n.Loop, how, pmix.HelperEvents{Received: p.received, Ended: p.ended})
 	}
 	if err != nil {
@@ -87,6 +94,16 @@ func (p *pmixHost) start(how pmix.Launch) {
 		p.helper.Send(fetch)
 	}
 	p.fetches = nil
+}
+
+func (p *pmixHost) makeFolders() error {
+	for _, folder := range []string{p.folder, cmp.Or(p.site.BackingFolder, p.folder)} {
+		if err := makePrivate(folder); err != nil {
+			return err
+		}
+		p.node.keeper.Remove(keeper.Literal(folder), false)
+	}
+	return nil
 }
 
 func makePrivate(folder string) error {

@@ -5,8 +5,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
-	"sync"
 
+	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmix"
@@ -71,29 +71,23 @@ func (n *Node) needRelay(g *group) (err error) {
 	if n.pmix != nil {
 		return nil
 	}
-	p := &pmixHost{node: n}
+	p := &pmixHost{node: n, namespace: g.Namespace}
 	if p.relay, err = pmix.Listen(n.Loop, pmix.RelayEvents{Called: p.wake, Failed: p.fail}); err != nil {
 		return err
 	}
 	n.descriptors.take(1)
 	p.site = pmix.Site{Address: p.relay.Address(), Host: cmp.Or(n.options.Name, n.Hostname)}
-	p.folder = sync.OnceValue(func() string { return n.sessionFolder(g.Namespace) })
 	if n.options.SharesHost {
-		p.site.BackingFolder = p.folder()
+		parent, _ := host.ScratchFolder()
+		p.site.BackingFolder = p.folderIn(parent)
 	}
 	n.pmix = p
 	return nil
 }
 
-// sessionFolder names the folder for Open MPI's temporary files, in which its ranks meet.
-func (n *Node) sessionFolder(namespace string) string {
-	parent := scratchFolder()
-	// The joins of one host are known to share only /dev/shm. A node that poses as a host keeps its shared memory here.
-	if n.options.Joined || n.options.SharesHost {
-		parent = firstWritable(sharedMemoryFolder, parent)
-	}
-	// The joins of one host agree on the name. Cliques do not. The namespace is a secret, so a user who has seen the
-	// folder of another host or attempt cannot make this one first.
-	name := sha256.Sum256(fmt.Appendln(nil, namespace, n.options.Index, n.System.MemoryDomain()))
+// folderIn names a folder for Open MPI's files. The joins of one host agree on the name, since their ranks meet in it.
+// Cliques do not. The namespace is a secret, so a user who has seen the folder of another host or attempt cannot make this one first.
+func (p *pmixHost) folderIn(parent string) string {
+	name := sha256.Sum256(fmt.Appendln(nil, p.namespace, p.node.options.Index, p.node.System.MemoryDomain()))
 	return filepath.Join(parent, fmt.Sprintf("%s%x", spec.SessionFolderPrefix, name[:12]))
 }

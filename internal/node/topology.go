@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
@@ -28,6 +29,7 @@ const lstopoPatience = 10 * time.Second
 type topology struct {
 	probed  bool
 	xml     []byte   // nil if it cannot be had
+	folder  string   // for its files, which the first rank to ask can see
 	waiting []func() // for lstopo, while it runs
 }
 
@@ -45,24 +47,40 @@ func (n *Node) serveTopology(request msg.Request) {
 		n.Loop.Defer(answer)
 	} else if t.waiting = append(t.waiting, answer); len(t.waiting) == 1 {
 		g := n.groups[request.Group]
-		n.probeTopology(g.Apps[spec.AppNumbers(g.Apps, []int{request.Rank})[0]].Env)
+		n.probeTopology(g.Apps[spec.AppNumbers(g.Apps, []int{request.Rank})[0]].Env, g.ranks[request.Rank].pid)
 	}
 }
 
-func (n *Node) probeTopology(env spec.Env) {
-	var xml []byte
+func (n *Node) probeTopology(env spec.Env, rankPID int) {
+	found := topology{probed: true}
 	n.offLoop(lstopoPatience, func(ctx context.Context) {
 		var err error
-		if xml, err = n.lstopo(ctx, env); err != nil {
+		if found.folder, err = folderSeenBy(rankPID); err == nil {
+			found.xml, err = n.lstopo(ctx, env)
+		}
+		if err != nil {
 			n.Loop.Post(func() { n.log.Debug("no topology for the ranks", "error", err) })
 		}
 	}, func() {
 		waiting := n.topology.waiting
-		n.topology = topology{probed: true, xml: xml}
+		n.topology = found
 		for _, answer := range waiting {
 			answer()
 		}
 	})
+}
+
+// folderSeenBy asks all of a rank's processes, since its program may be in a container below it. It blocks.
+func folderSeenBy(rankPID int) (string, error) {
+	pids := []int{rankPID}
+	for _, process := range host.ReadFamily(nil).Take(rankPID) {
+		pids = append(pids, process.PID)
+	}
+	folder, isShared := host.ScratchFolder(pids...)
+	if !isShared {
+		return "", errors.New("the rank shares neither /dev/shm nor the temporary folder")
+	}
+	return folder, nil
 }
 
 // lstopo runs in the ranks' environment, so that their HWLOC_ variables count. It blocks.
@@ -108,7 +126,7 @@ func (n *Node) needTopologyFile() string {
 	if n.topologyFile != "" || n.topology.xml == nil || n.keeper == nil || n.ending.stage != active {
 		return n.topologyFile
 	}
-	name := filepath.Join(scratchFolder(), "muster-hwloc-"+trust.NewName()+".xml")
+	name := filepath.Join(n.topology.folder, "muster-hwloc-"+trust.NewName()+".xml")
 	n.keeper.Remove(keeper.Literal(name), false)
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {

@@ -3,7 +3,6 @@ package pmix
 import (
 	"cmp"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -27,19 +26,10 @@ func (c *LibraryChoice) Consider(env spec.Env, found Finding) {
 	c.guessed = cmp.Or(c.guessed, found.Library)
 }
 
-// Settle is for when one of the processes below root has connected. It returns "" if there is no libpmix, and may block.
-func (c LibraryChoice) Settle(root int) string {
-	if c.certain != "" {
-		return c.certain
-	}
-	for _, process := range host.ReadFamily(nil).Take(root) {
-		if loaded := LoadedBy(process.PID); loaded.SpeaksPMIx() {
-			c.guessed = cmp.Or(loaded.Library(), c.guessed)
-			break
-		}
-	}
-	if c.guessed != "" {
-		return c.guessed
+// Settle is for when a rank has connected. It returns "" if there is no libpmix, and may block.
+func (c LibraryChoice) Settle(client Loaded) string {
+	if library := cmp.Or(c.certain, client.Library(), c.guessed); library != "" {
+		return library
 	}
 	return Library(c.env)
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/internal/host"
 )
 
 // Loaded is the MPI library that a running process has loaded. Every look at a process may block.
@@ -40,6 +42,19 @@ func LoadedBy(pid int) Loaded {
 	return loaded
 }
 
+// FirstClient returns a process below root that speaks PMIx, or else what is loaded by none.
+func FirstClient(root int) Loaded {
+	for _, process := range host.ReadFamily(nil).Take(root) {
+		if loaded := LoadedBy(process.PID); loaded.SpeaksPMIx() {
+			return loaded
+		}
+	}
+	return Loaded{}
+}
+
+// PID returns the process's id.
+func (l Loaded) PID() int { return l.pid }
+
 // HasMPI reports whether there is a library.
 func (l Loaded) HasMPI() bool { return l.mpiAddress != 0 }
 
@@ -48,9 +63,7 @@ func (l Loaded) SpeaksPMIx() bool { return l.isOpenMPI || l.libpmix != "" }
 
 // Library returns the process's libpmix, or "" if it has none, or one in a container that this process cannot see.
 func (l Loaded) Library() string {
-	ours, ourErr := os.Stat(l.libpmix)
-	theirs, theirErr := os.Stat(fmt.Sprintf("/proc/%d/root%s", l.pid, l.libpmix))
-	if ourErr != nil || theirErr != nil || !os.SameFile(ours, theirs) {
+	if !host.SeesSameFile(l.pid, l.libpmix) {
 		return ""
 	}
 	return l.libpmix

@@ -24,7 +24,7 @@ func runs(command []string, word string, app spec.App) bool {
 		return len(command) > 0
 	}
 	arguments := command[1:]
-	if launcher := slices.IndexFunc(arguments, isLauncher); launcher >= 0 {
+	if launcher := slices.IndexFunc(arguments, IsLauncher); launcher >= 0 {
 		arguments = arguments[:launcher]
 	}
 	return isWrapper(command[0], app) && slices.ContainsFunc(arguments, func(arg string) bool {
@@ -34,8 +34,8 @@ func runs(command []string, word string, app spec.App) bool {
 	})
 }
 
-// isLauncher knows the programs that run the rest of their command as a job of its own.
-func isLauncher(word string) bool {
+// IsLauncher knows the programs that run the rest of their command as a job of its own.
+func IsLauncher(word string) bool {
 	name, _, _ := strings.Cut(filepath.Base(word), ".") // as in mpiexec.hydra
 	return slices.Contains([]string{"mpiexec", "mpirun", "muster", "orterun", "prterun", "oshrun", "srun"}, name)
 }
@@ -43,7 +43,7 @@ func isLauncher(word string) bool {
 // isWrapper takes any script for one, but for ldd, which users put before a program just to look at it.
 func isWrapper(word string, app spec.App) bool {
 	name := filepath.Base(word)
-	return isInterpreter(name) || slices.Contains(wrappers, name) || (name != "ldd" && !isLauncher(name) && strings.HasPrefix(head(programNamed(word, app)), "#!"))
+	return isInterpreter(name) || slices.Contains(wrappers, name) || (name != "ldd" && !IsLauncher(name) && strings.HasPrefix(head(programNamed(word, app)), "#!"))
 }
 
 func splitAt(text, breaks string) []string {

@@ -47,7 +47,7 @@ func Join(l *link.Link, joining spec.Join) (status int, err error) {
 	what := spec.Job{Apps: []spec.App{{Ranks: joining.Count, Args: joining.Args, Env: env}}, Log: joining.Log}
 	what.Grace, what.Linger = spec.DefaultGrace, joining.Linger
 	what.Node.Stdin.List = []int{0} // for now: it is the first of the ranks that the job gives
-	what.Node.Terminal, what.Node.PMIx, what.Node.Joined = console.Terminal(what), joining.PMIx, true
+	what.Node.Terminal, what.Node.PMIx = console.Terminal(what), joining.PMIx
 	process, err := newProcess(what)
 	if err != nil {
 		return 0, err

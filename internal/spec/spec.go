@@ -61,7 +61,6 @@ type Node struct {
 	PMIx        Offer
 	HelperAtTop bool // mpiexec has a PMIx helper that it can send
 	Index       int  // tells apart the nodes of one process
-	Joined      bool // it has dialled its job, and other nodes may have ranks of the same host
 	SharesHost  bool // with an earlier node of its process, though it poses as another host
 	Placement   Placement
 	Scheduler   string // whose allocation the job runs in: slurm, pbs, lsf or sge; empty for none

@@ -26,10 +26,15 @@ static int take_stored_round(unsigned *round)
 
     *round = 0;
     struct text stored = {0};
-    bool has_rounds = space_get(session.space, key, &stored) == PMI_SUCCESS && text_copy(stored, place, sizeof place) == PMI_SUCCESS;
+    int status = space_get(session.space, key, &stored);
+    if (!status)
+        status = text_copy(stored, place, sizeof place);
     text_free(&stored);
+    /* A missing key fails as a lost server does, and in that case so does the barrier. */
+    if (status && status != PMI_FAIL)
+        return status;
     int restarts_then;
-    if (has_rounds && (sscanf(place, "%d.%u", &restarts_then, round) != 2 || restarts_then != restarts))
+    if (!status && (sscanf(place, "%d.%u", &restarts_then, round) != 2 || restarts_then != restarts))
         return explain(PMI_FAIL, "this rank has been restarted since its last exchange, and is out of step with the others");
 
     snprintf(place, sizeof place, "%d.%u", restarts, *round + 1);

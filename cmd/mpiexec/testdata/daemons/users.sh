@@ -45,7 +45,7 @@ ports=($(ports_of mpiexec) $(ports_of muster-pmix))
 for port in ${ports[@]}; do
 	[ "$(call $port && echo closed)" = closed ] || fail "port $port does not drop Bob: $(ss -ltnp)"
 done
-[ -n "$(ls /tmp)" ] && [ -z "$($bob find /dev/shm /tmp /var/tmp -mindepth 1 \( -readable -o -writable \))" ] ||
+[ -n "$(ls /dev/shm)" ] && [ -z "$($bob find /dev/shm /tmp /var/tmp -mindepth 1 \( -readable -o -writable \))" ] ||
 	fail "wanted only private files: $(ls -l /dev/shm /tmp /var/tmp)"
 touch go
 reaped 0
@@ -54,7 +54,7 @@ grep -q '"event":"job_end","status":0' events && [ -d saved ] || fail "wanted ev
 
 step "the name of one PMIx folder does not tell another's"
 ends 0 $ann mpiexec -hosts node1,node2 -max-restarts 1 sh -c \
-	'./openmpi; ls -d /tmp/muster-pmix-* >up$MUSTER_RESTART_COUNT$PMI_RANK; until [ -s up00 -a -s up01 ]; do sleep 0.02; done; [ $MUSTER_RESTART_COUNT = 1 ]'
+	'./openmpi; ls -d /dev/shm/muster-pmix-* >up$MUSTER_RESTART_COUNT$PMI_RANK; until [ -s up00 -a -s up01 ]; do sleep 0.02; done; [ $MUSTER_RESTART_COUNT = 1 ]'
 [ "$(cat up?? | grep -Eo '[0-9a-f]{16,}' | sort -u | wc -l)" = 4 ] || fail "wanted four unrelated names: $(cat up??)"
 
 step "a checkpoint marker does not follow Bob's link"

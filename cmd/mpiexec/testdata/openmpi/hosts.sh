@@ -34,9 +34,12 @@ fi
 exits 0 mpiexec -cliques 2 -n 4 "$PROBE"
 prints 'rank '{0..3}' of 4: sum 6, 2 on its node'
 
-# A rank in a container that has its own /dev/shm runs.
-exits 0 mpiexec -n 2 unshare --mount sh -c 'mount -t tmpfs shm /dev/shm && exec "$0"' "$PROBE"
-prints 'rank '{0,1}' of 2: sum 1, 2 on its node'
+# A rank runs in a container that has its own /dev/shm, or its own temporary folder.
+mkdir scratch
+for folder in /dev/shm "$PWD/scratch"; do
+	exits 0 env TMPDIR="$PWD/scratch" mpiexec -n 2 unshare --mount sh -c 'mount -t tmpfs own "$1" && exec "$0"' "$PROBE" "$folder"
+	prints 'rank '{0,1}' of 2: sum 1, 2 on its node'
+done
 
 # Open MPI's own launcher works inside a rank, and mpiexec inside one of that, or of a program that was started alone.
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
