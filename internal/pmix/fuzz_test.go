@@ -15,9 +15,8 @@ import (
 
 func FuzzWidening(f *testing.F) {
 	header := func(length string) string { return "12345678" + length + "1234" }
-	handshake := header("\x00\x00\x00\x00")
-	f.Add([]byte(handshake + header("\x00\x00\x00\x06") + "\x02\x02\x02\x01ab" + header("\xff\xff\xff\xff") + "cut short here"))
-	f.Add([]byte(handshake + header("\x00\x00\x00\x0a") + string(localCommits[0])))
+	f.Add([]byte(header("\x00\x00\x00\x06") + "\x02\x02\x02\x01ab" + header("\xff\xff\xff\xff") + "cut short here"))
+	f.Add([]byte(header("\x00\x00\x00\x0a") + string(localCommits[0])))
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		var whole, parted, twice bytes.Buffer
 		_ = copyWidened(&whole, bytes.NewReader(sent)) // it ends only by an error

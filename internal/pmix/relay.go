@@ -3,7 +3,6 @@ package pmix
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -133,17 +132,5 @@ func (r *Relay) carry(rank net.Conn, port int, widen bool) {
 		r.loop.Post(func() { r.events.Failed(err) })
 		return
 	}
-	go pump(rank, helper)
-	if widen {
-		_ = copyWidened(helper, rank) // either end sees the close
-		_ = helper.Close()
-	} else {
-		pump(helper, rank)
-	}
-}
-
-func pump(to, from net.Conn) {
-	// Hiding the types keeps io from splicing, which would take two more descriptors each way.
-	_, _ = io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, 8<<10)) // either end sees the close
-	_ = to.Close()
+	(&passage{rank: rank, helper: helper, widens: widen}).carry()
 }
