@@ -28,7 +28,7 @@ func faultsFor(onCluster bool) []*fault {
 	withAgents, withWires := []*style{standIn, shipped, ssh, launched}, []*style{ssh, launched, joined}
 	onThisHost := []*style{local, cliques, standIn, joined}
 	all := []*fault{
-		{name: "link silent", styles: withWires, prepare: cutLink(deafen)}, // the slow ones first, for the sake of a short soak
+		{name: "link silent", styles: withWires, prepare: cutLink(deafen), needsCluster: true}, // the slow ones first, for the sake of a short soak
 		{name: "agent frozen", styles: withAgents, prepare: freezeAgent},
 		{name: "link closed", styles: withWires, prepare: cutLink(hangUp, reset)},
 		{name: "none", styles: allStyles},

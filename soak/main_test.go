@@ -65,7 +65,7 @@ func TestSoak(t *testing.T) {
 		limit := 5*time.Minute + time.Duration(*jobs)*time.Second
 		conductor = testenv.Cluster{Nodes: clusterNodes, Limit: limit}.Command(t, self, conductorArgument)
 	} else {
-		t.Log("left out for want of root: ssh, shipping, and running out of processes and disk")
+		t.Log("left out for want of root: ssh, shipping, silent links, and running out of processes and disk")
 	}
 	conductor.Stdin, conductor.Stdout, conductor.Stderr = bytes.NewReader(must(json.Marshal(p))), t.Output(), t.Output()
 	if err := conductor.Run(); err != nil {

@@ -76,6 +76,7 @@ func reset(socket *net.TCPConn) {
 }
 
 // deafen has the kernel drop every packet for a socket. Merely not to read would leave it answering keep-alive probes.
+// Some kernels let only root put a filter on a TCP socket.
 func deafen(socket *net.TCPConn) {
 	dropAll := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
 	check(must(socket.SyscallConn()).Control(func(fd uintptr) {
