@@ -53,7 +53,7 @@ linters:
             - pkg: github.com/muster/muster/internal
               desc: values depend on no other layer
         state-machines:
-          files: ["**/internal/job/**", "**/internal/server/**", "**/internal/place/**", "!$test"]
+          files: ["**/internal/job/**", "**/internal/pmiserver/protocol/**", "**/internal/place/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/muster/muster/internal/msg
@@ -70,7 +70,7 @@ linters:
             - pkg: os
               desc: a state machine does no I/O
         mechanisms:
-          files: ["**/internal/{keeper,link,pmix,trust,host,stack,tcplink,textfile,shell,hostlist}/**", "!$test"]
+          files: ["**/internal/{keeper,link,pmix,trust,sys,stack,tcplink,textfile,shell,hostlist}/**", "!$test"]
           deny:
             - pkg: github.com/muster/muster/internal/node
               desc: the edges use the mechanisms, not the reverse

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/sys"
 )
 
 // A usage is what some processes have used so far.
@@ -25,8 +25,8 @@ var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 // usageBelow counts a launcher and its helpers on this host, and neither ranks nor remote shells.
 func usageBelow(pid int) (u usage) {
-	family := host.ReadFamily(func(p host.Process) bool { return slices.Contains([]string{"load", "ssh", "sleep"}, p.Name) })
-	for _, p := range append(family.Take(pid), host.Process{PID: pid}) {
+	family := sys.ReadFamily(func(p sys.Process) bool { return slices.Contains([]string{"load", "ssh", "sleep"}, p.Name) })
+	for _, p := range append(family.Take(pid), sys.Process{PID: pid}) {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID)) // a helper may have ended
 		var cpu unix.Timespec
 		if match := peakLine.FindSubmatch(status); match != nil && unix.ClockGettime(cpuClock(p.PID), &cpu) == nil {

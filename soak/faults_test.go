@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/sys"
 )
 
 // A fault is a kind of trouble.
@@ -81,7 +81,7 @@ func (t *trial) atSomeMoment(strike func(victim *node) bool) func() bool {
 // locate waits for a process of a node, and returns 0 if the job ends first. Above a rank is its keeper, and then its agent.
 func (t *trial) locate(n *node, r role) (pid int) {
 	for {
-		keeper, _ := host.ReadProcess(t.journal.of(pick(t, n.ranks...)).keeper)
+		keeper, _ := sys.ReadProcess(t.journal.of(pick(t, n.ranks...)).keeper)
 		candidates := []process{{keeper}, process{keeper}.parent()}
 		if t.style == standIn || t.style == shipped || t.style == joined {
 			candidates = t.processes("SOAK_HOST=" + n.name)

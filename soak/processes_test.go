@@ -6,16 +6,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/remote"
+	"github.com/muster/muster/internal/sys"
 )
 
-type process struct{ host.Process }
+type process struct{ sys.Process }
 
 // family returns the descendants of process 1, which the test has started in a pid namespace of its own.
 // Those of this process would not do: sshd is not among them, and nor is an orphan.
 func family() (all []process) {
-	for _, p := range host.ReadFamily(nil).Take(1) {
+	for _, p := range sys.ReadFamily(nil).Take(1) {
 		all = append(all, process{p})
 	}
 	return all
@@ -33,7 +33,7 @@ func (p process) has(variables ...string) bool {
 }
 
 func (p process) parent() process {
-	parent, _ := host.ReadProcess(p.Parent) // the zero value has no role
+	parent, _ := sys.ReadProcess(p.Parent) // the zero value has no role
 	return process{parent}
 }
 

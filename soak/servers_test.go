@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/testenv"
 )
 
@@ -55,7 +55,7 @@ func (s *site) startServer(options ...string) *server {
 }
 
 func (v *server) countDescriptors() int {
-	open, _ := host.NumbersIn(fmt.Sprintf("/proc/%d/fd", v.Process.Pid)) // stopServers tells of one that has died
+	open, _ := sys.NumbersIn(fmt.Sprintf("/proc/%d/fd", v.Process.Pid)) // stopServers tells of one that has died
 	return len(open)
 }
 

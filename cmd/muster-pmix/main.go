@@ -19,10 +19,10 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -105,7 +105,7 @@ func configureLibrary() error {
 		"PMIX_MCA_pmix_hwloc_hole_kind": "none",
 	}
 	// Where hwloc finds nothing, libpmix would not start.
-	if system := host.This(); !system.ShowsTopology() && os.Getenv("HWLOC_SYNTHETIC") == "" && os.Getenv("HWLOC_XMLFILE") == "" {
+	if system := sys.This(); !system.ShowsTopology() && os.Getenv("HWLOC_SYNTHETIC") == "" && os.Getenv("HWLOC_XMLFILE") == "" {
 		cpus, err := system.AllowedCPUs()
 		if err != nil {
 			return err

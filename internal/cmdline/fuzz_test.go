@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 func quoted(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
@@ -77,7 +77,7 @@ func checkRunnable(t *testing.T, job spec.Job) {
 		t.Errorf("%d ranks are dealt to %v, of %d nodes", size, nodes, len(plan.Hosts))
 	}
 	last := msg.Launch{Size: size, Apps: job.Apps, Ranks: []int{size - 1}, Turns: []int{size - 1}, Neighbors: size}
-	if seats, err := place.Seats(host.This(), job.Node.Placement, last, nil); err == nil && job.Node.Placement.Binds() && len(seats[0].CPUs) == 0 {
+	if seats, err := place.Seats(sys.This(), job.Node.Placement, last, nil); err == nil && job.Node.Placement.Binds() && len(seats[0].CPUs) == 0 {
 		t.Errorf("%+v binds the last rank to no CPU", job.Node.Placement)
 	}
 }

@@ -3,9 +3,9 @@ package cmdline
 import (
 	"slices"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/pmix"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 // ranksOfOpenMPI returns a rank for each core, as its own launcher gives a program that links Open MPI, or else 0.
@@ -13,7 +13,7 @@ func ranksOfOpenMPI(app spec.App) int {
 	if !pmix.LinksOpenMPI(app) {
 		return 0
 	}
-	return host.This().Cores()
+	return sys.This().Cores()
 }
 
 // listedSlots returns the slots of all the hosts that the job and its programs list.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 const (
@@ -133,7 +133,7 @@ func (p *parser) fillParts() (err error) {
 		return nil
 	case how.Map == spec.Span{} || how.Map.Part == spec.Machine:
 	case p.Job.Cluster.Launcher == "fork" || p.listsHost(p.isThisHost):
-		parts, err = place.CountParts(host.This(), how.Map.Part, how.CPUSet)
+		parts, err = place.CountParts(sys.This(), how.Map.Part, how.CPUSet)
 	default:
 		if p.everyone.perHost == 0 {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("-map-by ppr:%d:%s cannot count the parts of other hosts, "+

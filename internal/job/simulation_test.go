@@ -12,7 +12,7 @@ import (
 
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/pmiserver/protocol"
 	"github.com/muster/muster/kvs"
 )
 
@@ -103,7 +103,7 @@ func (s *simulation) living() (all []*process) {
 type simNode struct {
 	*simulation
 	index    int
-	server   *server.Server
+	server   *protocol.Server
 	launch   msg.Launch
 	up, down time.Time // when the last message each way arrives
 	living   []*process
@@ -115,7 +115,7 @@ type simNode struct {
 func (s *simulation) node(index int) *simNode {
 	if s.nodes[index] == nil {
 		n := &simNode{simulation: s, index: index}
-		n.server = server.New(hclog.NewNullLogger(), kvs.NewStore(1<<20), nil, func() time.Time { return s.now }, n.report)
+		n.server = protocol.New(hclog.NewNullLogger(), kvs.NewStore(1<<20), nil, func() time.Time { return s.now }, n.report)
 		s.nodes[index] = n
 	}
 	return s.nodes[index]
@@ -201,7 +201,7 @@ func (n *simNode) die() {
 type process struct {
 	msg.Proc
 	node    *simNode
-	session *server.Session
+	session *protocol.Session
 	script  []exchange
 	isDead  bool
 }

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -79,7 +79,7 @@ func (k *Keeper) Suspend(suspended bool) {
 	k.orders.Write(newRecord(orderSuspend).bool(suspended).sealed())
 }
 
-// ReserveThreads has the keeper call [host.ReserveThreads] before it carries out any later order.
+// ReserveThreads has the keeper call [sys.ReserveThreads] before it carries out any later order.
 func (k *Keeper) ReserveThreads() {
 	k.orders.Write(newRecord(orderReserve).sealed())
 }
@@ -179,7 +179,7 @@ func (k *Keeper) close() {
 func (k *Keeper) causeOfDeath(status unix.WaitStatus) error {
 	said := make([]byte, 64<<10) // what a pipe holds
 	if n, _ := unix.Read(k.stderr, said); n > 0 {
-		if host.LacksThreads(string(said[:n])) {
+		if sys.LacksThreads(string(said[:n])) {
 			return fmt.Errorf("the keeper could not start a thread: %w", unix.EAGAIN)
 		}
 		_, _ = os.Stderr.Write(said[:n]) // any other crash is a bug, and its report needs this

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/sys"
 )
 
 // killPatience is how long SIGKILL may take. A process in a dead file system, or another user's, never goes.
@@ -49,7 +49,7 @@ func (k *keeper) end(signal syscall.Signal, settle time.Duration) {
 
 	if signal == unix.SIGKILL {
 		k.signalGroups(signal)
-		k.leave(killUntilGone(func() ([]host.Process, bool) { return descendants(os.Getpid(), nil), true }))
+		k.leave(killUntilGone(func() ([]sys.Process, bool) { return descendants(os.Getpid(), nil), true }))
 		return
 	}
 	time.Sleep(settle)
@@ -64,16 +64,16 @@ func (k *keeper) end(signal syscall.Signal, settle time.Duration) {
 
 // freeze stops the keeper's descendants and returns them. While they run there is no signalling each of them exactly once:
 // some would be born or change their group in between, and a handler's own children would be taken for its siblings.
-func (k *keeper) freeze() []host.Process {
+func (k *keeper) freeze() []sys.Process {
 	k.signalGroups(unix.SIGSTOP)
-	var frozen []host.Process
+	var frozen []sys.Process
 	known := map[int]bool{}
 	settled, deadline := true, time.Now().Add(freezePatience)
 	// One that has not stopped yet may be in the middle of a fork. Its child shows only in a scan that begins after it has.
 	for scan := 1; ; scan++ {
 		found := descendants(os.Getpid(), nil)
-		running := slices.ContainsFunc(found, func(p host.Process) bool { return p.State == 'R' })
-		fresh := slices.DeleteFunc(found, func(p host.Process) bool { return known[p.PID] })
+		running := slices.ContainsFunc(found, func(p sys.Process) bool { return p.State == 'R' })
+		fresh := slices.DeleteFunc(found, func(p sys.Process) bool { return known[p.PID] })
 		signalEach(fresh, unix.SIGSTOP)
 		for _, p := range fresh {
 			known[p.PID], frozen = true, append(frozen, p)
@@ -96,7 +96,7 @@ func (k *keeper) suspend(suspended bool) {
 	k.signalGroups(unix.SIGCONT)
 }
 
-func signalEach(found []host.Process, signal syscall.Signal) {
+func signalEach(found []sys.Process, signal syscall.Signal) {
 	for _, p := range found {
 		_ = unix.Kill(p.PID, signal) // it may be gone
 	}
@@ -112,7 +112,7 @@ func (k *keeper) signalGroups(signal syscall.Signal) {
 }
 
 // killUntilGone kills what find returns for as long as it asks for more, and gives up after killPatience.
-func killUntilGone(find func() (found []host.Process, more bool)) (survivors Processes) {
+func killUntilGone(find func() (found []sys.Process, more bool)) (survivors Processes) {
 	deadline := time.Now().Add(killPatience)
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		found, more := find()

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/sys"
 )
 
 const (
@@ -97,7 +97,7 @@ func (k *keeper) prepare() (err error) {
 	// runtime still thinks that it handles these, and so gives a rank the default action, unless nohup had ignored one.
 	// signal.Notify would do the same with two more threads, which launch-1 shows.
 	for _, s := range []syscall.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM} {
-		host.SwapAction(s, new(host.IgnoreSignal()))
+		sys.SwapAction(s, new(sys.IgnoreSignal()))
 	}
 	k.slate, err = newSlate()
 	return err
@@ -123,7 +123,7 @@ func (k *keeper) obey(socket int) {
 		case orderSuspend:
 			k.suspend(order.nextBool())
 		case orderReserve:
-			host.ReserveThreads(processors + maxForkers - k.forkers + 1)
+			sys.ReserveThreads(processors + maxForkers - k.forkers + 1)
 		case orderLitter:
 			k.litter.note(order.nextString(), order.nextBool())
 		case orderEnd:

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -134,10 +134,10 @@ func (p *Parent) bury(pid int) (status unix.WaitStatus) {
 
 // sweep kills and reaps the orphans of dead keepers. It blocks.
 func (p *Parent) sweep() (survivors Processes) {
-	return killUntilGone(func() ([]host.Process, bool) {
+	return killUntilGone(func() ([]sys.Process, bool) {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
-		found := descendants(os.Getpid(), func(candidate host.Process) bool {
+		found := descendants(os.Getpid(), func(candidate sys.Process) bool {
 			return p.own[candidate.PID] || p.spared[candidate.PID] || p.sparedGroups[candidate.Group]
 		})
 		for _, orphan := range found {
@@ -154,7 +154,7 @@ func (p *Parent) HasStrangers() bool { return os.Getpid() == 1 || len(p.sparedGr
 func (p *Parent) ReapStrangers() {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	for _, child := range descendants(os.Getpid(), func(candidate host.Process) bool { return p.own[candidate.PID] }) {
+	for _, child := range descendants(os.Getpid(), func(candidate sys.Process) bool { return p.own[candidate.PID] }) {
 		if pid, _ := unix.Wait4(child.PID, nil, unix.WNOHANG|unix.WALL, nil); pid > 0 {
 			delete(p.spared, pid)
 		}

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/sys"
 )
 
 // Go's fork runs no code of ours in the child, so a rank that needs a prctl starts as this program, and execs its own.
@@ -57,7 +57,7 @@ func forkStub(p Program, attributes *syscall.ProcAttr) (pid int, err error) {
 // awaitStop keeps a SIGCONT from overtaking the stop. It cannot use wait, whose news the reaper takes.
 func awaitStop(pid int) {
 	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		if p, alive := host.ReadProcess(pid); !alive || p.State == 'T' {
+		if p, alive := sys.ReadProcess(pid); !alive || p.State == 'T' {
 			return
 		}
 	}

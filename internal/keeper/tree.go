@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/sys"
 )
 
 // adoptOrphans makes this process a subreaper. Older releases of qemu-user have no such thing, and jobs run there without it.
@@ -18,11 +18,11 @@ func adoptOrphans() error {
 }
 
 // descendants returns the processes below root, less those that are spared and all below them. Spared may be nil.
-func descendants(root int, spared func(host.Process) bool) []host.Process {
-	return host.ReadFamily(spared).Take(root)
+func descendants(root int, spared func(sys.Process) bool) []sys.Process {
+	return sys.ReadFamily(spared).Take(root)
 }
 
-func summarize(found []host.Process) Processes {
+func summarize(found []sys.Process) Processes {
 	var summary Processes
 	for _, p := range found {
 		if p.State == 'Z' {

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/sys"
 )
 
 // A slate is the descriptors that every rank starts with.
@@ -43,7 +43,7 @@ func newSlate() (slate, error) {
 
 // passedDescriptors returns those above 2 that the caller of mpiexec passed, such as make's jobserver.
 func passedDescriptors() ([]int, error) {
-	open, err := host.NumbersIn("/proc/self/fd")
+	open, err := sys.NumbersIn("/proc/self/fd")
 	return slices.DeleteFunc(open, func(fd int) bool {
 		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
 		return fd <= 2 || err != nil || flags&unix.FD_CLOEXEC != 0

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmix"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -31,8 +31,8 @@ type aloneWatch struct {
 	timer   *ioloop.Timer
 	looking bool
 
-	census     host.Census // only the look that is under way touches it
-	hadSuspect bool        // at the last look, a process would have run alone, and had yet to call MPI_Init
+	census     sys.Census // only the look that is under way touches it
+	hadSuspect bool       // at the last look, a process would have run alone, and had yet to call MPI_Init
 }
 
 // A candidate is a rank as a look sees it, off the loop.
@@ -106,13 +106,13 @@ func (w *aloneWatch) examine(candidates []candidate) (alone *rank, report msg.Al
 		return nil, report, false
 	}
 	for _, c := range candidates {
-		processes := append([]host.Process{{PID: c.pid}}, family.Take(c.pid)...)
+		processes := append([]sys.Process{{PID: c.pid}}, family.Take(c.pid)...)
 		for _, process := range processes[:min(len(processes), processesPerRank)] {
 			loaded, cause := c.whyCutOff(process.PID)
 			if cause == "" || c.hasInnerLauncher(process.PID) {
 				continue
 			}
-			named, _ := host.ReadProcess(process.PID) // the census may know it by its wrapper's name
+			named, _ := sys.ReadProcess(process.PID) // the census may know it by its wrapper's name
 			// The second question is for a process that was in the middle of an exec at the first.
 			if loaded.HasStarted() && c.isCutOff(process.PID) {
 				return c.rank, msg.Alone{Proc: c.rank.proc, Program: cmp.Or(named.Name, "its program"), Cause: cause}, false
@@ -126,7 +126,7 @@ func (w *aloneWatch) examine(candidates []candidate) (alone *rank, report msg.Al
 // hasInnerLauncher reports whether a launcher within the rank has started a process, which then belongs to that one's job.
 func (c candidate) hasInnerLauncher(pid int) bool {
 	for range processesPerRank {
-		process, isAlive := host.ReadProcess(pid)
+		process, isAlive := sys.ReadProcess(pid)
 		if isAlive && pmix.IsLauncher(process.Name) {
 			return true
 		} else if !isAlive || process.Parent == c.keeper {
@@ -145,10 +145,10 @@ func (c candidate) isCutOff(pid int) bool {
 // whyCutOff says why a process has an MPI library that can reach no launcher, or returns "". The launcher need not be
 // Muster, since a rank may run mpirun.
 func (c candidate) whyCutOff(pid int) (loaded pmix.Loaded, cause string) {
-	env, isKnown := host.InitialEnvironment(pid)
+	env, isKnown := sys.InitialEnvironment(pid)
 	hasPMI, hasPMIx := hasAny(env, "PMI_FD PMI_PORT"), hasAny(env, "PMIX_NAMESPACE FLUX_JOB_ID")
 	namespace, _ := env.Lookup("PMIX_NAMESPACE")
-	isOffline := c.offer != nil && namespace == c.offer.Launch.Namespace && host.IsCutOffFrom(pid, c.offer.Address)
+	isOffline := c.offer != nil && namespace == c.offer.Launch.Namespace && sys.IsCutOffFrom(pid, c.offer.Address)
 	if !isKnown || (hasPMI && hasPMIx && !isOffline) {
 		return loaded, ""
 	}

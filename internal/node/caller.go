@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/pmiserver/protocol"
 	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/ioloop"
 	"github.com/muster/muster/wire"
@@ -40,7 +40,7 @@ func (c *caller) Received(data []byte) int {
 	if greeting != nil && string(greeting.Cmd) == "init" && !c.decoder.Frames { // PMI-2 shows its ticket only in the next
 		if version, _ := greeting.Int("pmi_version"); version == 2 {
 			c.decoder.Frames = true
-			c.conn.Write(server.AcceptV2(nil).End())
+			c.conn.Write(protocol.AcceptV2(nil).End())
 			return length
 		}
 	}

@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/internal/sys"
 )
 
 const (
@@ -39,7 +39,7 @@ func (b *budget) begin() {
 // reserve sets descriptors aside for some ranks. The other nodes of this process may be about to ask for the rest.
 func (b *budget) reserve(descriptors, ranks, neighbors int) error {
 	need := b.fixed + max(b.reserved+descriptors, descriptors/ranks*neighbors)
-	if usable, hard := host.DescriptorLimit(); need > usable {
+	if usable, hard := sys.DescriptorLimit(); need > usable {
 		return fmt.Errorf("%d ranks need %d open files or more, and the limit is %d (ulimit -Hn)", neighbors, need+1, hard)
 	}
 	b.reserved += descriptors
@@ -53,7 +53,7 @@ func (b *budget) reserve(descriptors, ranks, neighbors int) error {
 // screen refuses a hopeless number of ranks, before anything is spent on each.
 func (b *budget) screen(ranks int) error {
 	const usual = 3
-	if usable, _ := host.DescriptorLimit(); ranks > usable {
+	if usable, _ := sys.DescriptorLimit(); ranks > usable {
 		return b.reserve(usual*ranks, ranks, ranks)
 	}
 	return nil
@@ -101,7 +101,7 @@ func (n *Node) reserveThreads(ranks int) {
 		if !n.hasThreads && n.keeper != nil {
 			n.hasThreads = true
 			n.keeper.ReserveThreads()
-			n.ownThreads.Do(func() { host.ReserveThreads(n.Threads) })
+			n.ownThreads.Do(func() { sys.ReserveThreads(n.Threads) })
 		}
 	}
 	if ranks > fewRanks || n.ProcessLimit < ampleProcesses {
@@ -115,7 +115,7 @@ func (n *Node) reserveThreads(ranks int) {
 func (p *Process) ReserveLoginThreads() {
 	const forLogins = 3 // one forks them, and others wait for those that end
 	if p.ProcessLimit < ampleProcesses {
-		host.ReserveThreads(p.Threads + forLogins)
+		sys.ReserveThreads(p.Threads + forLogins)
 	}
 }
 
@@ -126,7 +126,7 @@ func (p *Process) limitBehind(err error) string {
 		return p.System.ProcessLimit().String()
 	// A fork gives EBADF when a descriptor that the caller passed is so high that there is no number above it.
 	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.EBADF), errors.Is(err, unix.ETOOMANYREFS):
-		_, hard := host.DescriptorLimit()
+		_, hard := sys.DescriptorLimit()
 		return fmt.Sprintf("the limit of %d open files (ulimit -Hn)", hard)
 	case errors.Is(err, unix.ENFILE):
 		return fmt.Sprintf("the system's limit of %d open files (fs.file-max)", p.System.FileLimit())

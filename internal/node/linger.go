@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/sys"
 )
 
 const (
@@ -54,7 +54,7 @@ func (l *linger) survey() {
 		l.end(msg.Processes{})
 		return
 	}
-	var found []host.Process
+	var found []sys.Process
 	keeper := n.keeper.PID()
 	n.offLoop(surveyPeriod, func(context.Context) { found = writersOf(keeper, append(pipes, terminals...)) }, func() {
 		if n.ending.stage != lingering {
@@ -94,13 +94,13 @@ func (l *linger) heldBy(holders msg.Processes) {
 }
 
 // writersOf returns the processes below root that have one of the files open as other than their stdin. It blocks.
-func writersOf(root int, files []string) (writers []host.Process) {
+func writersOf(root int, files []string) (writers []sys.Process) {
 	wanted := map[string]bool{}
 	for _, file := range files {
 		wanted[file] = true
 	}
-	for _, process := range host.ReadFamily(nil).Take(root) {
-		for fd, file := range host.OpenFiles(process.PID) {
+	for _, process := range sys.ReadFamily(nil).Take(root) {
+		for fd, file := range sys.OpenFiles(process.PID) {
 			if fd > 0 && wanted[file] {
 				writers = append(writers, process)
 				break

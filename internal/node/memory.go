@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/sys"
 )
 
 // sharedMemoryOf returns the pattern of the files in which MPICH 5 shares memory among the ranks of a group. It removes
@@ -35,7 +35,7 @@ type memoryWatch struct {
 	accounted int
 }
 
-func (m *memoryWatch) begin(system host.System) {
+func (m *memoryWatch) begin(system sys.System) {
 	if m.kills == nil {
 		m.kills = system.OutOfMemoryKills()
 		m.accounted = m.kills()

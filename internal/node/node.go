@@ -11,11 +11,11 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/pmiserver/protocol"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 	"github.com/muster/muster/kvs"
 )
@@ -24,7 +24,7 @@ import (
 type Process struct {
 	Loop         *ioloop.Loop
 	Parent       *keeper.Parent
-	System       host.System
+	System       sys.System
 	Hostname     string
 	IsAgent      bool
 	Threads      int // the most that this process can have busy at once
@@ -46,7 +46,7 @@ type Node struct {
 	log     hclog.Logger
 	report  func(msg.Report)
 
-	server    *server.Server
+	server    *protocol.Server
 	keeper    *keeper.Keeper // nil before the first launch, and once it is gone
 	port      *port          // nil until it is needed
 	singleton *singleton
@@ -77,7 +77,7 @@ func (p *Process) NewNode(job msg.JobID, options spec.Node, log hclog.Logger, re
 		groups: map[msg.Group]*group{}, ranks: map[keeper.ID]*rank{}, introduced: map[msg.Group]msg.Launch{},
 	}
 	n.output, n.input, n.alone = newOutput(n), input{node: n}, aloneWatch{node: n}
-	n.server = server.New(log.Named("pmi"), kvs.NewStore(cmp.Or(p.MaxBytes, spec.MaxStoredBytes)), sharedMemory{n}, time.Now, n.relay)
+	n.server = protocol.New(log.Named("pmi"), kvs.NewStore(cmp.Or(p.MaxBytes, spec.MaxStoredBytes)), sharedMemory{n}, time.Now, n.relay)
 	return n
 }
 

@@ -14,10 +14,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/pmi/nodemap"
 )
 
@@ -51,7 +51,7 @@ func (p *pmixHost) wake() {
 	n.offLoop(time.Minute, func(context.Context) {
 		client := pmix.FirstClient(keeper)
 		library = choice.Settle(client)
-		scratch, _ = host.ScratchFolder(client.PID()) // where none is shared, each rank makes the folder for itself
+		scratch, _ = sys.ScratchFolder(client.PID()) // where none is shared, each rank makes the folder for itself
 	}, func() {
 		p.library, p.folder = library, p.folderIn(scratch)
 		if path := pmix.FindHelper(n.IsAgent); path == "" && n.options.HelperAtTop {

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmix"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 // offerPMIx adds to a program's environment, unless it is known not to need PMIx: behind any wrapper there may be Open MPI,
@@ -78,7 +78,7 @@ func (n *Node) needRelay(g *group) (err error) {
 	n.descriptors.take(1)
 	p.site = pmix.Site{Address: p.relay.Address(), Host: cmp.Or(n.options.Name, n.Hostname)}
 	if n.options.SharesHost {
-		parent, _ := host.ScratchFolder()
+		parent, _ := sys.ScratchFolder()
 		p.site.BackingFolder = p.folderIn(parent)
 	}
 	n.pmix = p

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/ioloop"
 )
@@ -33,7 +33,7 @@ type port struct {
 }
 
 func (n *Node) listen() (*port, error) {
-	socket, address, err := host.ListenOnLoopback()
+	socket, address, err := sys.ListenOnLoopback()
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on loopback: %w", err)
 	}

@@ -6,9 +6,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/stack"
+	"github.com/muster/muster/internal/sys"
 )
 
 // debuggers is how many run at once. Each may take a CPU and much memory.
@@ -34,18 +34,18 @@ func (n *Node) probe(order msg.Probe) {
 
 // sample blocks.
 func (n *Node) sample(ctx context.Context, depth msg.Depth, pids []int, samples []msg.Sample) {
-	family := host.ReadFamily(nil)
+	family := sys.ReadFamily(nil)
 	if family == nil {
 		return
 	}
 	var tracers errgroup.Group
 	tracers.SetLimit(debuggers)
 	for i, pid := range pids {
-		own, alive := host.ReadProcess(pid)
+		own, alive := sys.ReadProcess(pid)
 		if !alive {
 			continue
 		}
-		sample, processes := &samples[i], append([]host.Process{own}, family.Take(pid)...)
+		sample, processes := &samples[i], append([]sys.Process{own}, family.Take(pid)...)
 		for _, p := range processes {
 			sample.CPU, sample.Memory = sample.CPU+p.CPU, sample.Memory+p.Memory
 		}

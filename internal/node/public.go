@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 	"github.com/muster/muster/wire"
 )
@@ -66,7 +66,7 @@ func (p *port) expect(g *group) error {
 	if err := n.descriptors.reserve(g.Size, g.Size, g.Size); err != nil {
 		return err
 	}
-	usable, _ := host.DescriptorLimit()
+	usable, _ := sys.DescriptorLimit()
 	p.spare = min(p.public.MaxConnections, usable-n.descriptors.fixed-g.Size+spareCallers)
 	for _, number := range g.Ranks {
 		r := &rank{node: n, group: g, proc: msg.Proc{Group: g.Group, Rank: number}, id: keeper.ID(number + 1)}

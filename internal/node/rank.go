@@ -8,7 +8,7 @@ import (
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
-	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/pmiserver/protocol"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -28,7 +28,7 @@ type rank struct {
 	ticket       int  // 0 unless it may connect to the port
 
 	conn    *ioloop.Conn // nil while it is not connected
-	session *server.Session
+	session *protocol.Session
 	streams []*stream
 	reader  *reader // nil unless stdin is relayed to it
 	screen  *stream // nil unless it has a terminal

@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/kvs"
 )
@@ -73,10 +73,10 @@ func (n *Node) probeTopology(env spec.Env, rankPID int) {
 // folderSeenBy asks all of a rank's processes, since its program may be in a container below it. It blocks.
 func folderSeenBy(rankPID int) (string, error) {
 	pids := []int{rankPID}
-	for _, process := range host.ReadFamily(nil).Take(rankPID) {
+	for _, process := range sys.ReadFamily(nil).Take(rankPID) {
 		pids = append(pids, process.PID)
 	}
-	folder, isShared := host.ScratchFolder(pids...)
+	folder, isShared := sys.ScratchFolder(pids...)
 	if !isShared {
 		return "", errors.New("the rank shares neither /dev/shm nor the temporary folder")
 	}

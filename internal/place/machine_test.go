@@ -8,10 +8,10 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/testenv"
 )
 
@@ -19,7 +19,7 @@ func TestMain(m *testing.M) { testenv.RunSeeded(m) }
 
 // A machine is a made-up sysfs and an affinity mask.
 type machine struct {
-	host.System
+	sys.System
 	files fstest.MapFS
 	mask  []int
 }
@@ -38,7 +38,7 @@ type shape struct {
 
 func (s shape) build() machine {
 	files := fstest.MapFS{}
-	m := machine{System: host.System{FS: files}, files: files}
+	m := machine{System: sys.System{FS: files}, files: files}
 	size := s.sockets * s.cores * s.threads
 	locate := func(cpu int) (socket, core int) {
 		if s.interleaved {

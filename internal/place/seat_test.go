@@ -4,14 +4,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 func TestThreadsAreSetOnlyWhenAskedForAndWithoutReadingSysfs(t *testing.T) {
-	m := machine{System: host.System{FS: unreadable{t}}, mask: cpus("0-6")}
+	m := machine{System: sys.System{FS: unreadable{t}}, mask: cpus("0-6")}
 	auto, torch := spec.Placement{Threads: spec.AutoThreads}, spec.Placement{Torch: true}
 	mixed := launchOf(2)
 	mixed.Apps = []spec.App{
@@ -64,7 +64,7 @@ func dealGPUs(m machine, each int, env string) string {
 }
 
 func TestGPUsAreDealtFromTheVariables(t *testing.T) {
-	m := machine{System: host.System{FS: unreadable{t}}}
+	m := machine{System: sys.System{FS: unreadable{t}}}
 	for _, test := range []struct {
 		each      int
 		env, want string

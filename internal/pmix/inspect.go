@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 const (
@@ -181,7 +181,7 @@ func (s *search) prefer(folders ...string) { s.folders = slices.Concat(folders, 
 
 // follow walks the libraries that a file needs, and reports whether it is an ELF file.
 func (s *search) follow(path string, inherited []string, withinMPI bool, found *Finding) (isELF bool) {
-	opened, err := host.Open(path)
+	opened, err := sys.Open(path)
 	if err != nil {
 		return false
 	}

@@ -3,7 +3,7 @@ package pmix
 import (
 	"bytes"
 
-	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/sys"
 )
 
 // lastWords is a helper's stderr. It keeps one line for a message: the first of a crash, or else the last.
@@ -16,7 +16,7 @@ func (w *lastWords) Write(data []byte) (int, error) {
 	const most = 300
 	for piece := range bytes.Lines(data) {
 		if w.whole {
-			if host.StartsCrash(string(w.line)) || len(bytes.TrimSpace(piece)) == 0 {
+			if sys.StartsCrash(string(w.line)) || len(bytes.TrimSpace(piece)) == 0 {
 				continue
 			}
 			w.line = w.line[:0]

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/ioloop"
 )
@@ -40,7 +40,7 @@ type RelayEvents struct {
 // Listen opens a relay on loopback. Nearly every job has one and few use it, so until the first call it is only a socket
 // on the loop: Go's own listener would start the runtime's poller and a goroutine.
 func Listen(loop *ioloop.Loop, events RelayEvents) (*Relay, error) {
-	socket, address, err := host.ListenOnLoopback()
+	socket, address, err := sys.ListenOnLoopback()
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on loopback for PMIx: %w", err)
 	}

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/sys"
 )
 
 // Loaded is the MPI library that a running process has loaded. Every look at a process may block.
@@ -44,7 +44,7 @@ func LoadedBy(pid int) Loaded {
 
 // FirstClient returns a process below root that speaks PMIx, or else what is loaded by none.
 func FirstClient(root int) Loaded {
-	for _, process := range host.ReadFamily(nil).Take(root) {
+	for _, process := range sys.ReadFamily(nil).Take(root) {
 		if loaded := LoadedBy(process.PID); loaded.SpeaksPMIx() {
 			return loaded
 		}
@@ -63,7 +63,7 @@ func (l Loaded) SpeaksPMIx() bool { return l.isOpenMPI || l.libpmix != "" }
 
 // Library returns the process's libpmix, or "" if it has none, or one in a container that this process cannot see.
 func (l Loaded) Library() string {
-	if !host.SeesSameFile(l.pid, l.libpmix) {
+	if !sys.SeesSameFile(l.pid, l.libpmix) {
 		return ""
 	}
 	return l.libpmix

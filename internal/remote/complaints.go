@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/sys"
 )
 
 const (
@@ -44,9 +44,9 @@ func (c *complaints) add(raw string) {
 	case line == c.mark:
 		c.fromSSH, c.others, c.begun = nil, nil, true
 	case c.crashed, line == "", strings.HasPrefix(line, "Warning: Permanently added"), strings.HasPrefix(line, "debug"):
-	case c.begun && host.LacksThreads(line):
+	case c.begun && sys.LacksThreads(line):
 		c.fromSSH, c.others, c.crashed = nil, []string{"its agent reached the host's limit of processes (ulimit -u or pids.max)"}, true
-	case c.begun && host.StartsCrash(line):
+	case c.begun && sys.StartsCrash(line):
 		c.fromSSH, c.others, c.crashed = nil, []string{line}, true
 	case !c.begun && strings.HasSuffix(raw, "\r"):
 		c.fromSSH = lastLines(c.fromSSH, line)

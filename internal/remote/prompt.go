@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/sys"
 )
 
 // controllingTerminal is where ssh asks its questions, whatever its standard streams are.
@@ -42,7 +42,7 @@ func canPrompt() bool {
 // isPrompting reports whether a process or one below it, such as a jump host's ssh, has the terminal open.
 // ssh has it open only while it waits for an answer.
 func isPrompting(pid int) bool {
-	for _, file := range host.OpenFiles(pid) {
+	for _, file := range sys.OpenFiles(pid) {
 		if file == controllingTerminal {
 			return true
 		}

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/console"
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/shell"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/kvs"
 )
 
@@ -36,7 +36,7 @@ func Describe(what spec.Job) (text string, status int, err error) {
 		how := cmp.Or(where.Placement, &what.Node.Placement)
 		seats := place.SeatsElsewhere(*how, launch)
 		if where.Local {
-			if seats, err = place.Seats(host.This(), *how, launch, own); err != nil {
+			if seats, err = place.Seats(sys.This(), *how, launch, own); err != nil {
 				return "", msg.StatusUsage, err
 			}
 		}

@@ -10,12 +10,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/console"
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -49,7 +49,7 @@ func newProcess(what spec.Job) (process *node.Process, err error) {
 		return nil, err
 	}
 	closeOuterConnection()
-	process = &node.Process{System: host.This()}
+	process = &node.Process{System: sys.This()}
 	if process.Threads, process.ProcessLimit, err = boundThreads(process.System, what); err != nil {
 		return nil, err
 	}

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/console"
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 // closeOuterConnection keeps the ranks from inheriting the PMI connection of a job that mpiexec is itself a rank of.
@@ -25,7 +25,7 @@ func closeOuterConnection() {
 // checkDescriptorLimit refuses a limit under which the Go runtime might crash for want of two for its own poller.
 func checkDescriptorLimit() error {
 	const least = 16
-	if _, hard := host.DescriptorLimit(); hard < least {
+	if _, hard := sys.DescriptorLimit(); hard < least {
 		return fmt.Errorf("the limit of %d open files (ulimit -Hn) is too low to start anything", hard)
 	}
 	return nil
@@ -33,7 +33,7 @@ func checkDescriptorLimit() error {
 
 // boundThreads returns how many threads this process can have busy at once, and the limit on processes. It refuses a
 // limit under which the Go runtime would crash.
-func boundThreads(system host.System, what spec.Job) (threads, limit int, err error) {
+func boundThreads(system sys.System, what spec.Job) (threads, limit int, err error) {
 	const (
 		processors = 2  // one for the loop, and one for the rest
 		blocking   = 3  // the loop's wait, a look at the ranks' processes, and a sweep or the growth of the descriptor table

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/console"
-	"github.com/muster/muster/internal/host"
 	"github.com/muster/muster/internal/job"
+	"github.com/muster/muster/internal/sys"
 )
 
 // catchSignals passes signals to the job until the function that it returns is called.
@@ -29,7 +29,7 @@ func (f *foreground) catchSignals() (stop func()) {
 	}
 	caught := make(chan os.Signal, 64)
 	for _, s := range wanted {
-		if !host.SwapAction(s, nil).Ignores() { // as under nohup, and then the ranks ignore it too
+		if !sys.SwapAction(s, nil).Ignores() { // as under nohup, and then the ranks ignore it too
 			signal.Notify(caught, s)
 		}
 	}
@@ -99,7 +99,7 @@ func (f *foreground) stopUntilResumed() {
 func raise(s syscall.Signal) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	saved := host.SwapAction(s, new(host.SignalAction))
+	saved := sys.SwapAction(s, new(sys.SignalAction))
 	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), s) // cannot fail for the calling thread
-	host.SwapAction(s, &saved)
+	sys.SwapAction(s, &saved)
 }

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/sys"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 
 // Take returns the calls of a rank's main thread, outermost first. The rank comes first among its processes, and the
 // nearest of the others next. It blocks.
-func Take(ctx context.Context, processes []host.Process, start func(*exec.Cmd) (wait func() error, err error)) ([]string, error) {
+func Take(ctx context.Context, processes []sys.Process, start func(*exec.Cmd) (wait func() error, err error)) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	command := tracer(ctx, choose(processes))
@@ -71,7 +71,7 @@ func tracer(ctx context.Context, pid int) *exec.Cmd {
 }
 
 // choose looks past a wrapper: for the process that has loaded MPI, or else for the first that is no shell.
-func choose(processes []host.Process) (pid int) {
+func choose(processes []sys.Process) (pid int) {
 	for _, p := range processes {
 		if maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", p.PID)); bytes.Contains(maps, []byte("/libmpi")) {
 			return p.PID

@@ -1,4 +1,4 @@
-package server_test
+package protocol_test
 
 import (
 	"bytes"
@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/pmiserver/protocol"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/kvs"
 )
@@ -24,7 +24,7 @@ var rewrite = flag.Bool("rewrite", false, "write what the server does into the t
 
 // A conn acts as an ioloop.Conn does, without the socket.
 type conn struct {
-	session        *server.Session
+	session        *protocol.Session
 	input          []byte
 	paused, resume bool
 	write          func([]byte)
@@ -57,7 +57,7 @@ func (c *conn) feed(data string) {
 
 // A stage is a node that serves ranks 0 and 2 of a group of three, and writes down what its server does.
 type stage struct {
-	server   *server.Server
+	server   *protocol.Server
 	conns    [3]*conn
 	lines    []string
 	question msg.Answer // the address of the answer to the last request
@@ -76,7 +76,7 @@ func (s *stage) Unshare(fd int) { s.lines = append(s.lines, fmt.Sprintf("memory<
 
 func newStage(t testing.TB) *stage {
 	s := new(stage)
-	s.server = server.New(hclog.NewNullLogger(), kvs.NewStore(1<<20), s, time.Now, s.reported)
+	s.server = protocol.New(hclog.NewNullLogger(), kvs.NewStore(1<<20), s, time.Now, s.reported)
 	err := s.server.Add(msg.Launch{
 		Size: 3, Ranks: []int{0, 2}, Apps: []spec.App{{Ranks: 1}, {Ranks: 2}}, Space: "own", Map: "(vector,(0,2,1))",
 		Facts: []kvs.Pair{{Key: "PMI_process_mapping", Value: "(vector,(0,2,1),(0,1,1))"}}, Preput: []kvs.Pair{{Key: "gift", Value: "42"}},

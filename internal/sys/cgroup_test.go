@@ -1,18 +1,18 @@
-package host_test
+package sys_test
 
 import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/muster/muster/internal/host"
+	"github.com/muster/muster/internal/sys"
 )
 
-func system(files map[string]string) host.System {
+func system(files map[string]string) sys.System {
 	tree := fstest.MapFS{}
 	for name, text := range files {
 		tree[name] = &fstest.MapFile{Data: []byte(text + "\n")}
 	}
-	return host.System{FS: tree}
+	return sys.System{FS: tree}
 }
 
 func TestCPUQuota(t *testing.T) {

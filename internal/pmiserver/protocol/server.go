@@ -1,9 +1,9 @@
-// Package server answers the PMI requests of one node's ranks.
+// Package protocol answers the PMI requests of one node's ranks.
 //
 // It does no I/O and sets no timer. The node feeds it bytes and the job's orders, and it writes replies to a [Conn] and
 // hands reports to a function; neither may call back into it. It answers what it can from its copy of each group's own
 // space, and asks the job the rest. It decides nothing about the job's fate.
-package server
+package protocol
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package server_test
+package protocol_test
 
 import (
 	"os"

@@ -1,5 +1,5 @@
-// Package host reads what Linux says of this machine and of this process's limits on it.
-package host
+// Package sys reads what Linux says of this machine and of this process's limits on it.
+package sys
 
 import (
 	"io/fs"
