@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "session.h"
+#include "codes.h"
 #include "text.h"
 
 static struct space {
@@ -35,17 +35,6 @@ const char *alone_create(void)
     space->next = spaces;
     spaces = space;
     return space->name;
-}
-
-int alone_begin(void)
-{
-    const char *name = alone_create();
-    if (!name)
-        return PMI_ERR_NOMEM;
-    session.server = ALONE;
-    session.size = 1;
-    session.has_group_barriers = true;
-    return text_copy(text_borrow(name), session.space, sizeof session.space);
 }
 
 struct table *alone_space(const char *name)

@@ -3,8 +3,6 @@
 
 #include "table.h"
 
-/* Makes the session that of rank 0 of 1. */
-int alone_begin(void);
 /* Returns NULL if there is no such space. */
 struct table *alone_space(const char *name);
 /* Returns the new space's name, or NULL without memory. */

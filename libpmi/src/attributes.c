@@ -1,8 +1,11 @@
 #include "attributes.h"
 
 #include "call.h"
+#include "codes.h"
+#include "debug.h"
 #include "dialect.h"
 #include "lock.h"
+#include "phase.h"
 #include "session.h"
 #include "table.h"
 
@@ -22,7 +25,7 @@ static int finish_query(struct call *call, struct text *value)
 
 static int check_node_attribute(const char *name)
 {
-    return session.pmi2 ? check_key(name) : explain(PMI_FAIL, "this server has no node attributes");
+    return session->pmi2 ? check_key(name) : explain(PMI_FAIL, "this server has no node attributes");
 }
 
 int attribute_of_job(const char *name, struct text *value)
@@ -31,14 +34,14 @@ int attribute_of_job(const char *name, struct text *value)
     int status = check_key(name);
     if (status)
         return status;
-    if (session.server == ALONE) {
+    if (session->server == ALONE) {
         *value = text_borrow(same(name, "PMI_process_mapping") ? "(vector,(0,1,1))" : same(name, "universeSize") ? "1" : NULL);
         return PMI_SUCCESS;
     }
     struct call call;
     call_begin(&call, "get", "get_result", "info-getjobattr");
-    if (!session.pmi2) /* where the server's keys are in the group's space */
-        request_text(&call.request, "kvsname", session.space);
+    if (!session->pmi2) /* where the server's keys are in the group's space */
+        request_text(&call.request, "kvsname", session->space);
     request_text(&call.request, "key", name);
     return finish_query(&call, value);
 }
@@ -49,9 +52,9 @@ int attribute_of_node(const char *name, bool wait, struct text *value)
     int status = check_node_attribute(name);
     if (status)
         return status;
-    if (session.server == ALONE) {
+    if (session->server == ALONE) {
         const struct entry *entry;
-        while (!(entry = table_find(&node_attributes, name)) && wait && !session_is_closing())
+        while (!(entry = table_find(&node_attributes, name)) && wait && phase_now() != CLOSING)
             lock_wait(); /* for another thread */
         *value = text_borrow(entry ? entry->value : NULL);
     } else {
@@ -69,7 +72,7 @@ int attribute_put(const char *name, const char *value)
     int status;
     if ((status = check_node_attribute(name)) || (status = check_value(value)))
         return status;
-    if (session.server == ALONE) {
+    if (session->server == ALONE) {
         lock_announce();
         return table_set(&node_attributes, name, value) ? PMI_SUCCESS : PMI_ERR_NOMEM;
     }

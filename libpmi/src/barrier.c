@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "call.h"
+#include "codes.h"
+#include "debug.h"
 #include "puts.h"
 #include "segment.h"
 #include "session.h"
@@ -16,7 +18,7 @@ static int await_hydras_fence(void)
 {
     struct call call;
     call_begin_as(&call, FRAME, "kvs-get", "kvs-get");
-    request_text(&call.request, "jobid", session.space);
+    request_text(&call.request, "jobid", session->space);
     request_int(&call.request, "srcid", PMI2_ID_NULL);
     request_text(&call.request, "key", "-NONEXIST-KEY");
     int status = call_exchange(&call);
@@ -27,7 +29,7 @@ static int await_hydras_fence(void)
 /* Without a group it is the barrier of all. */
 static int join(const char *group, int tag)
 {
-    if (session.server == ALONE)
+    if (session->server == ALONE)
         return PMI_SUCCESS;
     int flushed = puts_flush();
     uint64_t covered = puts_mark();
@@ -35,15 +37,15 @@ static int join(const char *group, int tag)
     struct call call;
     call_begin(&call, "barrier_in", "barrier_out", "kvs-fence");
     call.is_barrier = true;
-    call.barrier_tag = session.pmi2 ? NO_TAG : tag;
+    call.barrier_tag = session->pmi2 ? NO_TAG : tag;
     if (group) {
         call.overlaps = true;
         request_text(&call.request, "group", group);
     }
-    if (session.server == MUSTER && snapshot_wanted())
+    if (session->server == MUSTER && snapshot_wanted())
         request_int(&call.request, "snapshot", SNAPSHOT_VERSION);
     int status = call_finish(&call);
-    if (!status && session.server == FOREIGN && session.pmi2)
+    if (!status && session->server == FOREIGN && session->pmi2)
         status = await_hydras_fence();
     if (!status)
         puts_forget_up_to(covered);
@@ -66,9 +68,9 @@ static bool is_sound_list(const int *ranks, int count)
 {
     bool has_caller = false;
     for (int i = 0; i < count; i++) {
-        if (ranks[i] < 0 || ranks[i] >= session.size)
+        if (ranks[i] < 0 || ranks[i] >= session->size)
             return false;
-        has_caller |= ranks[i] == session.rank;
+        has_caller |= ranks[i] == session->rank;
     }
     return has_caller;
 }
@@ -91,7 +93,7 @@ static int join_listed(const int *ranks, int count, int tag)
 
 int barrier_of_group(const int *group, int count, const char *tag)
 {
-    if (!session.has_group_barriers)
+    if (!session->has_group_barriers)
         return explain(PMI_FAIL, "this server has no group barriers");
     if (group == PMI_GROUP_SELF)
         return puts_flush();

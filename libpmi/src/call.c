@@ -2,7 +2,9 @@
 
 #include <limits.h>
 
+#include "codes.h"
 #include "connection.h"
+#include "debug.h"
 #include "session.h"
 
 static int last_thrid;
@@ -18,14 +20,14 @@ static void begin_message(struct call *call, enum framing framing, const char *c
 void call_begin_as(struct call *call, enum framing framing, const char *cmd, const char *expected)
 {
     *call = (struct call){.expected = expected, .thrid = NO_TAG, .barrier_tag = NO_TAG};
-    if (framing == FRAME && session.server == MUSTER)
+    if (framing == FRAME && session->server == MUSTER)
         call->thrid = last_thrid = last_thrid % INT_MAX + 1;
     begin_message(call, framing, cmd);
 }
 
 void call_begin(struct call *call, const char *pmi1_cmd, const char *pmi1_reply, const char *pmi2_cmd)
 {
-    if (session.pmi2)
+    if (session->pmi2)
         call_begin_as(call, FRAME, pmi2_cmd, pmi2_cmd);
     else
         call_begin_as(call, LINE, pmi1_cmd, pmi1_reply);
@@ -34,7 +36,7 @@ void call_begin(struct call *call, const char *pmi1_cmd, const char *pmi1_reply,
 void call_begin_another(struct call *call, const char *pmi1_cmd, const char *pmi2_cmd)
 {
     request_end(&call->request);
-    begin_message(call, call->request.framing, session.pmi2 ? pmi2_cmd : pmi1_cmd);
+    begin_message(call, call->request.framing, session->pmi2 ? pmi2_cmd : pmi1_cmd);
 }
 
 int call_exchange(struct call *call)
@@ -42,8 +44,8 @@ int call_exchange(struct call *call)
     request_end(&call->request);
     if (call->request.status)
         return call->request.status;
-    if (call->request.framing == LINE && session.line_max && call->request.length > session.line_max)
-        return explain(PMI_ERR_INVALID_ARG, "this server takes no request above %zu bytes", session.line_max);
+    if (call->request.framing == LINE && session->line_max && call->request.length > session->line_max)
+        return explain(PMI_ERR_INVALID_ARG, "this server takes no request above %zu bytes", session->line_max);
     return connection_exchange(call);
 }
 
@@ -59,7 +61,7 @@ int call_make(struct call *call)
     int status = call_exchange(call);
     if (status || !reply_is_refusal(&call->reply))
         return status;
-    const char *why = reply_field(&call->reply, session.pmi2 ? "errmsg" : "msg");
+    const char *why = reply_field(&call->reply, session->pmi2 ? "errmsg" : "msg");
     return explain(code_of_refusal(why), "the server refuses in %.60s: %.300s", call->reply.cmd, why ? why : "no reason");
 }
 

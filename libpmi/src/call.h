@@ -1,22 +1,7 @@
 /* A request and its reply, in either protocol. */
 #pragma once
 
-#include "reply.h"
-#include "request.h"
-
-enum { NO_TAG = -1 };
-
-struct call {
-    struct request request; /* one message, or several whose replies are alike */
-    const char *expected;   /* the command of the reply; in PMI-2, less its "-response" */
-    int thrid;              /* or NO_TAG */
-    int barrier_tag;        /* of a PMI-1 barrier, or NO_TAG */
-    bool is_barrier;        /* so its reply may bring a snapshot */
-    bool overlaps;          /* even a foreign server takes other requests meanwhile */
-    int due;                /* replies still to come */
-    struct reply reply;     /* the first refusal, or else the last reply */
-    struct call *next;
-};
+#include "connection.h"
 
 /* Begins a request in the session's protocol. The caller adds fields to call->request. */
 void call_begin(struct call *call, const char *pmi1_cmd, const char *pmi1_reply, const char *pmi2_cmd);

@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 
 #include "attributes.h"
+#include "codes.h"
 #include "lock.h"
 #include "nodemap.h"
 #include "session.h"
@@ -17,10 +18,10 @@ static bool finding;
 static bool read_map(unsigned found[])
 {
     /* Muster serves its own key even when the other is too long for MPI libraries. */
-    const char *key = session.server == MUSTER ? "PMI_muster_mapping" : "PMI_process_mapping";
+    const char *key = session->server == MUSTER ? "PMI_muster_mapping" : "PMI_process_mapping";
     struct text map;
     int status = attribute_of_job(key, &map);
-    bool usable = !status && map.bytes && nodemap_parse(map.bytes, found, session.size);
+    bool usable = !status && map.bytes && nodemap_parse(map.bytes, found, session->size);
     text_free(&map);
     return usable;
 }
@@ -36,7 +37,7 @@ static int compare_hosts(unsigned found[])
 
     unsigned round;
     int status = share_put(own, &round);
-    for (int rank = 0; rank < session.size && !status; rank++) {
+    for (int rank = 0; rank < session->size && !status; rank++) {
         struct text host;
         if (!(status = share_get(round, rank, &host)))
             found[rank] = host.length == strlen(own) && memcmp(host.bytes, own, host.length) == 0;
@@ -47,10 +48,10 @@ static int compare_hosts(unsigned found[])
 
 static int find_nodes(void)
 {
-    unsigned *found = calloc((size_t)session.size, sizeof *found);
+    unsigned *found = calloc((size_t)session->size, sizeof *found);
     if (!found)
         return PMI_ERR_NOMEM;
-    int status = session.size == 1 || read_map(found) ? PMI_SUCCESS : compare_hosts(found);
+    int status = session->size == 1 || read_map(found) ? PMI_SUCCESS : compare_hosts(found);
     if (status)
         free(found);
     else
@@ -68,8 +69,8 @@ int clique_size(int *size)
     if (status)
         return status;
     *size = 0;
-    for (int rank = 0; rank < session.size; rank++)
-        *size += nodes[rank] == nodes[session.rank];
+    for (int rank = 0; rank < session->size; rank++)
+        *size += nodes[rank] == nodes[session->rank];
     return PMI_SUCCESS;
 }
 
@@ -80,8 +81,8 @@ int clique_ranks(int ranks[], int length)
         return status;
     if (length < size)
         return PMI_ERR_INVALID_LENGTH;
-    for (int rank = 0; rank < session.size; rank++)
-        if (nodes[rank] == nodes[session.rank])
+    for (int rank = 0; rank < session->size; rank++)
+        if (nodes[rank] == nodes[session->rank])
             *ranks++ = rank;
     return PMI_SUCCESS;
 }

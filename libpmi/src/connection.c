@@ -4,11 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "codes.h"
+#include "debug.h"
 #include "lock.h"
 #include "session.h"
 #include "snapshot.h"
 #include "socket.h"
 
+static int server_fd = -1;
+static bool dialed;
 static struct call *open_calls; /* in the order of their sending */
 static bool lost; /* for good: after a reply that makes no sense, there is no telling whose the next one is */
 static bool sending, reading, in_lockstep;
@@ -17,6 +21,33 @@ static struct {
     char *bytes;
     size_t length, room;
 } input;
+
+void connection_borrow(int fd)
+{
+    server_fd = fd;
+}
+
+int connection_dial(const char *address)
+{
+    int cancel_state = lock_release();
+    int fd = socket_dial(address);
+    lock_retake(cancel_state);
+    if (fd < 0)
+        return explain(PMI_FAIL, "cannot connect to PMI_PORT, %.300s", address);
+    server_fd = fd;
+    dialed = true;
+    return PMI_SUCCESS;
+}
+
+bool connection_is_dialed(void)
+{
+    return dialed;
+}
+
+int connection_fd(void)
+{
+    return server_fd;
+}
 
 static void lose(const char *why)
 {
@@ -59,7 +90,7 @@ static struct call *find_caller(const struct reply *reply)
 static void deliver(const char *bytes, size_t length)
 {
     struct reply reply;
-    if (reply_parse(&reply, bytes, length, session.server == MUSTER)) {
+    if (reply_parse(&reply, bytes, length, session->server == MUSTER)) {
         lose("cannot read the server's reply");
         return;
     }
@@ -122,7 +153,7 @@ static void read_input(void)
     }
     struct passed passed;
     int cancel_state = lock_release();
-    size_t got = socket_receive(session.fd, input.bytes + input.length, input.room - input.length, &passed);
+    size_t got = socket_receive(server_fd, input.bytes + input.length, input.room - input.length, &passed);
     lock_retake(cancel_state);
     snapshot_receive(&passed);
     input.length += got;
@@ -164,7 +195,7 @@ static int await_replies(struct call *call)
 static bool transmit(const struct request *request)
 {
     int cancel_state = lock_release();
-    bool sent = socket_send(session.fd, request->bytes, request->length);
+    bool sent = socket_send(server_fd, request->bytes, request->length);
     int error = errno;
     lock_retake(cancel_state);
     if (!sent)
@@ -184,7 +215,7 @@ static bool tag_is_in_use(int tag)
 
 int connection_exchange(struct call *call)
 {
-    bool exclusive = session.server != MUSTER && !call->overlaps;
+    bool exclusive = session->server != MUSTER && !call->overlaps;
     if (exclusive)
         turn_take(&in_lockstep);
     while (tag_is_in_use(call->barrier_tag) || sending)
@@ -226,8 +257,12 @@ bool connection_is_lost(void)
     return lost;
 }
 
-void connection_reset(void)
+void connection_close(void)
 {
+    if (dialed)
+        socket_hang_up(server_fd);
+    server_fd = -1;
+    dialed = false;
     free(input.bytes);
     input.bytes = NULL;
     input.length = input.room = 0;

@@ -5,7 +5,30 @@
  * MPICH 3 forgets the second, and Intel's takes it for part of the first. */
 #pragma once
 
-#include "call.h"
+#include "reply.h"
+#include "request.h"
+
+enum { NO_TAG = -1 };
+
+struct call {
+    struct request request; /* one message, or several whose replies are alike */
+    const char *expected;   /* the command of the reply; in PMI-2, less its "-response" */
+    int thrid;              /* or NO_TAG */
+    int barrier_tag;        /* of a PMI-1 barrier, or NO_TAG */
+    bool is_barrier;        /* so its reply may bring a snapshot */
+    bool overlaps;          /* even a foreign server takes other requests meanwhile */
+    int due;                /* replies still to come */
+    struct reply reply;     /* the first refusal, or else the last reply */
+    struct call *next;
+};
+
+/* Uses an inherited socket, which stays open afterwards for whoever inits next. */
+void connection_borrow(int fd);
+/* Connects to "host:port", and returns a PMI code. */
+int connection_dial(const char *address);
+bool connection_is_dialed(void);
+/* Returns the socket, or -1 if there is none. */
+int connection_fd(void);
 
 /* Sends a finished request, and awaits all its replies. */
 int connection_exchange(struct call *call);
@@ -17,4 +40,5 @@ int connection_expect_line(struct call *call, const char *expected);
 bool connection_post(const struct request *request, int patience_seconds);
 
 bool connection_is_lost(void);
-void connection_reset(void);
+/* Closes the socket if it was dialed, and forgets all else. No call may be open. */
+void connection_close(void);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "codes.h"
 #include "session.h"
 #include "text.h"
 
@@ -14,7 +15,7 @@ enum {
 
 static bool is_foreign(void)
 {
-    return session.server == FOREIGN;
+    return session->server == FOREIGN;
 }
 
 static bool exceeds(const char *text, int limit)
@@ -25,7 +26,7 @@ static bool exceeds(const char *text, int limit)
 /* Muster's frames carry anything. Lines never carry a line feed. */
 static bool is_mangled(const char *text, const char *in_musters_lines, const char *in_foreign_lines)
 {
-    if (session.pmi2)
+    if (session->pmi2)
         return is_foreign() && strchr(text, ';');
     return strchr(text, '\n') || strpbrk(text, is_foreign() ? in_foreign_lines : in_musters_lines);
 }
@@ -34,7 +35,7 @@ int check_key(const char *key)
 {
     if (!key || !*key)
         return PMI_ERR_INVALID_KEY;
-    if (exceeds(key, is_foreign() ? session.key_size - 1 : MUSTER_KEY_MAX))
+    if (exceeds(key, is_foreign() ? session->key_size - 1 : MUSTER_KEY_MAX))
         return PMI_ERR_INVALID_KEY_LENGTH;
     return is_mangled(key, " ", " =\\") ? PMI_ERR_INVALID_KEY : PMI_SUCCESS;
 }
@@ -43,17 +44,17 @@ int check_value(const char *value)
 {
     if (!value || (!*value && is_foreign()))
         return PMI_ERR_INVALID_VAL;
-    if (exceeds(value, is_foreign() ? session.value_size - 1 : MUSTER_VALUE_MAX))
+    if (exceeds(value, is_foreign() ? session->value_size - 1 : MUSTER_VALUE_MAX))
         return PMI_ERR_INVALID_VAL_LENGTH;
     return is_mangled(value, "", " \\") ? PMI_ERR_INVALID_VAL : PMI_SUCCESS;
 }
 
 int check_space_name(const char *name)
 {
-    if (same(name, session.space))
+    if (same(name, session->space))
         return PMI_SUCCESS;
     /* Hydra would end the job. */
-    if (!name || !*name || (is_foreign() && !session.pmi2))
+    if (!name || !*name || (is_foreign() && !session->pmi2))
         return PMI_ERR_INVALID_KVS;
     return exceeds(name, SPACE_NAME_SIZE - 1) || is_mangled(name, " ", " ") ? PMI_ERR_INVALID_KVS : PMI_SUCCESS;
 }
@@ -62,7 +63,7 @@ int check_service(const char *service)
 {
     if (check_value(service) || !*service || exceeds(service, MUSTER_KEY_MAX))
         return PMI_ERR_INVALID_ARG;
-    return !session.pmi2 && strstr(service, " port=") ? PMI_ERR_INVALID_ARG : PMI_SUCCESS; /* it would end the name */
+    return !session->pmi2 && strstr(service, " port=") ? PMI_ERR_INVALID_ARG : PMI_SUCCESS; /* it would end the name */
 }
 
 int check_port(const char *port)

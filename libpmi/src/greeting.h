@@ -1,7 +1,7 @@
-/* Finds the server, and learns from it who this process is. */
+/* The greeting finds the server by the environment, connects to it, and learns from it who this process is. */
 #pragma once
 
-#include <stdbool.h>
+#include "session.h"
 
-/* Fills in the session. */
-int greet(bool pmi2);
+/* Fills in the session, which the caller has just reset. The connection may be open even after a failure. */
+int greet(struct session *learned, bool pmi2);

@@ -1,6 +1,7 @@
 #include "names.h"
 
 #include "call.h"
+#include "codes.h"
 #include "dialect.h"
 #include "session.h"
 #include "table.h"
@@ -16,8 +17,8 @@ static struct entry *find_published(const char *service)
 
 static void name_the_service(struct call *call, const char *service)
 {
-    request_text(&call->request, session.pmi2 ? "name" : "service", service);
-    if (session.pmi2)
+    request_text(&call->request, session->pmi2 ? "name" : "service", service);
+    if (session->pmi2)
         request_int(&call->request, "infokeycount", 0);
 }
 
@@ -25,7 +26,7 @@ int name_publish(const char *service, const char *port)
 {
     if (check_service(service) || check_port(port))
         return PMI_ERR_INVALID_ARG;
-    if (session.server == ALONE)
+    if (session->server == ALONE)
         return find_published(service) ? PMI_FAIL : table_set(&ports, service, port) ? PMI_SUCCESS : PMI_ERR_NOMEM;
     struct call call;
     call_begin(&call, "publish_name", "publish_result", "name-publish");
@@ -38,7 +39,7 @@ int name_unpublish(const char *service)
 {
     if (check_service(service))
         return PMI_ERR_INVALID_ARG;
-    if (session.server == ALONE) {
+    if (session->server == ALONE) {
         struct entry *entry = find_published(service);
         if (entry)
             *entry->value = '\0';
@@ -54,7 +55,7 @@ int name_lookup(const char *service, char *port, int size)
 {
     if (check_service(service) || !port)
         return PMI_ERR_INVALID_ARG;
-    if (session.server == ALONE) {
+    if (session->server == ALONE) {
         const struct entry *entry = find_published(service);
         return entry ? text_copy(text_borrow(entry->value), port, size) : PMI_FAIL;
     }

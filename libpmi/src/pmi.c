@@ -4,7 +4,10 @@
 #include "barrier.h"
 #include "call.h"
 #include "clique.h"
+#include "codes.h"
+#include "lifecycle.h"
 #include "names.h"
+#include "phase.h"
 #include "session.h"
 #include "space.h"
 #include "spawn.h"
@@ -19,7 +22,7 @@ static int give_int(int *destination, int number)
 
 static int ask_int(const char *cmd, const char *reply, const char *key, int when_alone, int *destination)
 {
-    if (!destination || session.server == ALONE)
+    if (!destination || session->server == ALONE)
         return give_int(destination, when_alone);
     struct call call;
     call_begin_as(&call, LINE, cmd, reply);
@@ -28,113 +31,113 @@ static int ask_int(const char *cmd, const char *reply, const char *key, int when
 
 static int give_space_name(char *buffer, int size)
 {
-    return buffer ? text_copy(text_borrow(session.space), buffer, size) : PMI_ERR_INVALID_ARG;
+    return buffer ? text_copy(text_borrow(session->space), buffer, size) : PMI_ERR_INVALID_ARG;
 }
 
 int PMI_Init(int *spawned)
 {
-    int status = spawned ? session_init(false) : PMI_ERR_INVALID_ARG;
-    return status ? status : WITHIN_SESSION(give_int(spawned, session.spawned));
+    int status = spawned ? lifecycle_init(false) : PMI_ERR_INVALID_ARG;
+    return status ? status : WHILE_OPEN(give_int(spawned, session->spawned));
 }
 
 int PMI_Initialized(PMI_BOOL *initialized)
 {
-    return give_int(initialized, session_is_open());
+    return give_int(initialized, lifecycle_is_open());
 }
 
 int PMI_Finalize(void)
 {
-    return session_finalize();
+    return lifecycle_finalize();
 }
 
 int PMI_Abort(int exit_code, const char error_msg[])
 {
-    session_abort(exit_code, true, error_msg);
+    lifecycle_abort(exit_code, true, error_msg);
 }
 
 int PMI_Get_rank(int *rank)
 {
-    return WITHIN_SESSION(give_int(rank, session.rank));
+    return WHILE_OPEN(give_int(rank, session->rank));
 }
 
 int PMI_Get_size(int *size)
 {
-    return WITHIN_SESSION(give_int(size, session.size));
+    return WHILE_OPEN(give_int(size, session->size));
 }
 
 int PMI_Get_universe_size(int *size)
 {
-    return WITHIN_SESSION(ask_int("get_universe_size", "universe_size", "size", 1, size));
+    return WHILE_OPEN(ask_int("get_universe_size", "universe_size", "size", 1, size));
 }
 
 int PMI_Get_appnum(int *appnum)
 {
-    return WITHIN_SESSION(ask_int("get_appnum", "appnum", "appnum", 0, appnum));
+    return WHILE_OPEN(ask_int("get_appnum", "appnum", "appnum", 0, appnum));
 }
 
 int PMI_Get_id(char id_str[], int length)
 {
-    return WITHIN_SESSION(give_space_name(id_str, length));
+    return WHILE_OPEN(give_space_name(id_str, length));
 }
 
 int PMI_Get_kvs_domain_id(char id_str[], int length)
 {
-    return WITHIN_SESSION(give_space_name(id_str, length));
+    return WHILE_OPEN(give_space_name(id_str, length));
 }
 
 int PMI_Get_id_length_max(int *length)
 {
-    return WITHIN_SESSION(give_int(length, SPACE_NAME_SIZE));
+    return WHILE_OPEN(give_int(length, SPACE_NAME_SIZE));
 }
 
 int PMI_Get_clique_size(int *size)
 {
-    return WITHIN_SESSION(clique_size(size));
+    return WHILE_OPEN(clique_size(size));
 }
 
 int PMI_Get_clique_ranks(int ranks[], int length)
 {
-    return WITHIN_SESSION(clique_ranks(ranks, length));
+    return WHILE_OPEN(clique_ranks(ranks, length));
 }
 
 int PMI_Barrier(void)
 {
-    return WITHIN_SESSION(barrier_of_all());
+    return WHILE_OPEN(barrier_of_all());
 }
 
 int PMI_Barrier_group(const int *group, int count, const char *stringtag)
 {
-    return WITHIN_SESSION(barrier_of_group(group, count, stringtag));
+    return WHILE_OPEN(barrier_of_group(group, count, stringtag));
 }
 
 int PMI_KVS_Get_my_name(char kvsname[], int length)
 {
-    return WITHIN_SESSION(give_space_name(kvsname, length));
+    return WHILE_OPEN(give_space_name(kvsname, length));
 }
 
 int PMI_KVS_Get_name_length_max(int *length)
 {
-    return WITHIN_SESSION(give_int(length, SPACE_NAME_SIZE));
+    return WHILE_OPEN(give_int(length, SPACE_NAME_SIZE));
 }
 
 int PMI_KVS_Get_key_length_max(int *length)
 {
-    return WITHIN_SESSION(give_int(length, session.key_size));
+    return WHILE_OPEN(give_int(length, session->key_size));
 }
 
 int PMI_KVS_Get_value_length_max(int *length)
 {
-    return WITHIN_SESSION(give_int(length, session.value_size));
+    return WHILE_OPEN(give_int(length, session->value_size));
 }
 
 int PMI_KVS_Put(const char kvsname[], const char key[], const char value[])
 {
-    return WITHIN_SESSION(space_put(kvsname, key, value));
+    return WHILE_OPEN(space_put(kvsname, key, value));
 }
 
 int PMI_KVS_Commit(const char kvsname[])
 {
-    return WITHIN_SESSION(kvsname ? space_commit(kvsname) : PMI_ERR_INVALID_ARG);
+    return WHILE_OPEN(kvsname ? space_commit(kvsname) : PMI_ERR_INVALID_ARG);
 }
 
 static int get(const char *space, const char *key, char *buffer, int size)
@@ -149,43 +152,43 @@ static int get(const char *space, const char *key, char *buffer, int size)
 
 int PMI_KVS_Get(const char kvsname[], const char key[], char value[], int length)
 {
-    return WITHIN_SESSION(value ? get(kvsname, key, value, length) : PMI_ERR_INVALID_VAL);
+    return WHILE_OPEN(value ? get(kvsname, key, value, length) : PMI_ERR_INVALID_VAL);
 }
 
 int PMI_KVS_Create(char kvsname[], int length)
 {
-    return WITHIN_SESSION(space_create(kvsname, length));
+    return WHILE_OPEN(space_create(kvsname, length));
 }
 
 int PMI_KVS_Destroy(const char kvsname[])
 {
-    return WITHIN_SESSION(kvsname ? space_destroy(kvsname) : PMI_ERR_INVALID_ARG);
+    return WHILE_OPEN(kvsname ? space_destroy(kvsname) : PMI_ERR_INVALID_ARG);
 }
 
 int PMI_KVS_Iter_first(const char kvsname[], char key[], int key_len, char val[], int val_len)
 {
-    return WITHIN_SESSION(space_iterate(kvsname, true, key, key_len, val, val_len));
+    return WHILE_OPEN(space_iterate(kvsname, true, key, key_len, val, val_len));
 }
 
 int PMI_KVS_Iter_next(const char kvsname[], char key[], int key_len, char val[], int val_len)
 {
-    return WITHIN_SESSION(space_iterate(kvsname, false, key, key_len, val, val_len));
+    return WHILE_OPEN(space_iterate(kvsname, false, key, key_len, val, val_len));
 }
 
 int PMI_Publish_name(const char service_name[], const char port[])
 {
     bool can_be_looked_up = port && strnlen(port, PMI_MAX_PORT_NAME) < PMI_MAX_PORT_NAME;
-    return WITHIN_SESSION(can_be_looked_up ? name_publish(service_name, port) : PMI_ERR_INVALID_ARG);
+    return WHILE_OPEN(can_be_looked_up ? name_publish(service_name, port) : PMI_ERR_INVALID_ARG);
 }
 
 int PMI_Unpublish_name(const char service_name[])
 {
-    return WITHIN_SESSION(name_unpublish(service_name));
+    return WHILE_OPEN(name_unpublish(service_name));
 }
 
 int PMI_Lookup_name(const char service_name[], char port[])
 {
-    return WITHIN_SESSION(name_lookup(service_name, port, PMI_MAX_PORT_NAME));
+    return WHILE_OPEN(name_lookup(service_name, port, PMI_MAX_PORT_NAME));
 }
 
 static PMI_keyval_t info_at(const void *info, int program, int index)
@@ -208,7 +211,7 @@ int PMI_Spawn_multiple(int count, const char *cmds[], const char **argvs[], cons
         .info_counts = info_keyval_sizesp, .info = info_keyval_vectors, .info_at = info_at,
         .preput_count = preput_keyval_size, .preput = preput_keyval_vector, .preput_at = preput_at,
     };
-    int status = WITHIN_SESSION(spawn_group(&spawn));
+    int status = WHILE_OPEN(spawn_group(&spawn));
     for (int i = 0; errors && i < count; i++)
         errors[i] = status;
     return status;

@@ -4,7 +4,11 @@
 #include "attributes.h"
 #include "barrier.h"
 #include "clique.h"
+#include "codes.h"
+#include "debug.h"
+#include "lifecycle.h"
 #include "names.h"
+#include "phase.h"
 #include "session.h"
 #include "share.h"
 #include "space.h"
@@ -16,41 +20,41 @@ static int as_pmi2(int status)
     return status == PMI_FAIL || status == PMI_ERR_INVALID_KVS ? PMI2_ERR_OTHER : status;
 }
 
-#define CALL(call) as_pmi2(WITHIN_SESSION(call))
+#define CALL(call) as_pmi2(WHILE_OPEN(call))
 
 static int describe(int *spawned, int *size, int *rank, int *appnum)
 {
-    *spawned = session.spawned;
-    *size = session.size;
-    *rank = session.rank;
-    *appnum = session.appnum;
+    *spawned = session->spawned;
+    *size = session->size;
+    *rank = session->rank;
+    *appnum = session->appnum;
     return PMI_SUCCESS;
 }
 
 int PMI2_Init(int *spawned, int *size, int *rank, int *appnum)
 {
-    int status = spawned && size && rank && appnum ? session_init(true) : PMI_ERR_INVALID_ARG;
+    int status = spawned && size && rank && appnum ? lifecycle_init(true) : PMI_ERR_INVALID_ARG;
     return status ? as_pmi2(status) : CALL(describe(spawned, size, rank, appnum));
 }
 
 int PMI2_Initialized(void)
 {
-    return session_is_open();
+    return lifecycle_is_open();
 }
 
 int PMI2_Finalize(void)
 {
-    return as_pmi2(session_finalize());
+    return as_pmi2(lifecycle_finalize());
 }
 
 int PMI2_Abort(int flag, const char msg[])
 {
-    session_abort(1, flag != 0, msg);
+    lifecycle_abort(1, flag != 0, msg);
 }
 
 int PMI2_Job_GetId(char jobid[], int jobid_size)
 {
-    return CALL(jobid ? text_copy(text_borrow(session.space), jobid, jobid_size) : PMI_ERR_INVALID_ARG);
+    return CALL(jobid ? text_copy(text_borrow(session->space), jobid, jobid_size) : PMI_ERR_INVALID_ARG);
 }
 
 int PMI2_Job_GetRank(int *rank)
@@ -112,7 +116,7 @@ int PMI2_Job_Disconnect(const char jobid[])
 
 int PMI2_KVS_Put(const char key[], const char value[])
 {
-    return CALL(space_put(session.space, key, value));
+    return CALL(space_put(session->space, key, value));
 }
 
 int PMI2_KVS_Fence(void)
@@ -125,7 +129,7 @@ static int get(const char *job, const char *key, char *buffer, int size, int *le
     if (!buffer || !length)
         return buffer ? PMI_ERR_INVALID_ARG : PMI_ERR_INVALID_VAL;
     struct text value;
-    int status = space_get(job && *job ? job : session.space, key, &value);
+    int status = space_get(job && *job ? job : session->space, key, &value);
     if (!status) {
         status = text_copy(value, buffer, size);
         *length = status ? -(int)value.length : (int)value.length;
@@ -154,13 +158,13 @@ static int ring(const char *value, int *rank, int *ranks, char *left, char *righ
 {
     if (!value || !rank || !ranks || !left || !right)
         return PMI_ERR_INVALID_ARG;
-    *rank = session.rank;
-    *ranks = session.size;
+    *rank = session->rank;
+    *ranks = session->size;
     unsigned round;
     int status = share_put(value, &round);
     if (!status)
-        status = get_neighbour(round, (session.rank > 0 ? session.rank : session.size) - 1, left, size);
-    return status ? status : get_neighbour(round, (session.rank + 1) % session.size, right, size);
+        status = get_neighbour(round, (session->rank > 0 ? session->rank : session->size) - 1, left, size);
+    return status ? status : get_neighbour(round, (session->rank + 1) % session->size, right, size);
 }
 
 int PMIX_Ring(const char value[], int *rank, int *ranks, char left[], char right[], int maxvalue)

@@ -1,6 +1,7 @@
 #include "puts.h"
 
 #include "call.h"
+#include "codes.h"
 #include "connection.h"
 #include "lock.h"
 #include "session.h"
@@ -20,7 +21,7 @@ static bool flushing;
 
 static void write_pair(struct call *call, const char *space, const char *key, const char *value)
 {
-    if (!session.pmi2)
+    if (!session->pmi2)
         request_text(&call->request, "kvsname", space);
     request_text(&call->request, "key", key);
     request_text(&call->request, "value", value);
@@ -36,8 +37,8 @@ int put_now(const char *space, const char *key, const char *value)
 
 int puts_add(const char *key, const char *value)
 {
-    bool batched = session.server == MUSTER;
-    int status = batched ? (connection_is_lost() ? PMI_FAIL : PMI_SUCCESS) : put_now(session.space, key, value);
+    bool batched = session->server == MUSTER;
+    int status = batched ? (connection_is_lost() ? PMI_FAIL : PMI_SUCCESS) : put_now(session->space, key, value);
     if (status)
         return status;
     struct entry *entry = table_set(&own, key, value);
@@ -68,7 +69,7 @@ static int send_piece(size_t *next, size_t end)
             continue;
         if (*next > start)
             call_begin_another(&call, "put", "kvs-put");
-        write_pair(&call, session.space, entry->key, entry->value);
+        write_pair(&call, session->space, entry->key, entry->value);
         entry->note = piece;
     }
     int status = call_finish(&call);

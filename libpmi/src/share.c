@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "barrier.h"
+#include "codes.h"
+#include "debug.h"
 #include "session.h"
 #include "space.h"
 
@@ -22,11 +24,11 @@ static int take_stored_round(unsigned *round)
     int restarts = 0;
     parse_int(getenv("MUSTER_RESTART_COUNT"), &restarts);
     char key[KEY_SIZE], place[sizeof "-2147483648.4294967295"];
-    snprintf(key, sizeof key, "muster-share-rounds-%d", session.rank);
+    snprintf(key, sizeof key, "muster-share-rounds-%d", session->rank);
 
     *round = 0;
     struct text stored = {0};
-    int status = space_get(session.space, key, &stored);
+    int status = space_get(session->space, key, &stored);
     if (!status)
         status = text_copy(stored, place, sizeof place);
     text_free(&stored);
@@ -38,14 +40,14 @@ static int take_stored_round(unsigned *round)
         return explain(PMI_FAIL, "this rank has been restarted since its last exchange, and is out of step with the others");
 
     snprintf(place, sizeof place, "%d.%u", restarts, *round + 1);
-    return space_put(session.space, key, place);
+    return space_put(session->space, key, place);
 }
 
 /* No round comes twice, even after another init: a slower rank may still be reading its keys. */
 static int take_round(unsigned *round)
 {
     static unsigned rounds;
-    if (session.server == MUSTER)
+    if (session->server == MUSTER)
         return take_stored_round(round);
     *round = rounds++;
     return PMI_SUCCESS;
@@ -56,8 +58,8 @@ int share_put(const char *value, unsigned *round)
     int status = take_round(round);
     if (!status) {
         char key[KEY_SIZE];
-        write_key(key, *round, session.rank);
-        status = space_put(session.space, key, value);
+        write_key(key, *round, session->rank);
+        status = space_put(session->space, key, value);
     }
     return first_failure(status, barrier_of_all());
 }
@@ -66,5 +68,5 @@ int share_get(unsigned round, int rank, struct text *value)
 {
     char key[KEY_SIZE];
     write_key(key, round, rank);
-    return space_get(session.space, key, value);
+    return space_get(session->space, key, value);
 }

@@ -5,6 +5,8 @@
 
 #include "alone.h"
 #include "call.h"
+#include "codes.h"
+#include "debug.h"
 #include "dialect.h"
 #include "lock.h"
 #include "puts.h"
@@ -20,17 +22,17 @@ int space_put(const char *space, const char *key, const char *value)
     int status;
     if ((status = check_space_name(space)) || (status = check_key(key)) || (status = check_value(value)))
         return status;
-    if (session.server == ALONE) {
+    if (session->server == ALONE) {
         struct table *pairs = alone_space(space);
         return !pairs ? PMI_ERR_INVALID_KVS : table_set(pairs, key, value) ? PMI_SUCCESS : PMI_ERR_NOMEM;
     }
-    return same(space, session.space) ? puts_add(key, value) : put_now(space, key, value);
+    return same(space, session->space) ? puts_add(key, value) : put_now(space, key, value);
 }
 
 int space_commit(const char *space)
 {
     int status = check_space_name(space);
-    return status || !same(space, session.space) ? status : puts_flush();
+    return status || !same(space, session->space) ? status : puts_flush();
 }
 
 static int get_alone(const char *space, const char *key, struct text *value)
@@ -41,7 +43,7 @@ static int get_alone(const char *space, const char *key, struct text *value)
     const struct entry *entry = table_find(pairs, key);
     if (entry)
         *value = text_borrow(entry->value);
-    else if (same(space, session.space) && same(key, "PMI_process_mapping"))
+    else if (same(space, session->space) && same(key, "PMI_process_mapping"))
         *value = text_borrow("(vector,(0,1,1))");
     return value->bytes ? PMI_SUCCESS : PMI_FAIL;
 }
@@ -52,15 +54,15 @@ int space_get(const char *space, const char *key, struct text *value)
     int status;
     if ((status = check_space_name(space)) || (status = check_key(key)))
         return status;
-    if (session.server == ALONE)
+    if (session->server == ALONE)
         return get_alone(space, key, value);
-    if (same(space, session.space) && ((*value = puts_get(key)).bytes || (*value = snapshot_get(key)).bytes))
+    if (same(space, session->space) && ((*value = puts_get(key)).bytes || (*value = snapshot_get(key)).bytes))
         return PMI_SUCCESS;
 
     struct call call;
     call_begin(&call, "get", "get_result", "kvs-get");
-    request_text(&call.request, session.pmi2 ? "jobid" : "kvsname", space);
-    if (session.pmi2)
+    request_text(&call.request, session->pmi2 ? "jobid" : "kvsname", space);
+    if (session->pmi2)
         request_int(&call.request, "srcid", PMI2_ID_NULL);
     request_text(&call.request, "key", key);
     return call_finish_with_text(&call, "value", value);
@@ -69,7 +71,7 @@ int space_get(const char *space, const char *key, struct text *value)
 /* Hydra would end the job, and Slurm would never answer. */
 static int require_named_spaces(void)
 {
-    return session.server == FOREIGN ? explain(PMI_FAIL, "only Muster can create, destroy and list spaces") : PMI_SUCCESS;
+    return session->server == FOREIGN ? explain(PMI_FAIL, "only Muster can create, destroy and list spaces") : PMI_SUCCESS;
 }
 
 int space_create(char *name, int size)
@@ -80,7 +82,7 @@ int space_create(char *name, int size)
     if (status)
         return status;
     struct text created = {0};
-    if (session.server == ALONE) {
+    if (session->server == ALONE) {
         created = text_borrow(alone_create());
         status = created.bytes ? PMI_SUCCESS : PMI_ERR_NOMEM;
     } else {
@@ -99,9 +101,9 @@ int space_destroy(const char *space)
     int status;
     if ((status = require_named_spaces()) || (status = check_space_name(space)))
         return status;
-    if (same(space, session.space))
+    if (same(space, session->space))
         return PMI_ERR_INVALID_KVS;
-    if (session.server == ALONE)
+    if (session->server == ALONE)
         return alone_destroy(space);
     struct call call;
     call_begin_as(&call, LINE, "destroy_kvs", "kvs_destroyed");
@@ -113,7 +115,7 @@ int space_destroy(const char *space)
 static int pair_at(const char *space, int index, struct text *key, struct text *value)
 {
     *key = *value = text_borrow("");
-    if (session.server == ALONE) {
+    if (session->server == ALONE) {
         const struct table *pairs = alone_space(space);
         if (pairs && (size_t)index < pairs->count) {
             *key = text_borrow(pairs->entries[index].key);

@@ -1,6 +1,8 @@
 #include "spawn.h"
 
 #include "call.h"
+#include "codes.h"
+#include "debug.h"
 #include "dialect.h"
 #include "session.h"
 
@@ -62,7 +64,7 @@ static bool is_sound(const struct spawn *spawn)
             return false;
         fields += 9 + (long long)count_arguments(spawn, program) + 2LL * count_info(spawn, program) + 2LL * spawn->preput_count;
     }
-    return session.server != FOREIGN || fields <= FOREIGN_MAX_FIELDS;
+    return session->server != FOREIGN || fields <= FOREIGN_MAX_FIELDS;
 }
 
 /* The protocols differ in what they call each list: its count, its keys and its values. */
@@ -132,14 +134,14 @@ int spawn_group(const struct spawn *spawn)
 {
     if (!is_sound(spawn))
         return PMI_ERR_INVALID_ARG;
-    if (session.server == ALONE)
+    if (session->server == ALONE)
         return explain(PMI_FAIL, "a process that runs alone cannot spawn; start it with mpiexec");
     struct call call;
-    if (session.pmi2)
+    if (session->pmi2)
         begin_in_pmi2(&call, spawn);
     else
         begin_in_pmi1(&call, spawn);
-    size_t limit = session.server == FOREIGN ? FOREIGN_MAX_BYTES : MUSTER_MAX_BYTES;
+    size_t limit = session->server == FOREIGN ? FOREIGN_MAX_BYTES : MUSTER_MAX_BYTES;
     int status = call.request.length > limit ? PMI_ERR_INVALID_ARG : call_make(&call);
     if (!status && spawn->job_id) {
         const char *id = reply_field(&call.reply, "jobid");
