@@ -2,6 +2,7 @@ package bench
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,8 @@ import (
 // valueSize is that of testdata/load.c.
 const valueSize = 128
 
+var agentTypes = link.NewTypes(append(msg.Messages(), msg.Route{}, msg.Setup{}, msg.Lost{}, msg.Logged{})...)
+
 // A traffic is what has crossed a link.
 type traffic struct {
 	down, up   int64 // bytes
@@ -38,6 +41,7 @@ type hop struct {
 	agent int // its pid, if it is real
 
 	in           *bufio.Reader
+	lastOrder    bytes.Buffer // as it came, so that it is passed on with its shared part left out if it was
 	out          io.Writer
 	above        *link.Link
 	target       int // the node that orders are for
@@ -64,6 +68,7 @@ func (h *hop) take() (t traffic) {
 
 func (h *hop) Read(data []byte) (int, error) {
 	n, err := h.in.Read(data)
+	h.lastOrder.Write(data[:n])
 	h.count(traffic{down: int64(n)})
 	return n, err
 }
@@ -80,7 +85,7 @@ func (h *hop) turn(node int, message any) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	switch message.(type) {
-	case msg.Launch, msg.SameLaunch, msg.FenceDone, msg.SameChanges, msg.Finish:
+	case msg.Launch, msg.FenceDone, msg.Finish:
 		h.asked = h.asked || node == h.node
 	case msg.Report:
 		if h.asked && node == h.node {
@@ -128,7 +133,8 @@ func (s *simulation) beHost(login, node int) error {
 
 // next returns the next order. On a link of mpiexec's own, the first that ends a phase waits for the measurements.
 func (h *hop) next() (any, error) {
-	order, err := h.above.Read()
+	h.lastOrder.Reset()
+	order, err := h.above.Read(agentTypes)
 	endsPhase := false
 	switch order := order.(type) {
 	case msg.Route:
@@ -168,13 +174,18 @@ func (h *hop) relayToAgent() error {
 	}
 	go func() {
 		defer stdin.Close()
-		for order, err := h.next(); err == nil && below.Write(order) == nil; {
-			order, err = h.next()
+		for {
+			if _, err := h.next(); err != nil {
+				return
+			}
+			if _, err := h.lastOrder.WriteTo(stdin); err != nil {
+				return
+			}
 		}
 	}()
 	for from := 0; err == nil; {
 		var report any
-		if report, err = below.Read(); err == nil {
+		if report, err = below.Read(agentTypes); err == nil {
 			if route, isRoute := report.(msg.Route); isRoute {
 				from = route.Node
 			}
@@ -224,10 +235,6 @@ func (n *playedNode) obey(order any) (reports []any) {
 		}
 	}
 	switch order := order.(type) {
-	case msg.SameLaunch:
-		return n.obey(order.Launch)
-	case msg.SameChanges:
-		return n.obey(order.FenceDone)
 	case msg.Launch:
 		n.Launch = order
 		forEachRank(func(p msg.Proc) any { return msg.Started{Proc: p, PID: 100_000 + p.Rank} })

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/testenv"
 )
@@ -71,7 +71,7 @@ func (s *site) inspectServers() {
 			if said, err := ask("delete", "soak").CombinedOutput(); err != nil {
 				return fmt.Errorf("%w: %s", err, said)
 			}
-			var held msg.ServerStatus
+			var held resident.ServerStatus
 			text, err := ask("status", "-json").CombinedOutput()
 			if err != nil || json.Unmarshal(text, &held) != nil ||
 				held.Connections != 1 || held.Bytes+len(held.Jobs)+len(held.Spaces)+len(held.Barriers)+len(held.Gets) > 0 {

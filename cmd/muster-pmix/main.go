@@ -72,7 +72,7 @@ func serve(args []string) (err error) {
 	if err := the.startLibrary(args[0]); err != nil {
 		return err
 	}
-	the.link.Attach(the.loop, the)
+	the.link.Attach(the.loop, pmix.HelperTypes(), the)
 	return errors.Join(the.loop.Run(), the.err)
 }
 
@@ -145,7 +145,7 @@ func (h *helper) Received(message any) {
 			delete(h.answers, order.ID)
 			then(order)
 		}
-	case msg.Ping:
+	case msg.Sync:
 		then := h.echoes[0]
 		h.echoes = h.echoes[1:]
 		then()
@@ -158,7 +158,7 @@ func (h *helper) Closed(error) { h.loop.Stop() }
 // tell calls then once the node has had the report.
 func (h *helper) tell(report msg.Report, then func()) {
 	h.link.Send(report)
-	h.link.Send(msg.Ping{})
+	h.link.Send(msg.Sync{})
 	h.echoes = append(h.echoes, then)
 }
 

@@ -10,7 +10,11 @@ import (
 
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/resident"
+	"github.com/muster/muster/internal/tcplink"
 )
+
+var residentTypes = link.NewTypes(resident.Messages()...)
 
 // A playedServer is the server of one join, played by the test.
 type playedServer struct {
@@ -32,8 +36,8 @@ func (s *scene) playServer() (server *playedServer, join *process) {
 	s.Cleanup(func() { server.conn.Close() })
 	server.link, err = link.Open(server.conn)
 	s.must(err)
-	server.send(msg.Welcome{})
-	await[msg.Join](server)
+	server.send(tcplink.Welcome{})
+	await[resident.Join](server)
 	return server, join
 }
 
@@ -47,7 +51,7 @@ func (p *playedServer) hangUp() { _ = p.conn.CloseWrite() }
 
 func await[T any](p *playedServer) {
 	for found := false; !found; {
-		message, err := p.link.Read()
+		message, err := p.link.Read(residentTypes)
 		p.must(err)
 		if broken, isBroken := message.(msg.Broken); isBroken {
 			p.Fatal(broken.Cause)

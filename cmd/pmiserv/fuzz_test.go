@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/testenv/anymsg"
 )
@@ -64,7 +65,7 @@ func FuzzServerOfAJoin(f *testing.F) {
 		for len(script) > 0 {
 			server.send(anymsg.Next[msg.Order](&script))
 		}
-		server.send(anymsg.Next[any](new(anymsg.Script(data))))
+		server.send(anymsg.OneOf(new(anymsg.Script(data)), resident.Messages()))
 		server.hangUp()
 		if join.wait(); !regexp.MustCompile(`\A(pmiserv: [^\x00-\x1f]*\n)*\z`).MatchString(join.stderr.String()) {
 			t.Error(join)

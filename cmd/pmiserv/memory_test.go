@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/internal/trust"
@@ -121,7 +122,8 @@ func playNode(b *testing.B, dialer tcplink.Dialer, job string, size int) (n *pla
 	if n.Connection, err = dialer.Dial(b.Context()); err != nil {
 		return nil, err
 	}
-	if err := n.Write(msg.Join{Job: job, Size: size, First: msg.AnyRank, Count: 1, Host: "host", Domain: n.Socket.LocalAddr().String()}); err != nil {
+	request := msg.JoinRequest{Size: size, First: msg.AnyRank, Count: 1, Host: "host", Domain: n.Socket.LocalAddr().String()}
+	if err := n.Write(resident.Join{Job: job, JoinRequest: request}); err != nil {
 		return nil, err
 	}
 	launch, err := tcplink.Await[msg.Launch](n.Link)
@@ -144,7 +146,7 @@ func (n *playedNode) report(reports ...msg.Report) error {
 // await reads orders until one of the same type as the example comes.
 func (n *playedNode) await(example msg.Order) error {
 	for {
-		order, err := n.Read()
+		order, err := n.Read(residentTypes)
 		if _, failed := order.(msg.Stop); failed {
 			return fmt.Errorf("the job has failed: %v", order)
 		} else if err != nil || reflect.TypeOf(order) == reflect.TypeOf(example) {

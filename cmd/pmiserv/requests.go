@@ -12,17 +12,18 @@ import (
 	"github.com/muster/muster/internal/cmdline"
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/internal/trust"
 )
 
 func put(in *input) error {
-	_, err := ask[msg.Result](in, msg.Put{Space: in.words[0], Key: in.words[1], Value: in.words[2]})
+	_, err := ask[resident.Result](in, resident.Put{Space: in.words[0], Key: in.words[1], Value: in.words[2]})
 	return err
 }
 
 func get(in *input) error {
-	result, err := ask[msg.Result](in, msg.Get{Space: in.words[0], Key: in.words[1], Wait: in.wait})
+	result, err := ask[resident.Result](in, resident.Get{Space: in.words[0], Key: in.words[1], Wait: in.wait})
 	if err != nil {
 		return err
 	} else if result.Missing {
@@ -32,7 +33,7 @@ func get(in *input) error {
 }
 
 func list(in *input) error {
-	listing, err := ask[msg.Listing](in, msg.List{Space: strings.Join(in.words, "")})
+	listing, err := ask[resident.Listing](in, resident.List{Space: strings.Join(in.words, "")})
 	if err != nil {
 		return err
 	}
@@ -47,7 +48,7 @@ func list(in *input) error {
 }
 
 func remove(in *input) error {
-	_, err := ask[msg.Result](in, msg.Delete{Space: in.words[0], Key: strings.Join(in.words[1:], ""), Whole: len(in.words) == 1})
+	_, err := ask[resident.Result](in, resident.Delete{Space: in.words[0], Key: strings.Join(in.words[1:], ""), Whole: len(in.words) == 1})
 	return err
 }
 
@@ -56,7 +57,7 @@ func barrier(in *input) error {
 	if err != nil {
 		return usage("the count %q is %w", in.words[1], err)
 	}
-	_, err = ask[msg.Result](in, msg.Arrive{Barrier: in.words[0], Count: count})
+	_, err = ask[resident.Result](in, resident.Arrive{Barrier: in.words[0], Count: count})
 	return err
 }
 

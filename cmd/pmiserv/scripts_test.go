@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/resident"
 )
 
 func TestSpaces(t *testing.T) {
@@ -67,7 +67,7 @@ func TestStatusSaysWhoWaitsForWhom(t *testing.T) {
 	s.run("pmiserv status -json").ends(0).prints(`"jobs":\[\],"spaces":\[\],"barriers":\[\],"gets":\[\],"names":\[\]`)
 	s.start("pmiserv join -job j -n 5 -rank 1 rank barrier")
 	s.awaitStatus(`^job j: 1 of 5 ranks\n  rank 1 on \S+ \(pid \d+\): barrier\n  not arrived: 0,2-4\n  barrier: 1 waiting for 0,2-4$`)
-	var got msg.ServerStatus
+	var got resident.ServerStatus
 	s.must(json.Unmarshal([]byte(s.run("pmiserv status -json").ends(0).stdout.String()), &got))
 	if len(got.Jobs) != 1 || got.Jobs[0].Name != "j" || len(got.Jobs[0].Missing) != 4 {
 		t.Errorf("the status is %+v", got)

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/console"
-	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/resident"
 )
 
 func status(in *input) error {
-	server, err := ask[msg.ServerStatus](in, msg.Survey{})
+	server, err := ask[resident.ServerStatus](in, resident.Survey{})
 	if err != nil {
 		return err
 	} else if in.json {

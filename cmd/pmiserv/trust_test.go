@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/internal/testenv"
 )
 
-const greeting = "MUSTER LINK 001\n"
+const greeting = "MUSTER LINK 002\n"
 
 func TestSecretsMustAgree(t *testing.T) {
 	s := newScene(t)

@@ -33,7 +33,7 @@ type arrivals struct {
 var ErrWindingDown = errors.New("an earlier job of that name is still ending")
 
 // Admits returns why a node cannot join, or nil if a [Joined] event may follow.
-func (j *Job) Admits(request msg.Join) error {
+func (j *Job) Admits(request msg.JoinRequest) error {
 	g := j.groups[0]
 	switch size := spec.Size(j.spec.Apps); {
 	case g == nil:
@@ -68,7 +68,7 @@ func (g *group) hasEnded(number int) bool {
 	return number >= 0 && number < len(g.ranks) && g.ranks[number].ended
 }
 
-func (j *Job) joined(request msg.Join) {
+func (j *Job) joined(request msg.JoinRequest) {
 	g, node := j.groups[0], len(j.nodes)
 	j.nodes = append(j.nodes, nodeState{host: request.Host})
 	number := request.First

@@ -17,7 +17,7 @@ func newOpenWorld(ranks int) *world {
 
 // join returns the refusal, if there is one.
 func (w *world) join(size, first, count int, domain string) string {
-	request := msg.Join{Size: size, First: first, Count: count, Host: "h" + domain, Domain: domain}
+	request := msg.JoinRequest{Size: size, First: first, Count: count, Host: "h" + domain, Domain: domain}
 	if err := w.job.Admits(request); err != nil {
 		return err.Error()
 	}

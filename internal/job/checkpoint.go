@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/muster/muster/internal/eventlog"
 	"github.com/muster/muster/internal/msg"
 )
 
@@ -39,7 +40,7 @@ func (j *Job) mindCheckpoints() {
 }
 
 func (j *Job) checkpoint() {
-	j.record(msg.Checkpoint{Signal: signalName(j.spec.Recovery.CheckpointSignal)})
+	j.record(eventlog.Checkpoint{Signal: signalName(j.spec.Recovery.CheckpointSignal)})
 	j.orderAll(msg.Forward{Job: j.id, Signal: j.spec.Recovery.CheckpointSignal})
 }
 

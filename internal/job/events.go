@@ -1,15 +1,15 @@
 package job
 
-import "github.com/muster/muster/internal/msg"
+import "github.com/muster/muster/internal/eventlog"
 
-func (j *Job) record(event msg.Event) {
+func (j *Job) record(event eventlog.Entry) {
 	if j.spec.Watch.WantsEvents() {
 		j.effects.Events = append(j.effects.Events, event)
 	}
 }
 
 func (j *Job) recordStart() {
-	event := msg.JobStart{PID: j.spec.PID}
+	event := eventlog.JobStart{PID: j.spec.PID}
 	for _, app := range j.spec.Apps {
 		event.Size, event.Commands = event.Size+app.Ranks, append(event.Commands, app.Args)
 	}
@@ -29,7 +29,7 @@ func (j *Job) recordRankExit(g *group, number int) {
 		return
 	}
 	r := &g.ranks[number]
-	event := msg.RankExit{
+	event := eventlog.RankExit{
 		RankStart: j.startOf(g, number), Status: r.exit.status(),
 		WallSeconds: seconds(j.now.Sub(r.began)), CPUSeconds: seconds(r.cpu), PeakMemory: r.peakMemory,
 	}
@@ -41,11 +41,11 @@ func (j *Job) recordRankExit(g *group, number int) {
 
 func (j *Job) recordBarrier(g *group, f *fence) {
 	if j.spec.Watch.Events != "" {
-		j.record(msg.BarrierPassed{Group: g.Index, Barrier: f.Name})
+		j.record(eventlog.BarrierPassed{Group: g.Index, Barrier: f.Name})
 	}
 }
 
-func (j *Job) startOf(g *group, number int) msg.RankStart {
+func (j *Job) startOf(g *group, number int) eventlog.RankStart {
 	r := &g.ranks[number]
-	return msg.RankStart{Rank: number, Group: g.Index, Host: j.hostOf(g, number), PID: r.pid, Restarts: j.history.attempts + r.start}
+	return eventlog.RankStart{Rank: number, Group: g.Index, Host: j.hostOf(g, number), PID: r.pid, Restarts: j.history.attempts + r.start}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/eventlog"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
@@ -118,7 +119,7 @@ func (j *Job) launch(apps []spec.App, by *spawner) error {
 		j.launchShare(g, s, j.liveOn[j.nodes[s.node].machine])
 	}
 	if by != nil {
-		j.record(msg.Spawned{Group: g.Index, Size: len(g.ranks), ParentRank: by.Rank, ParentGroup: by.Index})
+		j.record(eventlog.Spawned{Group: g.Index, Size: len(g.ranks), ParentRank: by.Rank, ParentGroup: by.Index})
 	}
 	if by != nil && by.ByPMIx {
 		j.introduceGroups()

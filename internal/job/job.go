@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/muster/muster/internal/eventlog"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
@@ -25,7 +26,7 @@ type (
 		Report msg.Report
 	}
 	// Joined brings a node that [Job.Admits]. Its index is the number of those that came before it.
-	Joined struct{ Request msg.Join }
+	Joined struct{ Request msg.JoinRequest }
 	// Lost says that a node cannot be started, or heard from any more.
 	Lost struct {
 		Node   int
@@ -69,8 +70,8 @@ func (Woken) isEvent()     {}
 // Effects is what an event makes necessary. It is valid until the next Step.
 type Effects struct {
 	Orders      []Order
-	Notices     []string    // lines for the user
-	Events      []msg.Event // only if [spec.Watch] wants them
+	Notices     []string         // lines for the user
+	Events      []eventlog.Entry // only if [spec.Watch] wants them
 	Findings    []Finding
 	Wake        time.Time // when to send Woken, in place of any earlier wish; zero for never
 	Reminder    string    // the one of them that says who has not come, if one does

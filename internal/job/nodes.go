@@ -3,6 +3,7 @@ package job
 import (
 	"fmt"
 
+	"github.com/muster/muster/internal/eventlog"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
 )
@@ -93,7 +94,7 @@ func (j *Job) nodeLost(lost Lost) {
 	j.nodesInUse--
 	j.suspects.clearNode(lost.Node)
 	if !lost.Behind && (j.phase == running || n.started) { // and not a start that a stop has cut short
-		j.record(msg.HostLost{Host: n.host, Cause: lost.Cause})
+		j.record(eventlog.HostLost{Host: n.host, Cause: lost.Cause})
 		j.history.lose(lost.Node)
 	}
 	isFault := n.started

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/internal/eventlog"
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
@@ -155,7 +156,7 @@ func simulate(t *testing.T, seed uint64) string {
 		r.hear(event)
 		effects := step()
 		story = append(story, fmt.Sprintf("%#v %q", event, effects.Notices))
-		if slices.Contains(effects.Events, msg.Event(msg.BarrierPassed{})) && r.awaitsSuccessor() {
+		if slices.Contains(effects.Events, eventlog.Entry(eventlog.BarrierPassed{})) && r.awaitsSuccessor() {
 			fail("a barrier has not waited for a rank that is to start again")
 		}
 		starts := false

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/eventlog"
 )
 
 // Each restart waits one step longer than the last, so that a fault that passes gets time to.
@@ -78,7 +78,7 @@ func (j *Job) restarts() bool {
 	h.restarts++
 	h.attempts++
 	h.resumeAt = j.now.Add(pauseBefore(h.restarts))
-	j.record(msg.Restart{Count: h.restarts, Cause: j.effects.Cause})
+	j.record(eventlog.Restart{Count: h.restarts, Cause: j.effects.Cause})
 	j.notify("restarting the job" + without + j.whenAndWhich(pauseBefore(h.restarts)))
 
 	j.Close()

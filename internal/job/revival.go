@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/internal/eventlog"
 	"github.com/muster/muster/internal/msg"
 )
 
@@ -41,7 +42,7 @@ func (j *Job) revives(f failure) bool {
 
 	j.history.restarts++
 	pause := pauseBefore(r.start)
-	j.record(msg.Restart{Count: j.history.restarts, Rank: &f.rank, Group: &g.Index, Cause: f.cause})
+	j.record(eventlog.Restart{Count: j.history.restarts, Rank: &f.rank, Group: &g.Index, Cause: f.cause})
 	j.notify(f.cause + "; restarting it" + j.whenAndWhich(pause))
 	next := revival{msg.Proc{Group: g.Group, Rank: f.rank, Start: r.start}, j.now.Add(pause)}
 	at, _ := slices.BinarySearchFunc(j.revivals, next.at, func(r revival, at time.Time) int { return r.at.Compare(at) })

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/muster/muster/internal/eventlog"
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmiserver/protocol"
@@ -72,7 +73,7 @@ func (s *simulation) step(event job.Event) {
 		return s.latest
 	})
 	for _, event := range s.latest.Events {
-		if _, is := event.(msg.BarrierPassed); is {
+		if _, is := event.(eventlog.BarrierPassed); is {
 			s.passed++
 		}
 	}

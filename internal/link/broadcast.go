@@ -1,96 +1,121 @@
 package link
 
 import (
+	"bytes"
 	"reflect"
-
-	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/spec"
-	"github.com/muster/muster/kvs"
+	"slices"
+	"sync"
+	"unsafe"
 )
 
-// A Broadcast sends on links of one loop, and encodes only once what a job tells all of its nodes: a fence's changes
-// and blobs, a launch's apps, and the node map. These grow with the job, so a copy for each link would take quadratic memory.
+// A Broadcast sends messages that have a large part in common, such as a fence's changes, on the links of one loop.
+// That part grows with the job, so a copy for each node would take quadratic time and memory. A Broadcast encodes it
+// once, has all links queue the same bytes, and leaves it out on a link whose last shared part it was.
 //
-// It knows slices by their address, so they must not change once sent. The zero value is ready for use.
+// A message marks the strings and slices of that part with the tag `link:"shared"`. They are known by their addresses, so
+// they must not change once sent. The zero value is ready for use.
 type Broadcast struct {
-	encoded map[identity][]byte // until the loop's next turn
+	parts []*sharedPart // those that have been encoded in this turn of the loop
 }
 
-// An identity tells the common part of one message from another's.
+// A sharedPart is the shared fields of a message.
+type sharedPart struct {
+	identity
+	frame []byte
+}
+
+// An identity tells the shared fields of one message from another's, without a look at their contents.
 type identity struct {
-	pairs              span[kvs.Pair]
-	blobs              span[byte]
-	apps               span[spec.App]
-	nodeMap, hostNames string
-	kind               reflect.Type
+	kind  reflect.Type
+	spans []span
 }
 
-type span[T any] struct {
-	first  *T
+// A span is the memory of a string or a slice. The pointer keeps that memory from being used for another.
+type span struct {
+	start  unsafe.Pointer
 	length int
 }
 
-func spanOf[T any](s []T) span[T] {
-	if len(s) == 0 {
-		return span[T]{}
-	}
-	return span[T]{&s[0], len(s)}
+func (id identity) equals(other identity) bool {
+	return id.kind == other.kind && slices.Equal(id.spans, other.spans)
 }
 
-// The fields that nodes have in common, and the rest of each message. An outer field hides the embedded one of its name.
-type (
-	commonFence struct {
-		Changes []kvs.Pair
-		Blobs   []byte
-	}
-	ownFence struct {
-		msg.FenceDone
-		Changes, Blobs *struct{} `cbor:",omitempty"`
-	}
-	commonLaunch struct {
-		commonMap
-		Apps []spec.App
-	}
-	ownLaunch struct {
-		msg.Launch
-		Map, HostNames, Facts, Apps *struct{} `cbor:",omitempty"`
-	}
-	commonMap struct {
-		Map, HostNames string
-		Facts          []kvs.Pair
-	}
-	ownMap struct {
-		msg.Mapped
-		Map, HostNames, Facts *struct{} `cbor:",omitempty"`
-	}
-)
+func (id identity) isEmpty() bool {
+	return !slices.ContainsFunc(id.spans, func(s span) bool { return s.length > 0 })
+}
 
-// Send is [Link.Send], and the peer cannot tell them apart.
+// Send is [Link.Send], and the peer's handler cannot tell them apart.
 func (b *Broadcast) Send(l *Link, message any) {
-	var own, common any
-	var id identity
-	switch m := message.(type) {
-	case msg.FenceDone:
-		own, common, id = ownFence{FenceDone: m}, commonFence{m.Changes, m.Blobs}, identity{pairs: spanOf(m.Changes), blobs: spanOf(m.Blobs)}
-	case msg.Launch:
-		own, common = ownLaunch{Launch: m}, commonLaunch{commonMap{m.Map, m.HostNames, m.Facts}, m.Apps}
-		id = identity{pairs: spanOf(m.Facts), apps: spanOf(m.Apps), nodeMap: m.Map, hostNames: m.HostNames}
-	case msg.Mapped:
-		own, common, id = ownMap{Mapped: m}, commonMap{m.Map, m.HostNames, m.Facts}, identity{pairs: spanOf(m.Facts), nodeMap: m.Map, hostNames: m.HostNames}
-	}
-	if id == (identity{}) {
+	whole := reflect.ValueOf(message)
+	id := identityOf(whole)
+	if id.isEmpty() {
 		l.Send(message)
 		return
 	}
-	if !l.prepare() {
+	if !l.prepare(message) {
 		return
 	}
-	if b.encoded == nil {
-		b.encoded = map[identity][]byte{}
-		l.loop.Defer(func() { b.encoded = nil })
+	if !l.lastShared.equals(id) {
+		l.lastShared = id
+		l.queue.share(b.frameOf(l, id, whole))
 	}
-	if id.kind = reflect.TypeOf(message); b.encoded[id] == nil {
-		b.encoded[id] = encodeFields(common)
+	rest := reflect.New(id.kind).Elem()
+	rest.Set(whole)
+	copySharedFields(rest, reflect.Zero(id.kind))
+	encode(&l.queue.tail, restMark, rest.Interface())
+}
+
+func (b *Broadcast) frameOf(l *Link, id identity, whole reflect.Value) []byte {
+	// Messages with the same part mostly follow each other, so only the newest few are looked at.
+	const remembered = 8
+	for _, part := range b.parts[max(0, len(b.parts)-remembered):] {
+		if part.equals(id) {
+			return part.frame
+		}
 	}
-	l.queue.share(encodeSplit(&l.queue.tail, message, own, b.encoded[id]))
+	if b.parts == nil {
+		l.loop.Defer(func() { b.parts = nil })
+	}
+	shared := reflect.New(id.kind).Elem()
+	copySharedFields(shared, whole)
+	var frame bytes.Buffer
+	encode(&frame, sharedMark, shared.Interface())
+	b.parts = append(b.parts, &sharedPart{id, frame.Bytes()})
+	return frame.Bytes()
+}
+
+func identityOf(message reflect.Value) identity {
+	id := identity{kind: message.Type()}
+	for _, index := range sharedFields(id.kind) {
+		var s span
+		if field := message.FieldByIndex(index); field.Len() > 0 {
+			s = span{field.UnsafePointer(), field.Len()}
+		}
+		id.spans = append(id.spans, s)
+	}
+	return id
+}
+
+func copySharedFields(to, from reflect.Value) {
+	for _, index := range sharedFields(to.Type()) {
+		to.FieldByIndex(index).Set(from.FieldByIndex(index))
+	}
+}
+
+// sharedFieldsByType caches sharedFields, which the readers of all links call.
+var sharedFieldsByType sync.Map
+
+// sharedFields returns the indexes of a message's fields that have the tag.
+func sharedFields(kind reflect.Type) [][]int {
+	if known, found := sharedFieldsByType.Load(kind); found {
+		return known.([][]int)
+	}
+	var indexes [][]int
+	for _, field := range reflect.VisibleFields(kind) {
+		if field.Tag.Get("link") == "shared" {
+			indexes = append(indexes, field.Index)
+		}
+	}
+	sharedFieldsByType.Store(kind, indexes)
+	return indexes
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ioloop"
 	"github.com/muster/muster/kvs"
 )
@@ -26,11 +27,11 @@ func idleLoop(t *testing.T) *ioloop.Loop {
 func TestABroadcastDeliversWhatSendWould(t *testing.T) {
 	long := []kvs.Pair{{Key: "a", Value: strings.Repeat("x", smallestShared)}, {Key: "b"}}
 	want := append(examples(),
-		msg.FenceDone{Changes: long, Seen: 1}, msg.FenceDone{Changes: long, Seen: 2, Failure: "full"}, msg.Ping{},
+		msg.FenceDone{Changes: long, Seen: 1}, msg.FenceDone{Changes: long, Seen: 2, Failure: "full"}, Ping{},
 		msg.FenceDone{Changes: long[:1]}, msg.FenceDone{Changes: long, Blobs: []byte("blob")},
-		msg.Mapped{Facts: long}, msg.Mapped{Facts: long, Map: "other"}, msg.Ping{},
+		msg.Mapped{Facts: long}, msg.Mapped{Facts: long, Map: "other"}, Ping{},
 		msg.Launch{Facts: long, Ranks: []int{1}}, msg.Launch{Facts: long, Ranks: []int{2}, Preput: long}, msg.Launch{Facts: long, Map: "other"})
-	l := &Link{loop: idleLoop(t)}
+	l := &Link{loop: idleLoop(t), types: testTypes}
 	var broadcast Broadcast
 	for _, message := range want {
 		broadcast.Send(l, message)
@@ -39,8 +40,9 @@ func TestABroadcastDeliversWhatSendWould(t *testing.T) {
 	if size := l.queue.size(); l.queue.writeTo(&data) != nil || data.Len() != size {
 		t.Errorf("a queue of %d bytes gave %d", size, data.Len())
 	}
+	var reader decoder
 	for _, message := range want {
-		got, err := decode(&data)
+		got, err := reader.next(&data, testTypes)
 		if diff := cmp.Diff(message, got); err != nil || diff != "" {
 			t.Errorf("%T: %v\n%s", message, err, diff)
 		}
@@ -56,13 +58,15 @@ func TestLinksHoldOneCopyOfABroadcast(t *testing.T) {
 	loop, sizes := idleLoop(t), map[*byte]int{}
 	var broadcast Broadcast
 	for i := range kvs.Version(100) {
-		l := &Link{loop: loop}
+		l := &Link{loop: loop, types: testTypes}
 		broadcast.Send(l, msg.FenceDone{Changes: changes, Blobs: blobs, Seen: i})
 		broadcast.Send(l, msg.Mapped{Map: text})
 		broadcast.Send(l, msg.Launch{Map: text, Ranks: []int{int(i)}})
-		l.Send(msg.Ping{})
+		l.Send(Ping{})
 		for _, piece := range append(l.queue.pieces, l.queue.tail.Bytes()) {
-			sizes[&piece[0]] = len(piece)
+			if len(piece) > 0 {
+				sizes[&piece[0]] = len(piece)
+			}
 		}
 	}
 	held := 0
@@ -71,5 +75,21 @@ func TestLinksHoldOneCopyOfABroadcast(t *testing.T) {
 	}
 	if held > 5*large {
 		t.Errorf("the queues hold %d bytes for %d", held, 4*large)
+	}
+}
+
+func TestWhatNodesHaveInCommonCrossesALinkOnce(t *testing.T) {
+	changes, apps := []kvs.Pair{{Key: "common"}}, []spec.App{{Args: []string{"common"}}}
+	l := &Link{loop: idleLoop(t), types: testTypes}
+	var broadcast Broadcast
+	for node := range 5 {
+		broadcast.Send(l, msg.Launch{Apps: apps, Ranks: []int{node}})
+	}
+	for node := range kvs.Version(5) {
+		broadcast.Send(l, msg.FenceDone{Changes: changes, Seen: node})
+		broadcast.Send(l, msg.FenceDone{})
+	}
+	if sent := bytes.Count(l.queue.tail.Bytes(), []byte("common")); sent != 2 {
+		t.Errorf("two shared parts were sent %d times", sent)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/muster/muster/internal/msg"
 )
 
 // readStream returns the messages of a peer that has sent that, and what ended them.
@@ -18,7 +20,7 @@ func readStream(from io.Reader) (messages []any, err error) {
 	}{from, io.Discard, nil})
 	for err == nil {
 		var message any
-		if message, err = l.Read(); err == nil {
+		if message, err = l.Read(testTypes); err == nil {
 			messages = append(messages, message)
 		}
 	}
@@ -28,9 +30,14 @@ func readStream(from io.Reader) (messages []any, err error) {
 func FuzzStream(f *testing.F) {
 	for _, message := range examples() {
 		data := bytes.NewBufferString(greeting)
-		encode(data, message)
+		encode(data, "", message)
 		f.Add(data.String())
 	}
+	parted := bytes.NewBufferString(greeting)
+	encode(parted, sharedMark, msg.Mapped{Map: "shared"})
+	encode(parted, restMark, msg.Mapped{})
+	encode(parted, restMark, msg.Launch{})
+	f.Add(parted.String())
 	f.Add("MUSTER LINK 9\x1b9\n")
 	f.Add(greeting + "\x7f\xff\xff\xffPing\x00")
 	f.Fuzz(func(t *testing.T, stream string) {
@@ -47,7 +54,7 @@ func FuzzStream(f *testing.F) {
 		}
 		for _, message := range messages {
 			var data bytes.Buffer
-			encode(&data, message)
+			encode(&data, "", message)
 			if again, err := decode(&data); err != nil || !reflect.DeepEqual(again, message) {
 				t.Errorf("%+v came back as %+v, %v", message, again, err)
 			}

@@ -6,14 +6,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/ioloop"
 )
+
+// Ping shows that its sender is there. Every link carries it, and no handler is given it.
+type Ping struct{}
 
 // beats is how many pings are sent in the time that a peer may be silent.
 const beats = 8
 
-// A heartbeat counts its own beats and not the time, so that a process that was itself suspended or starved of CPU does
+// A heartbeat finds a peer that has fallen silent. It counts its own beats and not the time, so that a process that was itself suspended or starved of CPU does
 // not blame its peer. Any byte is a sign of life, so a long message on a slow link is too.
 type heartbeat struct {
 	reader  io.Reader
@@ -35,7 +37,8 @@ func (h *heartbeat) Read(buffer []byte) (int, error) {
 // It is for a stream that has no keep-alive of its own.
 func (l *Link) Beat(timeout time.Duration) {
 	h := &l.heartbeat
-	if h.silent++; h.heard.Swap(false) || h.excused {
+	h.silent++
+	if h.heard.Swap(false) || h.excused {
 		h.silent = 0
 	}
 	if h.silent > beats {
@@ -43,7 +46,7 @@ func (l *Link) Beat(timeout time.Duration) {
 		return
 	}
 	if l.IsFlushed() { // or else a suspended peer would come back to a pile of them
-		l.Send(msg.Ping{})
+		l.Send(Ping{})
 	}
 	h.timer = l.loop.After(timeout/beats, func() { l.Beat(timeout) })
 }

@@ -1,4 +1,5 @@
-// Package link carries the messages of package msg over a stream between two processes of Muster.
+// Package link carries messages over a stream between two processes of Muster. A message is a plain struct, and whoever
+// reads a link says which [Types] it takes.
 //
 // The stream must already be private and authenticated. A link is used either by one goroutine that blocks, with Write
 // and Read, or from an event loop, with Attach and Send.
@@ -19,7 +20,7 @@ import (
 const (
 	// GreetingStart is the same in all versions, so it also tells a binary of Muster from others.
 	GreetingStart = "MUSTER LINK "
-	greeting      = GreetingStart + "001\n"
+	greeting      = GreetingStart + "002\n"
 )
 
 const (
@@ -52,17 +53,20 @@ type Idler interface {
 
 // A Link is one end of a stream.
 type Link struct {
-	stream io.ReadWriteCloser
+	stream  io.ReadWriteCloser
+	decoder decoder
 
-	loop      *ioloop.Loop
-	handler   Handler
-	tokens    chan struct{} // the reader takes one for each message
-	owed      int           // tokens held back while the queue is full
-	queue     *queue        // nil when it is empty
-	writing   bool
-	closing   *ioloop.Timer // nil until Close
-	closed    bool
-	heartbeat heartbeat
+	loop       *ioloop.Loop
+	types      Types
+	lastShared identity // of the last shared part that has been sent
+	handler    Handler
+	tokens     chan struct{} // the reader takes one for each message
+	owed       int           // tokens held back while the queue is full
+	queue      *queue        // nil when it is empty
+	writing    bool
+	closing    *ioloop.Timer // nil until Close
+	closed     bool
+	heartbeat  heartbeat
 }
 
 // Open greets the peer and checks its greeting. It blocks. If it fails, the stream is still the caller's to close.
@@ -87,17 +91,18 @@ func Open(stream io.ReadWriteCloser) (*Link, error) {
 // Write sends a message, and blocks until the stream has taken it. It is for before Attach.
 func (l *Link) Write(message any) error {
 	var data bytes.Buffer
-	encode(&data, message)
+	encode(&data, "", message)
 	_, err := data.WriteTo(l.stream)
 	return err
 }
 
-// Read waits for a message. It is for before Attach.
-func (l *Link) Read() (any, error) { return decode(l.stream) }
+// Read waits for a message of one of the types. It is for before Attach.
+func (l *Link) Read(types Types) (any, error) { return l.decoder.next(l.stream, types) }
 
-// Attach hands the link over to a loop, from which alone it may be used from now on.
-func (l *Link) Attach(loop *ioloop.Loop, handler Handler) {
-	l.loop, l.handler, l.tokens = loop, handler, make(chan struct{}, window)
+// Attach hands the link over to a loop, from which alone it may be used from now on. It carries those types both ways.
+func (l *Link) Attach(loop *ioloop.Loop, types Types, handler Handler) {
+	l.loop, l.types, l.handler = loop, types, handler
+	l.tokens = make(chan struct{}, window)
 	l.heartbeat.reader = l.stream
 	for range window {
 		l.tokens <- struct{}{}
@@ -117,13 +122,14 @@ func (l *Link) readAll() {
 		if _, isOpen := <-l.tokens; !isOpen {
 			return
 		}
-		message, err := decode(&l.heartbeat)
+		message, err := l.decoder.next(&l.heartbeat, l.types)
 		if err != nil {
 			l.loop.Post(func() { l.end(err) })
 			return
 		}
 		l.loop.Post(func() {
-			if l.closing == nil && !l.closed {
+			_, isPing := message.(Ping)
+			if !isPing && l.closing == nil && !l.closed {
 				l.handler.Received(message)
 			}
 			l.owed++
@@ -140,13 +146,16 @@ func (l *Link) repay() {
 
 // Send queues a message, and keeps nothing of it. Once the link is closed it does nothing.
 func (l *Link) Send(message any) {
-	if l.prepare() {
-		encode(&l.queue.tail, message)
+	if l.prepare(message) {
+		encode(&l.queue.tail, "", message)
 	}
 }
 
 // prepare makes a queue for a message, and reports whether one may still be sent.
-func (l *Link) prepare() bool {
+func (l *Link) prepare(message any) bool {
+	if !l.types.has(message) {
+		panic(fmt.Sprintf("this link does not carry a %T", message))
+	}
 	if l.closed || l.closing != nil {
 		return false
 	}
@@ -193,7 +202,7 @@ func (l *Link) Abort() { l.end(nil) }
 // IsFlushed reports whether the stream has taken all that has been sent.
 func (l *Link) IsFlushed() bool { return l.queue == nil && !l.writing }
 
-// hangUp lets the peer close first where it can: closing a socket with unread input would reset it, and lose our last words.
+// hangUp lets the peer close first where it can: closing a socket with unread input would reset it, and lose our last messages.
 func (l *Link) hangUp() {
 	half, canHalfClose := l.stream.(interface{ CloseWrite() error })
 	if !canHalfClose {

@@ -48,8 +48,12 @@ func fill(v reflect.Value) {
 	}
 }
 
+var testTypes = NewTypes(msg.Messages()...)
+
+func decode(from io.Reader) (any, error) { return new(decoder).next(from, testTypes) }
+
 func examples() (all []any) {
-	for _, zero := range Messages() {
+	for _, zero := range msg.Messages() {
 		full := reflect.New(reflect.TypeOf(zero)).Elem()
 		fill(full)
 		all = append(all, zero, full.Interface())
@@ -60,11 +64,19 @@ func examples() (all []any) {
 func TestEveryFieldOfEveryMessageCrosses(t *testing.T) {
 	for _, want := range examples() {
 		var data bytes.Buffer
-		encode(&data, want)
+		encode(&data, "", want)
 		got, err := decode(&data)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%T: %v\n%s", want, err, diff)
 		}
+	}
+}
+
+func TestATypeThatTheReaderDoesNotTakeIsAnError(t *testing.T) {
+	var data bytes.Buffer
+	encode(&data, "", msg.Stop{})
+	if _, err := new(decoder).next(&data, NewTypes(msg.Done{})); err == nil || !strings.Contains(err.Error(), `unknown kind "Stop"`) {
+		t.Error(err)
 	}
 }
 
@@ -117,7 +129,7 @@ func TestAllThatIsSentBeforeACloseArrives(t *testing.T) {
 	ends, open := socketPair(t), 2
 	links, recorders := [2]*Link{{stream: ends[0]}, {stream: ends[1]}}, [2]recorder{{loop: loop, open: &open}, {loop: loop, open: &open}}
 	for i, l := range links {
-		l.Attach(loop, &recorders[i])
+		l.Attach(loop, testTypes, &recorders[i])
 		for range 1000 {
 			l.Send(msg.Output{Data: make([]byte, 4096)})
 		}
@@ -138,7 +150,7 @@ func TestOnlyAPeerThatIsSilentWithoutExcuseIsLost(t *testing.T) {
 	recorders := [2]recorder{{loop: loop, open: &open}, {loop: loop, open: &open}}
 	for i, timeout := range []time.Duration{time.Millisecond, 50 * time.Millisecond} {
 		l := &Link{stream: socketPair(t)[0]}
-		l.Attach(loop, &recorders[i])
+		l.Attach(loop, testTypes, &recorders[i])
 		l.Excuse(i == 0)
 		l.Beat(timeout)
 	}

@@ -1,8 +1,7 @@
 package msg
 
-// Join is the first message of a node that dials its job. The answer is a [Launch], or [Refused].
-type Join struct {
-	Job    string
+// A JoinRequest is what a node that dials its job asks for.
+type JoinRequest struct {
 	Size   int
 	First  int // its first rank, or AnyRank
 	Count  int // of ranks
@@ -10,18 +9,8 @@ type Join struct {
 	Domain string // the same for exactly those nodes whose ranks can share memory
 }
 
-// Calling is the first message of an agent that calls its job back. The answer is a [Welcome], or [Refused].
-type Calling struct {
-	Node string // the scheduler's name for its host
-}
-
 // AnyRank asks for the lowest ranks that are free.
 const AnyRank = -1
-
-// Refused ends a request that cannot be granted.
-type Refused struct {
-	Cause string
-}
 
 // JobStatus is what a job is doing.
 type JobStatus struct {

@@ -86,3 +86,15 @@ const (
 	StatusNotFound   = 127
 	StatusSignalBase = 128
 )
+
+// Messages returns an empty one of each order and each report, for the links that carry them.
+func Messages() []any {
+	return []any{
+		Launch{}, Mapped{}, FenceDone{}, WatchBarriers{}, Answer{}, Retire{}, Credit{}, Input{}, Forward{}, Interrupt{}, Resize{},
+		Bereave{}, Stop{}, Finish{}, RemoveMarkers{}, Reopen{}, Revive{}, Probe{}, Helper{}, Introduce{}, Fetch{},
+
+		Started{}, Launched{}, LaunchFailed{}, Inited{}, Finalized{}, Disconnected{}, Aborted{}, Violated{}, Alone{}, Exited{},
+		Stuck{}, InputTaken{}, Fence{}, Waiting{}, Request{}, Spawn{}, Output{}, Remark{}, Broken{}, Lingering{}, Done{},
+		Probed{}, WantHelper{}, Meet{}, Fetched{},
+	}
+}

@@ -15,8 +15,8 @@ type Order interface{ isOrder() }
 type Launch struct {
 	Group
 	Size      int
-	Ranks     []int // this node's, ascending
-	Apps      []spec.App
+	Ranks     []int      // this node's, ascending
+	Apps      []spec.App `link:"shared"`
 	Universe  int
 	Slots     int  // see [spec.Job]
 	ByNode    bool // likewise
@@ -24,32 +24,32 @@ type Launch struct {
 	Parent    string     // the space of the group that spawned this one, if one did
 	Spawner   *Proc      // the rank that asked for that
 	Namespace string     // for PMIx
-	Map       string     // which ranks share memory, for package nodemap; empty if [Mapped] is to bring it
-	HostNames string     // of the nodes of Map, with commas between
-	Facts     []kvs.Pair // keys that the server provides
-	Preput    []kvs.Pair
-	Turns     []int    // for each of Ranks, how many of the job's live ranks on the machine came before it
-	Neighbors int      // the job's live ranks on the node's machine, this group's included
-	Restarts  int      // of the job so far
-	Marker    string   // to leave in the checkpoint folder, if not empty
-	Proofs    []Marker // that must be there, since ranks have moved here from those hosts
+	Map       string     `link:"shared"` // which ranks share memory, for package nodemap; empty if [Mapped] is to bring it
+	HostNames string     `link:"shared"` // of the nodes of Map, with commas between
+	Facts     []kvs.Pair `link:"shared"` // keys that the server provides
+	Preput    []kvs.Pair `link:"shared"`
+	Turns     []int      // for each of Ranks, how many of the job's live ranks on the machine came before it
+	Neighbors int        // the job's live ranks on the node's machine, this group's included
+	Restarts  int        // of the job so far
+	Marker    string     // to leave in the checkpoint folder, if not empty
+	Proofs    []Marker   // that must be there, since ranks have moved here from those hosts
 }
 
 // Mapped brings what a [Launch] could not say yet.
 type Mapped struct {
 	Group
-	Map       string
-	HostNames string
-	Facts     []kvs.Pair
+	Map       string     `link:"shared"`
+	HostNames string     `link:"shared"`
+	Facts     []kvs.Pair `link:"shared"`
 }
 
 // FenceDone lets ranks out of a barrier.
 type FenceDone struct {
 	Group
 	Barrier string      // its name
-	Changes []kvs.Pair  // to the group's space, since this node's last FenceDone
+	Changes []kvs.Pair  `link:"shared"` // to the group's space, since this node's last FenceDone
 	Seen    kvs.Version // of the node's copy, from its last [Fence]
-	Blobs   []byte      // those of all nodes' Fences, joined
+	Blobs   []byte      `link:"shared"` // those of all nodes' Fences, joined
 	Failure string      // why some put was not kept, if one was not
 }
 

@@ -53,6 +53,9 @@ type RegisteredApp struct {
 	Command string // its words, with spaces between
 }
 
+// Sync is sent by the helper, and sent back by its node once that has had all that came before it.
+type Sync struct{}
+
 // Registered says that the group's ranks may connect.
 type Registered struct {
 	Port int // of libpmix, on loopback

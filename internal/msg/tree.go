@@ -25,16 +25,6 @@ type Setup struct {
 	Inherited spec.Env // those of mpiexec's own variables that describe its host
 }
 
-// SameChanges is a [FenceDone] whose changes and blobs are those of the last one on its link that had any.
-type SameChanges struct {
-	FenceDone
-}
-
-// SameLaunch is a [Launch] whose apps, map, host names, facts and preput are those of the last one on its link.
-type SameLaunch struct {
-	Launch
-}
-
 // Lost says that the agent of a node cannot be started, or heard from any more.
 type Lost struct {
 	Cause  string
@@ -45,6 +35,3 @@ type Lost struct {
 type Logged struct {
 	Line []byte
 }
-
-// Ping shows that its sender is there.
-type Ping struct{}

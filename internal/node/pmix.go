@@ -183,7 +183,7 @@ func (p *pmixHost) received(message any) {
 		if p.unanswered--; p.unanswered == 0 {
 			p.relay.LeadTo(message.Port)
 		}
-	case msg.Ping: // the helper lets a rank go on only when what it has reported is ahead of that rank's exit
+	case msg.Sync: // the helper lets a rank go on only when what it has reported is ahead of that rank's exit
 		if p.helper != nil {
 			p.helper.Send(message)
 		}

@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/internal/trust"
@@ -93,7 +92,7 @@ func (s *AgentServer) attend(ctx context.Context, client tcplink.Connection) {
 	}
 	who := fmt.Sprintf("agent %d, for %s,", agent.command.Process.Pid, client.Socket.RemoteAddr())
 	s.say(who + " has started")
-	_ = client.Write(msg.Welcome{}) // the relay meets the same fault
+	_ = client.Write(tcplink.Welcome{}) // the relay meets the same fault
 	if err := agent.relay(ctx, client); err != nil {
 		s.say(fmt.Sprintf("%s has ended: %v", who, err))
 	}
@@ -101,7 +100,7 @@ func (s *AgentServer) attend(ctx context.Context, client tcplink.Connection) {
 
 // turnAway lets the client close first, since a reset could lose the cause.
 func turnAway(client tcplink.Connection, cause string) {
-	if client.Socket.SetDeadline(time.Now().Add(partingTime)) == nil && client.Write(msg.Refused{Cause: cause}) == nil {
+	if client.Socket.SetDeadline(time.Now().Add(partingTime)) == nil && client.Write(tcplink.Refused{Cause: cause}) == nil {
 		_, _ = io.Copy(io.Discard, client.Stream)
 	}
 }

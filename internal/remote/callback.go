@@ -13,7 +13,6 @@ import (
 
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/link"
-	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/internal/trust"
 )
@@ -23,6 +22,11 @@ const CallbackArgument = "callback"
 
 // headStart is how long one address is tried before the next joins in.
 const headStart = 100 * time.Millisecond
+
+// calling is the first message of an agent that calls its job back. The answer is [tcplink.Welcome] or [tcplink.Refused].
+type calling struct {
+	Node string // Slurm's name for its host
+}
 
 // An invitation is what srun copies to the stdin of every agent. That stream ends when no more calls are taken.
 type invitation struct {
@@ -63,8 +67,8 @@ func callBack(node string) (*link.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = job.Write(msg.Calling{Node: node}); err == nil {
-		_, err = tcplink.Await[msg.Welcome](job.Link)
+	if err = job.Write(calling{Node: node}); err == nil {
+		_, err = tcplink.Await[tcplink.Welcome](job.Link)
 	}
 	if err != nil {
 		_ = job.Socket.Close() // nothing of ours is on its way

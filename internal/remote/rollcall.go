@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/link"
-	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/tcplink"
 )
 
 // An awaitedNode goes by Slurm's name for it. SLURM_NODEID would not do: it follows Slurm's order, not ours.
@@ -87,7 +87,7 @@ func (r *rollCall) called(c call) {
 		return
 	}
 	r.came++
-	_ = c.Write(msg.Welcome{}) // the link's reader meets the same fault
+	_ = c.Write(tcplink.Welcome{}) // the link's reader meets the same fault
 	node.done(c.Link, nil)
 }
 

@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 	if err != nil || l.Write(msg.Remark{Text: os.Args[0]}) != nil {
 		os.Exit(1)
 	}
-	if _, err := l.Read(); err == nil {
+	if _, err := l.Read(link.NewTypes(msg.Messages()...)); err == nil {
 		fmt.Fprintln(os.Stderr, "the agent's last words")
 		os.Exit(1)
 	}
@@ -78,14 +78,14 @@ func (o outcome) agentPath(t *testing.T) string {
 	if o.err != nil {
 		t.Fatal(o.err)
 	}
-	message, err := o.link.Read()
+	message, err := o.link.Read(link.NewTypes(msg.Messages()...))
 	if err != nil {
 		t.Fatal(err)
 	}
 	if err := o.link.Write(msg.Finish{}); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := o.link.Read(); err == nil || err.Error() != "the agent's last words" {
+	if _, err := o.link.Read(link.NewTypes(msg.Messages()...)); err == nil || err.Error() != "the agent's last words" {
 		t.Errorf("the link broke with %v", err)
 	}
 	return message.(msg.Remark).Text

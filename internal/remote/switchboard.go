@@ -4,7 +4,6 @@ import (
 	"net"
 	"time"
 
-	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/internal/trust"
@@ -21,7 +20,7 @@ type switchboard struct {
 	closed    chan struct{}
 }
 
-// A call is from an agent that has the secret, and waits for [msg.Welcome] or [msg.Refused].
+// A call is from an agent that has the secret, and waits for [tcplink.Welcome] or [tcplink.Refused].
 type call struct {
 	tcplink.Connection
 	node string
@@ -43,10 +42,10 @@ func newSwitchboard(cluster spec.Cluster, secret *trust.Secret) (b *switchboard,
 
 func (b *switchboard) answer(agent tcplink.Connection, patience time.Duration) {
 	_ = agent.Socket.SetDeadline(time.Now().Add(patience)) // what follows meets the same fault
-	_ = agent.Write(msg.Welcome{})
-	if calling, err := tcplink.Await[msg.Calling](agent.Link); err == nil && agent.Socket.SetDeadline(time.Time{}) == nil {
+	_ = agent.Write(tcplink.Welcome{})
+	if caller, err := tcplink.Await[calling](agent.Link); err == nil && agent.Socket.SetDeadline(time.Time{}) == nil {
 		select {
-		case b.calls <- call{agent, calling.Node}:
+		case b.calls <- call{agent, caller.Node}:
 			return
 		case <-b.closed:
 		}

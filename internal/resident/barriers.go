@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/muster/muster/internal/msg"
 )
 
 // barriers are the scripts' barriers, by name. One exists only while somebody waits in it.
@@ -16,7 +14,7 @@ type namedBarrier struct {
 	waiting waiters
 }
 
-func (all barriers) arrive(c *client, request msg.Arrive) {
+func (all barriers) arrive(c *client, request Arrive) {
 	if c.refuseLong("the barrier's name", request.Barrier) {
 		return
 	}
@@ -30,14 +28,14 @@ func (all barriers) arrive(c *client, request msg.Arrive) {
 	}
 	b.waiting.add(c, func() { delete(all, request.Barrier) })
 	if len(b.waiting) >= b.count {
-		b.waiting.release(msg.Result{})
+		b.waiting.release(Result{})
 	}
 }
 
-func (all barriers) status() []msg.NamedBarrierStatus {
-	status := []msg.NamedBarrierStatus{}
+func (all barriers) status() []NamedBarrierStatus {
+	status := []NamedBarrierStatus{}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		status = append(status, msg.NamedBarrierStatus{Name: name, Count: all[name].count, Waiting: all[name].waiting.addresses()})
+		status = append(status, NamedBarrierStatus{Name: name, Count: all[name].count, Waiting: all[name].waiting.addresses()})
 	}
 	return status
 }

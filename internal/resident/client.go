@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/link"
-	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -39,22 +39,22 @@ func (c *client) Received(message any) {
 
 func (c *client) begin(message any) {
 	switch s := c.server; request := message.(type) {
-	case msg.Join:
+	case Join:
 		c.session = s.jobs.join(c.link, request)
-	case msg.UseNames:
+	case UseNames:
 		c.session = s.names.open(c.link)
-	case msg.Put:
+	case Put:
 		s.spaces.put(c, request)
-	case msg.Get:
+	case Get:
 		s.spaces.get(c, request)
-	case msg.Delete:
+	case Delete:
 		s.spaces.delete(request)
-		c.reply(msg.Result{})
-	case msg.List:
+		c.reply(Result{})
+	case List:
 		c.reply(s.spaces.list(request.Space))
-	case msg.Arrive:
+	case Arrive:
 		s.barriers.arrive(c, request)
-	case msg.Survey:
+	case Survey:
 		c.reply(s.status())
 	default:
 		c.refuse(fmt.Sprintf("%T is no request", message))
@@ -78,7 +78,7 @@ func (c *client) reply(message any) {
 	c.link.Close()
 }
 
-func (c *client) refuse(cause string) { c.reply(msg.Refused{Cause: cause}) }
+func (c *client) refuse(cause string) { c.reply(tcplink.Refused{Cause: cause}) }
 
 // refuseLong refuses a request if the name in it is past the limit, and reports whether it has.
 func (c *client) refuseLong(what, name string) bool {
@@ -108,7 +108,7 @@ func (w waiters) add(c *client, deserted func()) {
 	}
 }
 
-func (w waiters) release(result msg.Result) {
+func (w waiters) release(result Result) {
 	for c := range w {
 		c.reply(result)
 	}

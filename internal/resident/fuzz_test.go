@@ -39,7 +39,7 @@ func newPeer(t *testing.T, s *Server) *peer {
 	c := &client{server: s, link: linkOver(t, from, io.Discard, from)}
 	s.loop.Post(func() {
 		s.clients[c] = struct{}{}
-		c.link.Attach(s.loop, c)
+		c.link.Attach(s.loop, s.types, c)
 	})
 	return &peer{linkOver(t, nil, to, nil), to}
 }
@@ -58,9 +58,9 @@ func play(t *testing.T, s *Server, script anymsg.Script) {
 		var message any
 		switch isNew := *seat == nil; {
 		case isNew && choice < 20:
-			message = msg.Join{Job: "a", Size: 3, First: script.Choose(4) - 1, Count: script.Choose(2) + 1, Domain: string(rune(choice % 2))}
+			message = Join{Job: "a", JoinRequest: msg.JoinRequest{Size: 3, First: script.Choose(4) - 1, Count: script.Choose(2) + 1, Domain: string(rune(choice % 2))}}
 		case isNew || choice == 0:
-			message = anymsg.Next[any](&script)
+			message = anymsg.OneOf(&script, Messages())
 		case choice > 2:
 			message = anymsg.Next[msg.Report](&script)
 		}

@@ -8,12 +8,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
-	"github.com/muster/muster/internal/run"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/ioloop"
 	"github.com/muster/muster/kvs"
@@ -43,7 +44,7 @@ type jobs struct {
 
 // A hosted job has a link to each node.
 type hosted struct {
-	run.Driver
+	driver.Driver
 	links            []*link.Link // by node; nil once closed
 	linked           int
 	broadcast        link.Broadcast
@@ -59,7 +60,7 @@ func newJobs(loop *ioloop.Loop, store *kvs.Store, limit, maxBytes int, say func(
 }
 
 // join returns the handler for the rest of a link whose first message is request. It may refuse it, and close the link.
-func (js *jobs) join(l *link.Link, request msg.Join) link.Handler {
+func (js *jobs) join(l *link.Link, request Join) link.Handler {
 	m := &member{link: l, request: request}
 	js.seat(m)
 	return m
@@ -71,24 +72,24 @@ func (js *jobs) seat(m *member) {
 		h.early = append(h.early, m)
 		m.reminder = js.loop.After(spec.DefaultGrace, func() { m.link.Send(msg.Remark{Text: "waiting, since " + err.Error()}) })
 	case err != nil:
-		m.link.Send(msg.Refused{Cause: fmt.Sprintf("cannot join job %.*s: %v", maxJobName, m.request.Job, err)})
+		m.link.Send(tcplink.Refused{Cause: fmt.Sprintf("cannot join job %.*s: %v", maxJobName, m.request.Job, err)})
 		m.link.Close()
 	default:
 		h.abandon.Stop()
 		m.hosted, m.node, h.links = h, len(h.links), append(h.links, m.link)
 		h.linked++
-		h.Step(job.Joined{Request: m.request})
+		h.Step(job.Joined{Request: m.request.JoinRequest})
 	}
 }
 
-func (js *jobs) admit(request msg.Join) (*hosted, error) {
+func (js *jobs) admit(request Join) (*hosted, error) {
 	if h := js.byName[request.Job]; h != nil && h.linked == 0 && h.size != request.Size { // most likely a slip of the finger
 		h.Step(job.Fault{Status: msg.StatusUsage, Cause: "gave way to a job of another size"})
 	}
 	h := js.byName[request.Job]
 	switch {
 	case h != nil:
-		return h, h.Job.Admits(request)
+		return h, h.Job.Admits(request.JoinRequest)
 	case request.Job == "" || len(request.Job) > maxJobName:
 		return nil, fmt.Errorf("a name has from 1 to %d bytes", maxJobName)
 	case request.Size < 1 || request.Size > spec.MaxRanks:
@@ -101,7 +102,7 @@ func (js *jobs) admit(request msg.Join) (*hosted, error) {
 		return nil, fmt.Errorf("the server is at its limit of %d jobs (-max-jobs)", js.limit)
 	}
 	h = js.begin(request.Job, request.Size)
-	if err := h.Job.Admits(request); err != nil {
+	if err := h.Job.Admits(request.JoinRequest); err != nil {
 		h.Step(job.Fault{Status: msg.StatusUsage})
 		return nil, err
 	}
@@ -113,8 +114,8 @@ func (js *jobs) begin(name string, size int) *hosted {
 	what := spec.Job{Apps: []spec.App{{Ranks: size}}, Slots: size, Grace: spec.DefaultGrace, Namespace: trust.NewNamespace()}
 	h := &hosted{size: size}
 	js.ranks += size
-	h.Driver = run.Driver{
-		Loop: js.loop, Job: job.New(js.lastID, run.SpaceName(), what, place.Plan{Arrival: place.Joining, LateMap: true}, js.store),
+	h.Driver = driver.Driver{
+		Loop: js.loop, Job: job.New(js.lastID, driver.SpaceName(), what, place.Plan{Arrival: place.Joining, LateMap: true}, js.store),
 		Say: func(line string) { js.say("job " + name + ": " + line) },
 		Order: func(node int, order msg.Order) {
 			if _, isStop := order.(msg.Stop); isStop && h.release == nil {
@@ -220,7 +221,7 @@ type member struct {
 	*hosted  // nil unless it has been let in
 	node     int
 	link     *link.Link
-	request  msg.Join
+	request  Join
 	reminder *ioloop.Timer
 	closed   bool
 }

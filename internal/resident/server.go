@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/ioloop"
@@ -39,6 +39,7 @@ type Server struct {
 	loop     *ioloop.Loop
 	listener *net.TCPListener
 	lobby    *tcplink.Lobby
+	types    link.Types
 
 	clients     map[*client]struct{}
 	requestTime time.Duration
@@ -56,7 +57,7 @@ type Server struct {
 // New returns a server for a listener from [tcplink.Listen], which it takes over.
 func New(listener *net.TCPListener, options Options) (s *Server, err error) {
 	s = &Server{listener: listener, clients: map[*client]struct{}{}, store: kvs.NewStore(options.MaxBytes), barriers: barriers{}}
-	s.requestTime = options.RequestTime
+	s.requestTime, s.types = options.RequestTime, link.NewTypes(Messages()...)
 	seats, err := s.shareDescriptors(options.MaxConnections)
 	if err != nil {
 		return nil, err
@@ -123,18 +124,18 @@ func (s *Server) stopIfDeserted() {
 // admit takes over a link whose peer is trusted.
 func (s *Server) admit(peer tcplink.Connection) {
 	c := &client{server: s, link: peer.Link, address: peer.Socket.RemoteAddr().String()}
-	peer.Attach(s.loop, c)
+	peer.Attach(s.loop, s.types, c)
 	if len(s.clients) >= s.maxClients {
 		c.refuse(s.full)
 		return
 	}
 	s.clients[c] = struct{}{}
 	c.silence = s.loop.After(s.requestTime, func() { c.refuse(fmt.Sprintf("no request came within %v", s.requestTime)) })
-	peer.Send(msg.Welcome{})
+	peer.Send(tcplink.Welcome{})
 }
 
-func (s *Server) status() msg.ServerStatus {
-	status := msg.ServerStatus{
+func (s *Server) status() ServerStatus {
+	status := ServerStatus{
 		Connections: len(s.clients), Bytes: s.store.Size(),
 		Jobs: listed(s.jobs.status()), Barriers: s.barriers.status(), Names: s.names.status(),
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/kvs"
 )
 
@@ -27,7 +26,7 @@ func storeIsFull(maxBytes int) string {
 	return fmt.Sprintf("the server is at its limit of %d stored bytes (-max-bytes)", maxBytes)
 }
 
-func (s *spaces) put(c *client, request msg.Put) {
+func (s *spaces) put(c *client, request Put) {
 	if c.refuseLong("the space's name", request.Space) {
 		return
 	}
@@ -37,18 +36,18 @@ func (s *spaces) put(c *client, request msg.Put) {
 	case err != nil:
 		c.refuse(err.Error())
 	default:
-		s.awaited[spaceKey{request.Space, request.Key}].release(msg.Result{Value: request.Value})
-		c.reply(msg.Result{})
+		s.awaited[spaceKey{request.Space, request.Key}].release(Result{Value: request.Value})
+		c.reply(Result{})
 	}
 }
 
-func (s *spaces) get(c *client, request msg.Get) {
+func (s *spaces) get(c *client, request Get) {
 	if c.refuseLong("the space's name", request.Space) || c.refuseLong("the key", request.Key) {
 		return
 	}
 	value, found := getValue(s.store, request.Space, request.Key)
 	if found || !request.Wait {
-		c.reply(msg.Result{Value: value, Missing: !found})
+		c.reply(Result{Value: value, Missing: !found})
 		return
 	}
 	wanted := spaceKey{request.Space, request.Key}
@@ -58,7 +57,7 @@ func (s *spaces) get(c *client, request msg.Get) {
 	s.awaited[wanted].add(c, func() { delete(s.awaited, wanted) })
 }
 
-func (s *spaces) delete(request msg.Delete) {
+func (s *spaces) delete(request Delete) {
 	if request.Whole {
 		s.store.Destroy(request.Space)
 	} else {
@@ -66,9 +65,9 @@ func (s *spaces) delete(request msg.Delete) {
 	}
 }
 
-func (s *spaces) list(name string) (listing msg.Listing) {
+func (s *spaces) list(name string) (listing Listing) {
 	if name == "" {
-		return msg.Listing{Keys: s.store.Names()}
+		return Listing{Keys: s.store.Names()}
 	}
 	for _, pair := range sortedPairs(s.store, name) {
 		listing.Keys, listing.Values = append(listing.Keys, pair.Key), append(listing.Values, pair.Value)
@@ -76,15 +75,15 @@ func (s *spaces) list(name string) (listing msg.Listing) {
 	return listing
 }
 
-func (s *spaces) status() ([]msg.SpaceStatus, []msg.GetStatus) {
-	all, gets := []msg.SpaceStatus{}, []msg.GetStatus{}
+func (s *spaces) status() ([]SpaceStatus, []GetStatus) {
+	all, gets := []SpaceStatus{}, []GetStatus{}
 	for _, name := range s.store.Names() {
-		all = append(all, msg.SpaceStatus{Name: name, Keys: s.store.Space(name).Len()})
+		all = append(all, SpaceStatus{Name: name, Keys: s.store.Space(name).Len()})
 	}
 	for wanted, waiting := range s.awaited {
-		gets = append(gets, msg.GetStatus{Space: wanted.space, Key: wanted.key, Waiting: waiting.addresses()})
+		gets = append(gets, GetStatus{Space: wanted.space, Key: wanted.key, Waiting: waiting.addresses()})
 	}
-	slices.SortFunc(gets, func(a, b msg.GetStatus) int { return cmp.Or(cmp.Compare(a.Space, b.Space), cmp.Compare(a.Key, b.Key)) })
+	slices.SortFunc(gets, func(a, b GetStatus) int { return cmp.Or(cmp.Compare(a.Space, b.Space), cmp.Compare(a.Key, b.Key)) })
 	return all, gets
 }
 

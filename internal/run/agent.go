@@ -53,7 +53,7 @@ func runAgent() error {
 		return err
 	}
 	a.process.IsAgent = true
-	uplink.Attach(a.process.Loop, a)
+	uplink.Attach(a.process.Loop, agentTypes(), a)
 	a.catchSignals()
 	err = a.process.Loop.Run()
 	if a.tree != nil {

@@ -123,7 +123,7 @@ func (r *run) heard(index int, message any) {
 	case msg.Lost:
 		delete(r.setUp, index)
 		r.console.Abandon(index)
-		r.driver.later(job.Lost{Node: index, Cause: message.Cause, Behind: message.Behind})
+		r.driver.Later(job.Lost{Node: index, Cause: message.Cause, Behind: message.Behind})
 	case msg.Logged:
 		r.console.Log(message.Line)
 	case msg.WantHelper:

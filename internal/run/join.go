@@ -15,7 +15,9 @@ import (
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/tcplink"
 )
 
 // A Refusal is a server's reason for not letting a node join.
@@ -58,11 +60,11 @@ func Join(l *link.Link, joining spec.Join) (status int, err error) {
 	defer j.catchSignals()()
 	defer j.stdin.Suspend()
 
-	l.Attach(j.loop, j)
-	l.Send(msg.Join{
-		Job: joining.Job, Size: joining.Size, First: joining.First, Count: joining.Count,
+	l.Attach(j.loop, link.NewTypes(resident.Messages()...), j)
+	l.Send(resident.Join{Job: joining.Job, JoinRequest: msg.JoinRequest{
+		Size: joining.Size, First: joining.First, Count: joining.Count,
 		Host: process.Hostname, Domain: process.System.MemoryDomain(),
-	})
+	}})
 	if joining.Timeout > 0 {
 		j.loop.After(joining.Timeout, func() {
 			j.console.LimitPatience(shortPatience)
@@ -76,7 +78,7 @@ func Join(l *link.Link, joining spec.Join) (status int, err error) {
 // Received is part of [link.Handler].
 func (j *joiner) Received(message any) {
 	switch message := message.(type) {
-	case msg.Refused:
+	case tcplink.Refused:
 		j.refusal = Refusal(message.Cause)
 		j.giveUp(msg.StatusInternal, "")
 	case msg.Remark:

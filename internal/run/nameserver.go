@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/internal/trust"
@@ -57,7 +58,7 @@ func dialNameServer(what spec.Job) (*nameServer, error) {
 		Address: what.Cluster.NameServer, Secret: secret, HostTimeout: cmp.Or(what.Cluster.HostTimeout, spec.DefaultHostTimeout),
 	}.Dial(ctx)
 	if err == nil {
-		err = server.Write(msg.UseNames{})
+		err = server.Write(resident.UseNames{})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("name server: %w", err)
@@ -70,7 +71,7 @@ func (n *nameServer) attach(loop *ioloop.Loop, say func(string), obey func(int, 
 		return
 	}
 	n.loop, n.say, n.obey = loop, say, obey
-	n.link.Attach(loop, n)
+	n.link.Attach(loop, link.NewTypes(resident.Messages()...), n)
 }
 
 // takes passes a report on if it is a request for a name. A nil nameServer takes none.

@@ -4,7 +4,6 @@
 package run
 
 import (
-	"fmt"
 	"os"
 	"slices"
 
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/muster/muster/internal/console"
+	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/node"
@@ -24,7 +24,7 @@ import (
 // A run is a job in the foreground, and its nodes.
 type run struct {
 	*foreground
-	driver *Driver
+	driver *driver.Driver
 	nodes  map[int]*node.Node // those in this process
 	hosts
 	names *nameServer
@@ -70,15 +70,12 @@ func Job(what spec.Job) (status int, err error) {
 	return r.wait()
 }
 
-// SpaceName returns a name for the spaces of a job that no other job has, on any host.
-func SpaceName() string { return fmt.Sprintf("muster_%d_%s", os.Getpid(), trust.NewName()) }
-
 func newRun(command string, process *node.Process, what spec.Job, plan place.Plan, maxBytes int) *run {
 	r := &run{nodes: map[int]*node.Node{}}
 	r.foreground = newForeground(command, process, what, func(node int) string { return r.driver.Job.Host(node).Name })
 	r.obey = r.order
-	r.driver = &Driver{
-		Loop: r.loop, Job: job.New(ownJob(), SpaceName(), what, plan, kvs.NewStore(maxBytes)),
+	r.driver = &driver.Driver{
+		Loop: r.loop, Job: job.New(ownJob(), driver.SpaceName(), what, plan, kvs.NewStore(maxBytes)),
 		Order: r.obey, Say: r.console.Say, Stepped: r.stepped,
 	}
 	r.handle = r.driver.Step
@@ -87,7 +84,7 @@ func newRun(command string, process *node.Process, what spec.Job, plan place.Pla
 
 func (r *run) reported(node int, report msg.Report) {
 	if !r.show(node, report) && !r.names.takes(node, report) {
-		r.driver.later(job.Reported{Node: node, Report: report})
+		r.driver.Later(job.Reported{Node: node, Report: report})
 	}
 }
 
@@ -99,8 +96,8 @@ func (r *run) wait() (status int, err error) {
 		node.RemoveMarkers(r.what.Node.CheckpointDir, prefix)
 	}
 	r.closeEvents()
-	if r.stdin.Suspend(); r.driver.latest.Interrupted && console.GetsCtrlC() {
+	if r.stdin.Suspend(); r.driver.Latest().Interrupted && console.GetsCtrlC() {
 		raise(unix.SIGINT) // a shell breaks out of its loop or script only for a command that has died of it
 	}
-	return r.driver.latest.Status, err
+	return r.driver.Latest().Status, err
 }

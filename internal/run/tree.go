@@ -156,7 +156,7 @@ func (b *branch) started(l *link.Link, err error) {
 		return
 	}
 	b.trunk = &trunk{Link: l, broadcast: &b.broadcast}
-	if l.Attach(b.loop, b); !b.branches[b] {
+	if l.Attach(b.loop, agentTypes(), b); !b.branches[b] {
 		l.Abort()
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/console"
+	"github.com/muster/muster/internal/eventlog"
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
@@ -38,7 +39,7 @@ func (r *run) openEvents() (err error) {
 
 // closeEvents is for when the loop has stopped, since until then the status can change.
 func (r *run) closeEvents() {
-	r.events.Note(msg.JobEnd{Status: r.driver.latest.Status, Cause: r.driver.latest.Cause})
+	r.events.Note(eventlog.JobEnd{Status: r.driver.Latest().Status, Cause: r.driver.Latest().Cause})
 	if r.events.Close(); len(r.warning) > 0 {
 		fmt.Fprintln(os.Stderr, "mpiexec:", console.Printable(<-r.warning))
 	}

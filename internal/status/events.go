@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/eventlog"
 )
 
 const (
@@ -65,7 +65,7 @@ func openBesideOutput(name string, flags int) (*os.File, error) {
 }
 
 // Note queues a line. A nil EventLog takes none.
-func (l *EventLog) Note(event msg.Event) {
+func (l *EventLog) Note(event eventlog.Entry) {
 	if l == nil {
 		return
 	}

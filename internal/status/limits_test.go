@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/eventlog"
 )
 
 func TestEventsWaitForAStuckReaderUpToTheLimit(t *testing.T) {
@@ -24,7 +24,7 @@ func TestEventsWaitForAStuckReaderUpToTheLimit(t *testing.T) {
 	defer reader.Close() // so that the write under way ends
 	note := func(mebibytes int) {
 		for range mebibytes {
-			log.Note(msg.BarrierPassed{Barrier: strings.Repeat("x", 1<<20)})
+			log.Note(eventlog.BarrierPassed{Barrier: strings.Repeat("x", 1<<20)})
 		}
 	}
 	if note(63); len(warnings) > 0 {

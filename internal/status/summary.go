@@ -7,19 +7,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/eventlog"
 	"github.com/muster/muster/internal/job"
-	"github.com/muster/muster/internal/msg"
 )
 
 // A Summary keeps the last exit of each rank of the last attempt.
-type Summary map[[2]int]msg.RankExit
+type Summary map[[2]int]eventlog.RankExit
 
 // Note takes in any event.
-func (s Summary) Note(event msg.Event) {
+func (s Summary) Note(event eventlog.Entry) {
 	switch event := event.(type) {
-	case msg.RankExit:
+	case eventlog.RankExit:
 		s[[2]int{event.Group, event.Rank}] = event
-	case msg.Restart:
+	case eventlog.Restart:
 		if event.Rank == nil {
 			clear(s)
 		}
@@ -35,17 +35,17 @@ func (s Summary) Lines() []string {
 	rows := [][]string{{"per rank", "least", "median", "most"}}
 	for _, measure := range []struct {
 		name string
-		of   func(msg.RankExit) float64
+		of   func(eventlog.RankExit) float64
 		show func(float64) string
 	}{
-		{"wall time", func(e msg.RankExit) float64 { return e.WallSeconds }, duration},
-		{"CPU time", func(e msg.RankExit) float64 { return e.CPUSeconds }, duration},
-		{"peak memory", func(e msg.RankExit) float64 { return float64(e.PeakMemory) }, size},
+		{"wall time", func(e eventlog.RankExit) float64 { return e.WallSeconds }, duration},
+		{"CPU time", func(e eventlog.RankExit) float64 { return e.CPUSeconds }, duration},
+		{"peak memory", func(e eventlog.RankExit) float64 { return float64(e.PeakMemory) }, size},
 	} {
-		slices.SortFunc(exits, func(a, b msg.RankExit) int {
+		slices.SortFunc(exits, func(a, b eventlog.RankExit) int {
 			return cmp.Or(cmp.Compare(measure.of(a), measure.of(b)), a.Group-b.Group, a.Rank-b.Rank)
 		})
-		whose := func(e msg.RankExit) string {
+		whose := func(e eventlog.RankExit) string {
 			return fmt.Sprintf("%s (%s, %s)", measure.show(measure.of(e)), job.NameRanks(e.Group, []int{e.Rank}), e.Host)
 		}
 		median := (measure.of(exits[(len(exits)-1)/2]) + measure.of(exits[len(exits)/2])) / 2

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/link"
-	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/trust"
 )
 
@@ -133,7 +132,7 @@ func enter(c Connection) (l *link.Link, err error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = Await[msg.Welcome](l)
+	_, err = Await[Welcome](l)
 	return l, err
 }
 
@@ -163,19 +162,4 @@ func openPlain(conn *net.TCPConn) (*link.Link, error) {
 		return nil, fmt.Errorf("the server belongs to another user (uid %d), so it takes a secret", uid)
 	}
 	return l, nil
-}
-
-// Await reads the server's reply, which is to be a T. A refusal is an error.
-func Await[T any](l *link.Link) (reply T, err error) {
-	message, err := l.Read()
-	if err != nil {
-		return reply, err
-	}
-	switch message := message.(type) {
-	case msg.Refused:
-		return reply, errors.New(message.Cause)
-	case T:
-		return message, nil
-	}
-	return reply, fmt.Errorf("the server sent a %T, not a %T", message, reply)
 }

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/link"
-	"github.com/muster/muster/internal/msg"
 )
 
 const (
@@ -53,7 +52,7 @@ func greetPlain(conn *net.TCPConn, hasSecret bool) *link.Link {
 		}
 		cause = "the server has no secret, so it serves only its own user"
 	}
-	if l.Write(msg.Refused{Cause: cause}) == nil {
+	if l.Write(Refused{Cause: cause}) == nil {
 		awaitClose(conn)
 	}
 	return nil

@@ -50,7 +50,7 @@ func NewLobby(listener *net.TCPListener, service Service, secret *trust.Secret, 
 }
 
 // AcceptAll returns when the listener is closed. It calls admit, from any goroutine, for each peer that it trusts.
-// That peer then waits for [msg.Welcome] or [msg.Refused].
+// That peer then waits for [Welcome] or [Refused].
 func (l *Lobby) AcceptAll(admit func(Connection)) {
 	for {
 		conn, err := l.listener.AcceptTCP()

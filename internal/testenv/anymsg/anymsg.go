@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/msg"
 )
 
 // Most values are few and small, so that messages often speak of the same job, rank or barrier.
@@ -41,15 +41,18 @@ func (s *Script) Choose(count int) (choice int) {
 	return choice
 }
 
-// Next returns one of the messages that a link can carry, and that are a T.
+// Next returns one of the orders and reports that are a T.
 func Next[T any](s *Script) T {
-	kinds := slices.DeleteFunc(link.Messages(), func(kind any) bool {
+	kinds := slices.DeleteFunc(msg.Messages(), func(kind any) bool {
 		_, is := kind.(T)
 		return !is
 	})
-	message := reflect.New(reflect.TypeOf(kinds[s.Choose(len(kinds))])).Elem()
-	s.fill(message)
-	return message.Interface().(T)
+	return OneOf(s, kinds).(T)
+}
+
+// OneOf returns a message that has the type of one of the examples.
+func OneOf(s *Script, examples []any) any {
+	return s.another(reflect.TypeOf(examples[s.Choose(len(examples))])).Interface()
 }
 
 func (s *Script) fill(v reflect.Value) {

@@ -1,12 +1,27 @@
-package msg
+package resident
 
-// Welcome is a resident server's first message to a client that it lets in. Any other gets [Refused].
-//
-// The client's first message then says what the connection is for: a [Join], [UseNames], or one of the requests below.
-// A request gets one reply, which may be Refused, and the connection ends.
-type Welcome struct{}
+import (
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/tcplink"
+)
 
-// UseNames opens a connection on which each [Request] for a name gets its [Answer]. The names last as long as it does.
+// A client's first message says what its connection is for: a [Join], [UseNames], or one of the other requests here.
+// Such a request gets one reply, which may be [tcplink.Refused], and the connection ends.
+
+// Messages returns an empty one of each type that passes between a resident server and its clients.
+func Messages() []any {
+	return append(msg.Messages(),
+		tcplink.Welcome{}, tcplink.Refused{}, Join{}, UseNames{},
+		Put{}, Get{}, Delete{}, Arrive{}, Result{}, List{}, Listing{}, Survey{}, ServerStatus{})
+}
+
+// Join is the first message of a node that dials its job. The answer is a [msg.Launch], or [tcplink.Refused].
+type Join struct {
+	Job string
+	msg.JoinRequest
+}
+
+// UseNames opens a connection on which each [msg.Request] for a name gets its [msg.Answer]. The names last as long as it does.
 type UseNames struct{}
 
 // Put writes a key, and makes its space if need be. The reply is a [Result].
@@ -56,7 +71,7 @@ type Survey struct{}
 type ServerStatus struct {
 	Connections int                  `json:"connections"` // the one that asks included
 	Bytes       int                  `json:"bytes"`
-	Jobs        []JobStatus          `json:"jobs"`
+	Jobs        []msg.JobStatus      `json:"jobs"`
 	Spaces      []SpaceStatus        `json:"spaces"`
 	Barriers    []NamedBarrierStatus `json:"barriers"`
 	Gets        []GetStatus          `json:"gets"`

@@ -1,10 +1,14 @@
-package run
+// Package driver runs a job on a loop.
+package driver
 
 import (
+	"fmt"
+	"os"
 	"time"
 
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -39,10 +43,16 @@ func (d *Driver) Step(event job.Event) {
 	d.Stepped(before, d.latest)
 }
 
-// later has the loop advance the job, for a caller that the job's effects could call back into.
-func (d *Driver) later(event job.Event) {
+// Later has the loop advance the job, for a caller that the job's effects could call back into.
+func (d *Driver) Later(event job.Event) {
 	d.Loop.Defer(func() { d.Step(event) })
 }
 
 // IsDone reports whether the job is.
 func (d *Driver) IsDone() bool { return d.latest.Done }
+
+// Latest returns the effects of the last step.
+func (d *Driver) Latest() job.Effects { return d.latest }
+
+// SpaceName returns a name for the spaces of a job that no other job has, on any host.
+func SpaceName() string { return fmt.Sprintf("muster_%d_%s", os.Getpid(), trust.NewName()) }

@@ -1,9 +1,10 @@
-package msg
+// Package eventlog has the lines of -events as values. A job makes them, and package status writes and sums them.
+package eventlog
 
-// An Event is a line of -events, less its version, time and name. Its fields are a promise: see docs/formats.md.
-type Event interface{ Name() string }
+// An Entry is a line of -events, less its version, time and name. Its fields are a promise: see docs/formats.md.
+type Entry interface{ Name() string }
 
-// JobStart is the first event.
+// JobStart is the first entry.
 type JobStart struct {
 	PID      int        `json:"pid"`
 	Size     int        `json:"size"`
@@ -62,35 +63,35 @@ type Restart struct {
 	Cause string `json:"cause"`
 }
 
-// JobEnd is the last event.
+// JobEnd is the last entry.
 type JobEnd struct {
 	Status int    `json:"status"`
 	Cause  string `json:"cause,omitempty"`
 }
 
-// Name is part of [Event].
+// Name is part of [Entry].
 func (JobStart) Name() string { return "job_start" }
 
-// Name is part of [Event].
+// Name is part of [Entry].
 func (RankStart) Name() string { return "rank_start" }
 
-// Name is part of [Event].
+// Name is part of [Entry].
 func (RankExit) Name() string { return "rank_exit" }
 
-// Name is part of [Event].
+// Name is part of [Entry].
 func (Spawned) Name() string { return "spawn" }
 
-// Name is part of [Event].
+// Name is part of [Entry].
 func (BarrierPassed) Name() string { return "barrier" }
 
-// Name is part of [Event].
+// Name is part of [Entry].
 func (Checkpoint) Name() string { return "checkpoint" }
 
-// Name is part of [Event].
+// Name is part of [Entry].
 func (HostLost) Name() string { return "host_lost" }
 
-// Name is part of [Event].
+// Name is part of [Entry].
 func (Restart) Name() string { return "restart" }
 
-// Name is part of [Event].
+// Name is part of [Entry].
 func (JobEnd) Name() string { return "job_end" }

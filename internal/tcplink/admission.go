@@ -1,0 +1,31 @@
+package tcplink
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/muster/muster/internal/link"
+)
+
+// Welcome is a server's first message to a client that it lets in. Any other client gets [Refused].
+type Welcome struct{}
+
+// Refused ends a request that cannot be granted.
+type Refused struct {
+	Cause string
+}
+
+// Await reads the server's reply, which is to be a T. A refusal is an error.
+func Await[T any](l *link.Link) (reply T, err error) {
+	message, err := l.Read(link.NewTypes(reply, Refused{}))
+	if err != nil {
+		return reply, err
+	}
+	switch message := message.(type) {
+	case Refused:
+		return reply, errors.New(message.Cause)
+	case T:
+		return message, nil
+	}
+	return reply, fmt.Errorf("the server sent a %T, not a %T", message, reply)
+}
