@@ -48,7 +48,8 @@ func TestThePagesCommandsPrintWhatItSays(t *testing.T) {
 			}
 		}
 		got := slices.Sorted(strings.Lines(mustRun(t, "sh", "-c", commands)))
-		if slices.Sort(want); !slices.Equal(got, want) {
+		slices.Sort(want)
+		if !slices.Equal(got, want) {
 			t.Errorf("%sgot %q, want %q", commands, got, want)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -110,9 +109,9 @@ func TestInstallWithoutACompiler(t *testing.T) {
 func TestEachLibraryExportsItsHeaderAndNothingElse(t *testing.T) {
 	prefix, nm := installInPrefix(t), testenv.RequireTool(t, "nm")
 	matches := func(pattern, text string) (names []string) {
-		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
-			if match[1] != "_init" && match[1] != "_fini" { // musl's start files add them
-				names = append(names, match[1])
+		for _, name := range submatches(pattern, text) {
+			if name != "_init" && name != "_fini" { // musl's start files add them.
+				names = append(names, name)
 			}
 		}
 		return slices.Sorted(slices.Values(names))

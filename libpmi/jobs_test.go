@@ -8,7 +8,7 @@ import (
 	"github.com/muster/muster/internal/testenv"
 )
 
-// Scenes by program: those that every server must pass, and those that need Muster's abilities.
+// The scenes are listed by program. Every server must pass the common ones, and the others need Muster's abilities.
 var (
 	commonScenes = map[string][]string{
 		"pmi1_common": {"exchange", "longest", "awkward", "names", "threads", "interrupted"},

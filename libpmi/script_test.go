@@ -20,11 +20,11 @@ import (
 
 // A step is one request that a scripted server awaits, and what it does then.
 type step struct {
-	request  string   // exactly
+	request  string   // the exact bytes to expect
 	reply    string   // sent as it is
 	segments [][]byte // passed with the reply, as sealed files
 	unsealed bool
-	trickle  bool // a byte at a time
+	trickle  bool // whether the reply goes a byte at a time
 	deaf     bool // the server stops reading before it replies
 }
 
@@ -33,7 +33,7 @@ type script struct {
 	steps []step
 	env   []string
 	calls string // the puppet's arguments
-	want  string // and what it prints
+	want  string // what the puppet must print
 }
 
 func frame(body string) string { return fmt.Sprintf("%6d%s", len(body), body) }
@@ -46,7 +46,8 @@ func (s script) check(t *testing.T) {
 	var printed bytes.Buffer
 	puppet := exec.CommandContext(ctx, program(t, "puppet"), strings.Fields(s.calls)...)
 	puppet.Env = append(append(os.Environ(), "PMI_FD=3", "PMI_RANK=1", "PMI_SIZE=4"), s.env...)
-	puppet.ExtraFiles, puppet.Stdout, puppet.Stderr = []*os.File{client}, &printed, &printed
+	puppet.ExtraFiles = []*os.File{client}
+	puppet.Stdout, puppet.Stderr = &printed, &printed
 	if err := puppet.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -121,7 +122,8 @@ func memoryFile(t *testing.T, content []byte, sealed bool) int {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { unix.Close(fd) })
-	if _, err = unix.Write(fd, content); err == nil && sealed {
+	_, err = unix.Write(fd, content)
+	if err == nil && sealed {
 		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_WRITE)
 	}
 	if err != nil {
@@ -143,7 +145,7 @@ const (
 	getFrame  = "cmd=kvs-get;jobid=s;srcid=-1;key=k;"
 )
 
-// asMuster, asStranger and asStrangerInPMI2 put a greeting before some steps.
+// asMuster, asForeign and asForeignInPMI2 put a greeting before some steps.
 func asMuster(steps ...step) []step {
 	return append([]step{
 		say(initLine, "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=2 muster=1"),
@@ -151,7 +153,7 @@ func asMuster(steps ...step) []step {
 	}, steps...)
 }
 
-func asStranger(steps ...step) []step {
+func asForeign(steps ...step) []step {
 	return append([]step{
 		say(initLine, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0"),
 		say("cmd=get_maxes", "cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=1024"),
@@ -159,7 +161,7 @@ func asStranger(steps ...step) []step {
 	}, steps...)
 }
 
-func asStrangerInPMI2(steps ...step) []step {
+func asForeignInPMI2(steps ...step) []step {
 	return append([]step{
 		say(init2Line, "cmd=response_to_init rc=0 pmi_version=2 pmi_subversion=0"),
 		sayInFrames("cmd=fullinit;pmirank=1;threaded=FALSE;", "cmd=fullinit-response;rc=0;rank=1;size=4;appnum=0;"),

@@ -13,13 +13,14 @@ import (
 
 func TestAServerThatDiesAtAnyByte(t *testing.T) {
 	for _, whole := range []script{
-		{steps: asStranger(say(getLine, "cmd=get_result rc=0 value=v")), calls: "init get:k", want: "-1"},
-		{steps: asStrangerInPMI2(sayInFrames(getFrame, "cmd=kvs-get-response;rc=0;value=v;")), calls: "init2 get2:k", want: "14"},
+		{steps: asForeign(say(getLine, "cmd=get_result rc=0 value=v")), calls: "init get:k", want: "-1"},
+		{steps: asForeignInPMI2(sayInFrames(getFrame, "cmd=kvs-get-response;rc=0;value=v;")), calls: "init2 get2:k", want: "14"},
 	} {
 		for i, last := range whole.steps {
 			cuts, want := []int{0, 3, len(last.reply) - 1}, whole.want+" 1"
 			if i == len(whole.steps)-1 {
-				cuts, want = nil, "0 "+whole.want
+				want = "0 " + whole.want
+				cuts = nil
 				for cut := range len(last.reply) {
 					cuts = append(cuts, cut)
 				}
@@ -52,7 +53,7 @@ func TestNonsenseEndsTheConnection(t *testing.T) {
 		"a frame":          frame(framed),
 	} {
 		t.Run(name, script{
-			steps: asStranger(step{request: getLine + "\n", reply: reply + line}),
+			steps: asForeign(step{request: getLine + "\n", reply: reply + line}),
 			calls: "init get:k get:k", want: "0 -1 -1",
 		}.check)
 	}
@@ -68,7 +69,7 @@ func TestNonsenseEndsTheConnection(t *testing.T) {
 		"a line":            line,
 	} {
 		t.Run(name, script{
-			steps: asStrangerInPMI2(step{request: frame(getFrame), reply: reply + frame(framed)}),
+			steps: asForeignInPMI2(step{request: frame(getFrame), reply: reply + frame(framed)}),
 			calls: "init2 get2:k get2:k", want: "0 14 14",
 		}.check)
 	}
@@ -76,7 +77,7 @@ func TestNonsenseEndsTheConnection(t *testing.T) {
 
 func TestAFaultyAnswerFailsOnlyItsCall(t *testing.T) {
 	script{
-		steps: asStranger(
+		steps: asForeign(
 			say(getLine, "cmd=get_result rc=0"),
 			say(getLine, "cmd=error rc=-1 msg=unknown_command"),
 			say(getLine, "cmd=get_result rc=0 value="+strings.Repeat("v", 1024)),
@@ -93,14 +94,14 @@ func TestAGreetingThatMakesNoSense(t *testing.T) {
 		return append(steps[:last], step{request: steps[last].request, reply: reply})
 	}
 	for name, steps := range map[string][]step{
-		"refused":         changed(asStranger(), 0, "cmd=response_to_init rc=-1\n"),
-		"another version": changed(asStranger(), 0, "cmd=response_to_init rc=0 pmi_version=3\n"),
-		"negative limits": changed(asStranger(), 1, "cmd=maxes keylen_max=-1 vallen_max=1024\n"),
-		"a long name":     changed(asStranger(), 2, "cmd=my_kvsname kvsname="+strings.Repeat("s", 256)+"\n"),
+		"refused":         changed(asForeign(), 0, "cmd=response_to_init rc=-1\n"),
+		"another version": changed(asForeign(), 0, "cmd=response_to_init rc=0 pmi_version=3\n"),
+		"negative limits": changed(asForeign(), 1, "cmd=maxes keylen_max=-1 vallen_max=1024\n"),
+		"a long name":     changed(asForeign(), 2, "cmd=my_kvsname kvsname="+strings.Repeat("s", 256)+"\n"),
 	} {
 		t.Run(name, script{steps: steps, calls: "init get:k", want: "-1 1"}.check)
 	}
-	steps := asStrangerInPMI2()
+	steps := asForeignInPMI2()
 	steps[1].reply = frame("cmd=fullinit-response;rc=0;rank=4;size=4;")
 	t.Run("no such rank", script{steps: steps, calls: "init2 get2:k", want: "14 1"}.check)
 }
@@ -122,7 +123,7 @@ func TestAnEnvironmentThatMakesNoSense(t *testing.T) {
 
 func TestTheWaysOfOtherServers(t *testing.T) {
 	t.Run("lines", script{
-		steps: asStranger(
+		steps: asForeign(
 			say(getLine, "cmd=get_result rc=0 value=v found=TRUE"),
 			step{request: getLine + "\n", reply: "cmd=get_result  stray rc=0 msg=success value=a=b c\n", trickle: true},
 			say("cmd=lookup_name service=k", "cmd=lookup_result port=p info=ok rc=0 msg=success"),
@@ -131,7 +132,7 @@ func TestTheWaysOfOtherServers(t *testing.T) {
 		calls: "init get:k get:k lookup:k lookup:k self", want: "0 v a=b c p -1 -1",
 	}.check)
 	t.Run("frames", script{
-		steps: asStrangerInPMI2(
+		steps: asForeignInPMI2(
 			step{request: frame(getFrame), reply: "38    cmd=kvs-get-response;value=;;a;;;rc=0;", trickle: true},
 			sayInFrames("cmd=kvs-fence;", "cmd=kvs-fence-response;rc=0;"),
 			sayInFrames("cmd=kvs-get;jobid=s;srcid=-1;key=-NONEXIST-KEY;", "cmd=kvs-get-response;rc=1;"),
@@ -139,12 +140,12 @@ func TestTheWaysOfOtherServers(t *testing.T) {
 		calls: "init2 get2:k fence2", want: "0 ;a; 0",
 	}.check)
 	t.Run("Slurm reads only 1 KiB", script{
-		steps: asStranger(say(getLine, "cmd=get_result rc=0 value=v")),
+		steps: asForeign(say(getLine, "cmd=get_result rc=0 value=v")),
 		env:   []string{"PMI_JOBID=s", "SLURM_STEP_ID=0"},
 		calls: "init lookup:" + strings.Repeat("n", 1010) + " get:k", want: "0 3 v",
 	}.check)
 	t.Run("Intel's Hydra has no PMI-2", script{
-		steps: asStranger(say("cmd=get_appnum", "cmd=appnum appnum=0"), say(getLine, "cmd=get_result rc=0 value=v"),
+		steps: asForeign(say("cmd=get_appnum", "cmd=appnum appnum=0"), say(getLine, "cmd=get_result rc=0 value=v"),
 			say("cmd=barrier_in", "cmd=barrier_out")),
 		env:   []string{"I_MPI_HYDRA_UUID=1"},
 		calls: "init2 get2:k fence2", want: "0 v 0",
@@ -161,7 +162,7 @@ func TestCliquesFromTheMap(t *testing.T) {
 		"(vector, (2147483647,2147483647,1) ,0,0)": "r1",
 	} {
 		script{
-			steps: asStranger(say("cmd=get kvsname=s key=PMI_process_mapping", "cmd=get_result rc=0 value="+mapping)),
+			steps: asForeign(say("cmd=get kvsname=s key=PMI_process_mapping", "cmd=get_result rc=0 value="+mapping)),
 			calls: "init clique clique", want: "0 " + ranks + " " + ranks,
 		}.check(t)
 	}
@@ -174,7 +175,7 @@ func TestCliquesFromHostNames(t *testing.T) {
 	}
 	own := fmt.Sprintf("h%x", host)
 	for _, noMap := range []string{"rc=-1", "rc=0 value=", "rc=0 value=(vector,(1,1,1))", "rc=0 value=(vector,(0,0,4))"} {
-		steps := asStranger(
+		steps := asForeign(
 			say("cmd=get kvsname=s key=PMI_process_mapping", "cmd=get_result "+noMap),
 			say("cmd=put kvsname=s key=muster-share-0-1 value="+own, "cmd=put_result rc=0"),
 			say("cmd=barrier_in", "cmd=barrier_out"),

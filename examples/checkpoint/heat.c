@@ -9,18 +9,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { CELLS = 64 }; /* of each rank */
+enum { CELLS = 64 }; /* the number of cells in each rank */
 
 static int rank, size;
 static double cells[1 + CELLS + 1]; /* with a neighbour's cell at each end */
 static double *rod;                 /* all ranks' cells; only rank 0 uses it */
 static char saved[4096], unfinished[4096];
-static volatile sig_atomic_t asked;
+static volatile sig_atomic_t checkpoint_requested;
 
-static void ask(int number)
+static void request_checkpoint(int number)
 {
     (void) number;
-    asked = 1;
+    checkpoint_requested = 1;
 }
 
 static void check(int worked, const char *file)
@@ -81,22 +81,24 @@ static void advance(void)
 
 int main(int argc, char **argv)
 {
-    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = ask, .sa_flags = SA_RESTART}, NULL); /* first, or it could kill us */
+    /* The handler comes first, since until then the signal would kill the rank. */
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = request_checkpoint, .sa_flags = SA_RESTART}, NULL);
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     const char *folder = getenv("MUSTER_CHECKPOINT_DIR") ? getenv("MUSTER_CHECKPOINT_DIR") : ".";
     snprintf(saved, sizeof saved, "%s/heat.state", folder);
     snprintf(unfinished, sizeof unfinished, "%s/heat.new", folder);
-    check((rod = calloc((size_t) CELLS * size, sizeof *rod)) != NULL, "calloc");
+    rod = calloc((size_t) CELLS * size, sizeof *rod);
+    check(rod != NULL, "calloc");
 
     int steps = argc > 1 ? atoi(argv[1]) : 1000;
     for (int step = resume(); step < steps; step++) {
         /* Ranks get the signal at different moments, so they agree on the step at which to save. */
-        int mine = asked, anyone;
+        int mine = checkpoint_requested, anyone;
         MPI_Allreduce(&mine, &anyone, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
         if (anyone) {
-            asked = 0;
+            checkpoint_requested = 0;
             save(step);
         }
         advance();

@@ -58,13 +58,15 @@ static void check_message(const char *bytes, size_t length, bool verbatim)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length)
 {
     const char *bytes = (const char *)data;
-    for (long first; (first = reply_measure(bytes, length)) > 0; bytes += first, length -= (size_t)first) {
+    for (long first = reply_measure(bytes, length); first > 0; first = reply_measure(bytes, length)) {
         size_t whole = (size_t)first;
         assert(whole <= length && measure_exactly(bytes, whole) == first);
         for (size_t part = whole - 1; part > 0; part /= 2)
             assert(measure_exactly(bytes, part) == 0);
         check_message(bytes, whole, true);
         check_message(bytes, whole, false);
+        bytes += whole;
+        length -= whole;
     }
     return 0;
 }

@@ -33,17 +33,18 @@ static int sealed(const char *bytes, size_t length)
 static void check_barriers(const struct reply *reply, const char *bytes, size_t length, const char *key)
 {
     struct text wanted = get_in_place(bytes, length, key);
-    bool is_sound = same(reply_field(reply, "kept"), "0") && same(reply_field(reply, "added"), "1");
-    struct reply first = {.count = 2, .fields = {{"kept", "0"}, {"added", "1"}}}; /* so that there is one to keep */
+    bool is_valid = same(reply_field(reply, "kept"), "0") && same(reply_field(reply, "added"), "1");
+    struct reply first = {.count = 2, .fields = {{"kept", "0"}, {"added", "1"}}}; /* It leaves a segment to keep. */
     int fds[3];
     for (int i = 0; i < 3; i++) {
-        snapshot_receive(&(struct passed){.fds = {fds[i] = sealed(bytes, length)}, .count = 1});
+        fds[i] = sealed(bytes, length);
+        snapshot_receive(&(struct passed_fds){.fds = {fds[i]}, .count = 1});
         snapshot_update(i == 0 ? &first : reply);
         struct text got = snapshot_get(key);
         if (got.bytes)
             assert(wanted.bytes && got.length == wanted.length && memcmp(got.bytes, wanted.bytes, got.length) == 0);
         else
-            assert(!wanted.bytes || (i > 0 && !is_sound));
+            assert(!wanted.bytes || (i > 0 && !is_valid));
     }
     snapshot_reset();
     for (int i = 0; i < 3; i++)

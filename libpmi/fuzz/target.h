@@ -1,4 +1,4 @@
-/* What the fuzz targets share. Each is linked with libFuzzer by `make fuzz`, and with testdata/replay.c by the tests. */
+/* Every fuzz target includes this. Each is linked with libFuzzer by `make fuzz`, and with testdata/replay.c by the tests. */
 #pragma once
 
 #undef NDEBUG

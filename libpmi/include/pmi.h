@@ -52,15 +52,16 @@ int PMI_Abort(int exit_code, const char error_msg[]);
 
 int PMI_Get_rank(int *rank);
 int PMI_Get_size(int *size);
-/* How many ranks the job has room for, or -1. */
+/* Gives the number of ranks that the job has room for, or -1. */
 int PMI_Get_universe_size(int *size);
-/* Which of the group's programs this rank runs, from 0, or -1. */
+/* Gives the number, from 0, of the program that this rank runs in its group, or -1. */
 int PMI_Get_appnum(int *appnum);
 /* Both ids are the name of the group's space. */
 int PMI_Get_id(char id_str[], int length);
 int PMI_Get_kvs_domain_id(char id_str[], int length);
 int PMI_Get_id_length_max(int *length);
-/* The ranks on this node, in rising order. Under a server that has no node map, the first call is a collective. */
+/* These give the ranks on this node, in rising order. Under a server that has no node map, the first call is a
+ * collective. */
 int PMI_Get_clique_size(int *size);
 int PMI_Get_clique_ranks(int ranks[], int length);
 
@@ -80,7 +81,7 @@ int PMI_Barrier_group(const int *group, int count, const char *stringtag);
 /* Key-value spaces */
 
 int PMI_KVS_Get_my_name(char kvsname[], int length);
-/* Sizes for buffers. Muster also takes longer keys and values. */
+/* These give sizes for buffers. Muster also takes longer keys and values. */
 int PMI_KVS_Get_name_length_max(int *length);
 int PMI_KVS_Get_key_length_max(int *length);
 int PMI_KVS_Get_value_length_max(int *length);

@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-/* Sizes for buffers. Muster also takes longer keys and values. */
+/* These are sizes for buffers. Muster also takes longer keys and values. */
 #define PMI2_MAX_KEYLEN 64
 #define PMI2_MAX_VALLEN 1024
 #define PMI2_MAX_ATTRVALUE 1024
@@ -34,7 +34,7 @@ extern "C" {
 #define PMI2_ERR_INVALID_SIZE 13
 #define PMI2_ERR_OTHER 14             /* not found, refused, not served here, or the server is lost */
 
-/* A pair. Only key and value are read; the rest keeps the layout that compiled programs have. */
+/* This is a key-value pair. Only key and value are read; the rest keeps the layout that compiled programs have. */
 typedef struct MPID_Info {
     int handle;
     int pobj_mutex;
@@ -67,7 +67,7 @@ int PMI2_Abort(int flag, const char msg[]);
 
 int PMI2_Job_GetId(char jobid[], int jobid_size);
 int PMI2_Job_GetRank(int *rank);
-/* The number of ranks on this node. Under a server that has no node map, the first call is a collective. */
+/* Gives the number of ranks on this node. Under a server that has no node map, the first call is a collective. */
 int PMI2_Info_GetSize(int *size);
 
 /* Starts a job that runs maxprocs[i] ranks of each cmds[i], and whose space begins with the preput pairs.
@@ -85,18 +85,18 @@ int PMI2_Job_Disconnect(const char jobid[]);
 /* The key-value space */
 
 int PMI2_KVS_Put(const char key[], const char value[]);
-/* A barrier of the job, after which each rank can get what the others put. */
+/* Waits for all ranks of the job. Afterwards each rank can get what the others put. */
 int PMI2_KVS_Fence(void);
 /* A NULL or empty jobid is this job's. vallen receives the value's length, negated if the buffer is too short. */
 int PMI2_KVS_Get(const char *jobid, int src_pmi_id, const char key[], char value[], int maxvalue, int *vallen);
 
-/* A collective that gives each rank the values of the ranks before and after it. It is also a fence. */
+/* This collective gives each rank the values of the ranks before and after it. It is also a fence. */
 #define HAVE_PMIX_RING 1
 int PMIX_Ring(const char value[], int *rank, int *ranks, char left[], char right[], int maxvalue);
 
 /* Attributes. A missing one is no error, but sets found to 0. An int array is a value such as "4,5,6". */
 
-/* The job's ranks on this node see it at once. */
+/* Puts an attribute, which the job's ranks on this node see at once. */
 int PMI2_Info_PutNodeAttr(const char name[], const char value[]);
 int PMI2_Info_GetNodeAttr(const char name[], char value[], int valuelen, int *found, int waitfor);
 int PMI2_Info_GetNodeAttrIntArray(const char name[], int array[], int arraylen, int *outlen, int *found);

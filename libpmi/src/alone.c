@@ -14,6 +14,7 @@ static struct space {
     struct space *next;
 } *spaces;
 
+/* Returns the link that points to the named space, or the NULL link at the end of the list. */
 static struct space **link_to(const char *name)
 {
     struct space **link = &spaces;
@@ -45,7 +46,8 @@ struct table *alone_space(const char *name)
 
 int alone_destroy(const char *name)
 {
-    struct space **link = link_to(name), *space = *link;
+    struct space **link = link_to(name);
+    struct space *space = *link;
     if (!space)
         return PMI_ERR_INVALID_KVS;
     *link = space->next;

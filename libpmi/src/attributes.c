@@ -1,5 +1,6 @@
 #include "attributes.h"
 
+#include "alone.h"
 #include "call.h"
 #include "codes.h"
 #include "debug.h"
@@ -9,16 +10,19 @@
 #include "session.h"
 #include "table.h"
 
-/* Those of a process that runs alone. */
+/* Only a process that runs alone keeps its node attributes here. */
 static struct table node_attributes;
 
-/* Hydra 5 reports a missing attribute as a refusal, so none counts as a failure. */
+/* Makes the call and takes the value from its reply. A refusal is no failure, because that is how Hydra 5 reports a
+ * missing attribute. */
 static int finish_query(struct call *call, struct text *value)
 {
     int status = call_exchange(call);
-    if (!status && !reply_is_refusal(&call->reply) && !same(reply_field(&call->reply, "found"), "FALSE") &&
-        !(*value = reply_take(&call->reply, "value")).bytes)
-        status = explain(PMI_FAIL, "the server's reply lacks the attribute's value");
+    if (!status && !reply_is_refusal(&call->reply) && !same(reply_field(&call->reply, "found"), "FALSE")) {
+        *value = reply_take(&call->reply, "value");
+        if (!value->bytes)
+            status = explain(PMI_FAIL, "the server's reply lacks the attribute's value");
+    }
     call_free(call);
     return status;
 }
@@ -35,12 +39,15 @@ int attribute_of_job(const char *name, struct text *value)
     if (status)
         return status;
     if (session->server == ALONE) {
-        *value = text_borrow(same(name, "PMI_process_mapping") ? "(vector,(0,1,1))" : same(name, "universeSize") ? "1" : NULL);
+        if (same(name, "PMI_process_mapping"))
+            *value = text_borrow(ALONE_MAPPING);
+        else if (same(name, "universeSize"))
+            *value = text_borrow("1");
         return PMI_SUCCESS;
     }
     struct call call;
     call_begin(&call, "get", "get_result", "info-getjobattr");
-    if (!session->pmi2) /* where the server's keys are in the group's space */
+    if (!session->pmi2) /* PMI-1 has the job's attributes among the keys of the group's space. */
         request_text(&call.request, "kvsname", session->space);
     request_text(&call.request, "key", name);
     return finish_query(&call, value);
@@ -53,9 +60,9 @@ int attribute_of_node(const char *name, bool wait, struct text *value)
     if (status)
         return status;
     if (session->server == ALONE) {
-        const struct entry *entry;
-        while (!(entry = table_find(&node_attributes, name)) && wait && phase_now() != CLOSING)
-            lock_wait(); /* for another thread */
+        while (wait && !table_find(&node_attributes, name) && phase_now() != CLOSING)
+            lock_wait(); /* Another thread may yet put it. */
+        const struct entry *entry = table_find(&node_attributes, name);
         *value = text_borrow(entry ? entry->value : NULL);
     } else {
         struct call call;
@@ -64,13 +71,15 @@ int attribute_of_node(const char *name, bool wait, struct text *value)
         request_text(&call.request, "wait", wait ? "TRUE" : "FALSE");
         status = finish_query(&call, value);
     }
-    return !status && wait && !value->bytes ? explain(PMI_FAIL, "nobody is left to put the attribute %.100s", name) : status;
+    if (!status && wait && !value->bytes)
+        return explain(PMI_FAIL, "nobody is left to put the attribute %.100s", name);
+    return status;
 }
 
 int attribute_put(const char *name, const char *value)
 {
-    int status;
-    if ((status = check_node_attribute(name)) || (status = check_value(value)))
+    int status = first_failure(check_node_attribute(name), check_value(value));
+    if (status)
         return status;
     if (session->server == ALONE) {
         lock_announce();

@@ -26,13 +26,13 @@ static int await_hydras_fence(void)
     return status;
 }
 
-/* Without a group it is the barrier of all. */
+/* Joins the barrier of a group, which is spelt as on the wire, or of all ranks if group is NULL. */
 static int join(const char *group, int tag)
 {
     if (session->server == ALONE)
         return PMI_SUCCESS;
     int flushed = puts_flush();
-    uint64_t covered = puts_mark();
+    uint64_t mark = puts_mark();
 
     struct call call;
     call_begin(&call, "barrier_in", "barrier_out", "kvs-fence");
@@ -48,7 +48,7 @@ static int join(const char *group, int tag)
     if (!status && session->server == FOREIGN && session->pmi2)
         status = await_hydras_fence();
     if (!status)
-        puts_forget_up_to(covered);
+        puts_forget_up_to(mark);
     return first_failure(flushed, status);
 }
 
@@ -57,14 +57,14 @@ int barrier_of_all(void)
     return join(NULL, 0);
 }
 
-/* The same number as MPICH's client makes of it, so that ranks with either library can meet. */
+/* Hashes a tag as MPICH's client does, so that ranks with either library can share a barrier. */
 static int number_of_tag(const char *tag)
 {
     uint32_t hash = tag ? hash_bytes(tag, strlen(tag)) : 0;
     return (int)((hash > INT_MAX ? 0u - hash : hash) & INT_MAX);
 }
 
-static bool is_sound_list(const int *ranks, int count)
+static bool is_valid_group(const int *ranks, int count)
 {
     bool has_caller = false;
     for (int i = 0; i < count; i++) {
@@ -77,12 +77,13 @@ static bool is_sound_list(const int *ranks, int count)
 
 static int join_listed(const int *ranks, int count, int tag)
 {
-    enum { NUMBER_SIZE = sizeof "2147483647,", GROUP_MAX = (128 << 10) - 64 }; /* a longer line would end the job */
-    if (!is_sound_list(ranks, count))
+    enum { NUMBER_SIZE = sizeof "2147483647,", GROUP_MAX = (128 << 10) - 64 }; /* A longer line would end the job. */
+    if (!is_valid_group(ranks, count))
         return PMI_ERR_INVALID_ARG;
-    char *group = malloc(((size_t)count + 1) * NUMBER_SIZE), *end = group;
+    char *group = malloc(((size_t)count + 1) * NUMBER_SIZE);
     if (!group)
         return PMI_ERR_NOMEM;
+    char *end = group;
     for (int i = 0; i < count; i++)
         end += snprintf(end, NUMBER_SIZE, "%d%c", ranks[i], i + 1 < count ? ',' : ':');
     end += snprintf(end, NUMBER_SIZE, "%d", tag);

@@ -14,14 +14,16 @@ static void begin_message(struct call *call, enum framing framing, const char *c
     request_begin(&call->request, framing, cmd);
     if (call->thrid != NO_TAG)
         request_int(&call->request, "thrid", call->thrid);
-    call->due++;
+    call->replies_due++;
 }
 
 void call_begin_as(struct call *call, enum framing framing, const char *cmd, const char *expected)
 {
     *call = (struct call){.expected = expected, .thrid = NO_TAG, .barrier_tag = NO_TAG};
-    if (framing == FRAME && session->server == MUSTER)
-        call->thrid = last_thrid = last_thrid % INT_MAX + 1;
+    if (framing == FRAME && session->server == MUSTER) {
+        last_thrid = last_thrid % INT_MAX + 1;
+        call->thrid = last_thrid;
+    }
     begin_message(call, framing, cmd);
 }
 
@@ -90,8 +92,10 @@ int call_finish_with_int(struct call *call, const char *key, int *number)
 int call_finish_with_text(struct call *call, const char *key, struct text *text)
 {
     int status = call_make(call);
-    if (!status && !(*text = reply_take(&call->reply, key)).bytes)
-        status = PMI_FAIL;
+    if (!status) {
+        *text = reply_take(&call->reply, key);
+        status = text->bytes ? PMI_SUCCESS : PMI_FAIL;
+    }
     call_free(call);
     return status;
 }

@@ -12,8 +12,9 @@
 #include "session.h"
 #include "share.h"
 
-static unsigned *nodes; /* by rank; equal for the ranks of this node, and NULL until somebody asks */
-static bool finding;
+/* Rank r is on this node if nodes[r] equals this rank's entry. The array is NULL until somebody asks. */
+static unsigned *nodes;
+static bool finding_turn;
 
 static bool read_map(unsigned found[])
 {
@@ -30,7 +31,7 @@ static int compare_hosts(unsigned found[])
 {
     struct utsname system = {0};
     uname(&system);
-    /* In hexadecimal and never empty, so that any server takes it. */
+    /* The name goes in hexadecimal and is never empty, so that any server takes it. */
     char own[2 * sizeof system.nodename + 2] = "h";
     for (size_t i = 0; system.nodename[i]; i++)
         snprintf(own + 1 + 2 * i, 3, "%02x", (unsigned char)system.nodename[i]);
@@ -39,7 +40,8 @@ static int compare_hosts(unsigned found[])
     int status = share_put(own, &round);
     for (int rank = 0; rank < session->size && !status; rank++) {
         struct text host;
-        if (!(status = share_get(round, rank, &host)))
+        status = share_get(round, rank, &host);
+        if (!status)
             found[rank] = host.length == strlen(own) && memcmp(host.bytes, own, host.length) == 0;
         text_free(&host);
     }
@@ -63,9 +65,9 @@ int clique_size(int *size)
 {
     if (!size)
         return PMI_ERR_INVALID_ARG;
-    turn_take(&finding);
+    turn_take(&finding_turn);
     int status = nodes ? PMI_SUCCESS : find_nodes();
-    turn_end(&finding);
+    turn_end(&finding_turn);
     if (status)
         return status;
     *size = 0;
@@ -76,7 +78,8 @@ int clique_size(int *size)
 
 int clique_ranks(int ranks[], int length)
 {
-    int size, status = ranks ? clique_size(&size) : PMI_ERR_INVALID_ARG;
+    int size;
+    int status = ranks ? clique_size(&size) : PMI_ERR_INVALID_ARG;
     if (status)
         return status;
     if (length < size)

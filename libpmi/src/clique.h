@@ -1,4 +1,5 @@
-/* Which ranks are on this process's node. */
+/* The clique is the ranks on this process's node. The first use finds it, from the server's node map or else by an
+ * exchange of host names, which is a collective. Each function checks its arguments. */
 #pragma once
 
 int clique_size(int *size);

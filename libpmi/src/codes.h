@@ -1,4 +1,5 @@
-/* The core returns the codes of pmi.h. What the two public headers declare is all that the libraries export. */
+/* Throughout the core, an int status is a code of pmi.h, so 0 is success. The libraries export what the two public
+ * headers declare, and nothing else. */
 #pragma once
 
 #pragma GCC visibility push(default)
@@ -6,7 +7,7 @@
 #include "../include/pmi2.h"
 #pragma GCC visibility pop
 
-/* Both steps run, and the first failure is the one reported. */
+/* Returns the first of two statuses that is a failure. Both arguments are evaluated, in either order. */
 static inline int first_failure(int earlier, int later)
 {
     return earlier ? earlier : later;

@@ -32,7 +32,7 @@ int explain(int status, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(line + used, sizeof line - used, format, arguments);
     va_end(arguments);
-    for (char *at = line; *at; at++) /* it may quote the server, or another rank */
+    for (char *at = line; *at; at++) /* The line may quote the server, or another rank. */
         if (*at < ' ' || *at > '~')
             *at = '?';
     print_without_sigpipe(line);

@@ -23,12 +23,13 @@ static bool exceeds(const char *text, int limit)
     return strnlen(text, (size_t)limit + 1) > (size_t)limit;
 }
 
-/* Muster's frames carry anything. Lines never carry a line feed. */
-static bool is_mangled(const char *text, const char *in_musters_lines, const char *in_foreign_lines)
+/* Reports whether the server would alter text. Muster's frames carry anything, and other frames anything but a semicolon.
+ * A line carries neither a line feed nor the bytes that its server bars. */
+static bool is_mangled(const char *text, const char *barred_by_muster, const char *barred_by_others)
 {
     if (session->pmi2)
         return is_foreign() && strchr(text, ';');
-    return strchr(text, '\n') || strpbrk(text, is_foreign() ? in_foreign_lines : in_musters_lines);
+    return strchr(text, '\n') || strpbrk(text, is_foreign() ? barred_by_others : barred_by_muster);
 }
 
 int check_key(const char *key)
@@ -53,7 +54,7 @@ int check_space_name(const char *name)
 {
     if (same(name, session->space))
         return PMI_SUCCESS;
-    /* Hydra would end the job. */
+    /* In PMI-1, Hydra ends the job on the name of any other space. */
     if (!name || !*name || (is_foreign() && !session->pmi2))
         return PMI_ERR_INVALID_KVS;
     return exceeds(name, SPACE_NAME_SIZE - 1) || is_mangled(name, " ", " ") ? PMI_ERR_INVALID_KVS : PMI_SUCCESS;
@@ -63,7 +64,8 @@ int check_service(const char *service)
 {
     if (check_value(service) || !*service || exceeds(service, MUSTER_KEY_MAX))
         return PMI_ERR_INVALID_ARG;
-    return !session->pmi2 && strstr(service, " port=") ? PMI_ERR_INVALID_ARG : PMI_SUCCESS; /* it would end the name */
+    /* In a line, " port=" would end the name. */
+    return !session->pmi2 && strstr(service, " port=") ? PMI_ERR_INVALID_ARG : PMI_SUCCESS;
 }
 
 int check_port(const char *port)

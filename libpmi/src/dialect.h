@@ -1,4 +1,4 @@
-/* Which text reaches this server and comes back unchanged. The rest is refused before it is sent.
+/* These checks pass only text that would reach this server and come back unchanged. The rest is refused before it is sent.
  *
  * Only Muster is known to keep text as it is. In PMI-1, Hydra ends a value at a space, drops backslashes, cuts what is
  * long, and ends the job on an empty value. In PMI-2, neither Hydra nor Slurm can take a semicolon. */
@@ -10,5 +10,5 @@ int check_value(const char *value);
 int check_space_name(const char *name);
 int check_service(const char *service);
 int check_port(const char *port);
-/* For any text in a spawn request. */
+/* Checks any text of a spawn request. */
 int check_spawn_text(const char *text);

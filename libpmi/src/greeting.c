@@ -9,18 +9,18 @@
 #include "connection.h"
 #include "debug.h"
 
-static const char *variable(const char *name)
+static const char *nonempty_env(const char *name)
 {
     const char *value = getenv(name);
     return value && *value ? value : NULL;
 }
 
-static int number_variable(const char *name, int *number)
+static int env_number(const char *name, int *number)
 {
     return parse_int(getenv(name), number) ? PMI_SUCCESS : explain(PMI_FAIL, "%s should be a number", name);
 }
 
-/* The answer is followed by three lines, which set size, rank and debug. */
+/* Gives PMI_ID to the server at PMI_PORT. The answer is followed by three lines, which set size, rank and debug. */
 static int present_ticket(struct session *learned, int id)
 {
     struct call call;
@@ -38,16 +38,18 @@ static int present_ticket(struct session *learned, int id)
 
 static int agree_on_version(struct session *learned)
 {
+    int wanted = learned->pmi2 ? 2 : 1;
     struct call call;
     call_begin_as(&call, LINE, "init", "response_to_init");
-    request_int(&call.request, "pmi_version", learned->pmi2 ? 2 : 1);
-    request_int(&call.request, "pmi_subversion", learned->pmi2 ? 0 : 1); /* Slurm refuses 1.2, and others offer it unasked */
-    int status = call_make(&call), version = learned->pmi2 ? 2 : 1, subversion = 0, muster = 0;
+    request_int(&call.request, "pmi_version", wanted);
+    request_int(&call.request, "pmi_subversion", learned->pmi2 ? 0 : 1); /* Slurm refuses 1.2, and others offer it unasked. */
+    int status = call_make(&call);
+    int version = wanted, subversion = 0, muster = 0;
     reply_int(&call.reply, "pmi_version", &version);
     reply_int(&call.reply, "pmi_subversion", &subversion);
     reply_int(&call.reply, "muster", &muster);
     call_free(&call);
-    if (!status && version != (learned->pmi2 ? 2 : 1))
+    if (!status && version != wanted)
         status = explain(PMI_FAIL, "the server speaks PMI-%d", version);
     learned->server = muster >= 1 ? MUSTER : FOREIGN;
     learned->has_group_barriers = !learned->pmi2 && subversion >= 2;
@@ -59,8 +61,9 @@ static int learn_limits(struct session *learned)
     struct call call;
     call_begin_as(&call, LINE, "get_maxes", "maxes");
     int status = call_make(&call);
-    if (!status && !(reply_int(&call.reply, "keylen_max", &learned->key_size) && learned->key_size > 1 &&
-                     reply_int(&call.reply, "vallen_max", &learned->value_size) && learned->value_size > 1))
+    bool has_both = reply_int(&call.reply, "keylen_max", &learned->key_size) &&
+                    reply_int(&call.reply, "vallen_max", &learned->value_size);
+    if (!status && (!has_both || learned->key_size <= 1 || learned->value_size <= 1))
         status = explain(PMI_FAIL, "the server's limits make no sense");
     call_free(&call);
     return status;
@@ -69,7 +72,7 @@ static int learn_limits(struct session *learned)
 /* Slurm offers values of 1 KiB in PMI-1, but reads no more than that of a whole line, and then never answers. */
 static void allow_for_slurm(struct session *learned)
 {
-    if (!same(variable("PMI_JOBID"), learned->space) || !variable("SLURM_STEP_ID"))
+    if (!same(nonempty_env("PMI_JOBID"), learned->space) || !nonempty_env("SLURM_STEP_ID"))
         return;
     learned->line_max = 1024;
     long room = (long)(learned->line_max - strlen("cmd=put kvsname= key= value=\n") - strlen(learned->space)) - learned->key_size;
@@ -94,7 +97,7 @@ static int greet_in_pmi1(struct session *learned, int id)
 {
     learned->spawned = same(getenv("PMI_SPAWNED"), "1");
     learned->rank = id;
-    int status = connection_is_dialed() ? present_ticket(learned, id) : number_variable("PMI_SIZE", &learned->size);
+    int status = connection_is_dialed() ? present_ticket(learned, id) : env_number("PMI_SIZE", &learned->size);
     if (!status)
         status = agree_on_version(learned);
     if (!status && learned->server == FOREIGN)
@@ -113,12 +116,13 @@ static int greet_in_pmi2(struct session *learned, int id)
         return status;
     struct call call;
     call_begin_as(&call, FRAME, "fullinit", "fullinit");
-    if (learned->server == FOREIGN && variable("PMI_JOBID")) /* Slurm insists */
-        request_text(&call.request, "pmijobid", variable("PMI_JOBID"));
+    if (learned->server == FOREIGN && nonempty_env("PMI_JOBID")) /* Slurm insists on it. */
+        request_text(&call.request, "pmijobid", nonempty_env("PMI_JOBID"));
     request_int(&call.request, "pmirank", id);
     request_text(&call.request, "threaded", learned->server == MUSTER ? "TRUE" : "FALSE");
     status = call_make(&call);
-    learned->rank = learned->appnum = -1;
+    learned->rank = -1;
+    learned->appnum = -1;
     reply_int(&call.reply, "rank", &learned->rank);
     reply_int(&call.reply, "size", &learned->size);
     reply_int(&call.reply, "appnum", &learned->appnum);
@@ -131,7 +135,7 @@ static int greet_in_pmi2(struct session *learned, int id)
  * away is also inherited by a Muster that runs inside its job. */
 static int greet_for_libpmi2(struct session *learned, int id)
 {
-    if (!variable("I_MPI_HYDRA_UUID"))
+    if (!nonempty_env("I_MPI_HYDRA_UUID"))
         return greet_in_pmi2(learned, id);
     learned->pmi2 = false;
     int status = greet_in_pmi1(learned, id);
@@ -161,16 +165,16 @@ static int begin_alone(struct session *learned)
 /* Opens the connection that the environment names, and reads the id by which the server knows this process. */
 static int open_connection(int *id)
 {
-    if (!variable("PMI_FD")) {
-        int status = number_variable("PMI_ID", id);
-        return status ? status : connection_dial(variable("PMI_PORT"));
+    if (!nonempty_env("PMI_FD")) {
+        int status = env_number("PMI_ID", id);
+        return status ? status : connection_dial(nonempty_env("PMI_PORT"));
     }
     int fd;
-    int status = number_variable("PMI_FD", &fd);
+    int status = env_number("PMI_FD", &fd);
     if (status)
         return status;
     connection_borrow(fd);
-    return number_variable("PMI_RANK", id);
+    return env_number("PMI_RANK", id);
 }
 
 int greet(struct session *learned, bool pmi2)
@@ -179,7 +183,7 @@ int greet(struct session *learned, bool pmi2)
     learned->pmi2 = pmi2;
     learned->key_size = PMI2_MAX_KEYLEN;
     learned->value_size = PMI2_MAX_VALLEN;
-    if (!variable("PMI_FD") && !variable("PMI_PORT"))
+    if (!nonempty_env("PMI_FD") && !nonempty_env("PMI_PORT"))
         return begin_alone(learned);
 
     int id;

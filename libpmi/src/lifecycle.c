@@ -79,7 +79,7 @@ int lifecycle_finalize(void)
     return status;
 }
 
-enum { ABORT_MESSAGE_SIZE = 4096, ABORT_PATIENCE_SECONDS = 2 };
+enum { ABORT_MESSAGE_SIZE = 4096, ABORT_TIMEOUT_SECONDS = 2 };
 
 /* Muster prints the message. Others drop it or stumble over it, so they get none. */
 static bool send_abort(int code, bool whole_job, const char *message)
@@ -92,7 +92,7 @@ static bool send_abort(int code, bool whole_job, const char *message)
     if (session->server == MUSTER && *message)
         request_text(&request, "message", message);
     request_end(&request);
-    bool sent = connection_post(&request, ABORT_PATIENCE_SECONDS);
+    bool sent = connection_post(&request, ABORT_TIMEOUT_SECONDS);
     request_free(&request);
     return sent;
 }
@@ -118,7 +118,7 @@ void lifecycle_abort(int code, bool whole_job, const char *message)
 
     /* An exit before the server has acted could be taken for the job's first failure. */
     if (sent)
-        socket_await_end(fd, 1000 * ABORT_PATIENCE_SECONDS);
+        socket_await_end(fd, 1000 * ABORT_TIMEOUT_SECONDS);
     else if (server_reports)
         print_without_sigpipe(report);
 
@@ -126,5 +126,5 @@ void lifecycle_abort(int code, bool whole_job, const char *message)
     lock_retake(cancel_state);
     phase_set(ABORTED);
     lock_release();
-    exit(code != 0 && code % 256 == 0 ? 1 : code); /* or it would pass for a success */
+    exit(code != 0 && code % 256 == 0 ? 1 : code); /* The exit status has 8 bits, and must not pass for a success. */
 }

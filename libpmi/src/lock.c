@@ -4,7 +4,10 @@
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-static int holders_cancel_state; /* from before its call; a thread takes it along whenever it lets go of the mutex */
+
+/* This is the cancel state that the mutex's holder had when it entered the library. A thread takes it along on its stack
+ * whenever it lets go of the mutex. */
+static int holders_cancel_state;
 
 int lock_release(void)
 {

@@ -5,18 +5,20 @@
 #include <stdbool.h>
 #include <time.h>
 
-/* Between these two the thread cannot be cancelled, since others may point into its stack. */
+/* These take and release the lock at the library's edge. Between them the thread cannot be cancelled, since others may
+ * point into its stack. */
 void lock_enter(void);
 void lock_leave(void);
 
-/* These go around a system call that may block. The second takes what the first returned. */
+/* These release the lock around a system call that may block. The second takes what the first returned. */
 int lock_release(void);
 void lock_retake(int cancel_state);
 
 /* Waits for lock_announce, which follows any change that a thread may be waiting for. */
 void lock_wait(void);
-/* Returns false once the deadline, on CLOCK_REALTIME, has passed. */
+/* Does the same, but returns false once the deadline, on CLOCK_REALTIME, has passed. */
 bool lock_wait_until(const struct timespec *deadline);
+/* Wakes every thread that waits. */
 void lock_announce(void);
 
 /* A turn keeps other threads out of a task during which the lock is released. */

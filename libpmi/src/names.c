@@ -6,7 +6,7 @@
 #include "session.h"
 #include "table.h"
 
-/* Those of a process that runs alone. An empty port has been withdrawn. */
+/* Only a process that runs alone keeps its ports here, by service. An empty port means that the service is unpublished. */
 static struct table ports;
 
 static struct entry *find_published(const char *service)
@@ -15,7 +15,7 @@ static struct entry *find_published(const char *service)
     return entry && *entry->value ? entry : NULL;
 }
 
-static void name_the_service(struct call *call, const char *service)
+static void write_service(struct call *call, const char *service)
 {
     request_text(&call->request, session->pmi2 ? "name" : "service", service);
     if (session->pmi2)
@@ -26,11 +26,14 @@ int name_publish(const char *service, const char *port)
 {
     if (check_service(service) || check_port(port))
         return PMI_ERR_INVALID_ARG;
-    if (session->server == ALONE)
-        return find_published(service) ? PMI_FAIL : table_set(&ports, service, port) ? PMI_SUCCESS : PMI_ERR_NOMEM;
+    if (session->server == ALONE) {
+        if (find_published(service))
+            return PMI_FAIL;
+        return table_set(&ports, service, port) ? PMI_SUCCESS : PMI_ERR_NOMEM;
+    }
     struct call call;
     call_begin(&call, "publish_name", "publish_result", "name-publish");
-    name_the_service(&call, service);
+    write_service(&call, service);
     request_text(&call.request, "port", port);
     return call_finish(&call);
 }
@@ -47,7 +50,7 @@ int name_unpublish(const char *service)
     }
     struct call call;
     call_begin(&call, "unpublish_name", "unpublish_result", "name-unpublish");
-    name_the_service(&call, service);
+    write_service(&call, service);
     return call_finish(&call);
 }
 
@@ -61,12 +64,12 @@ int name_lookup(const char *service, char *port, int size)
     }
     struct call call;
     call_begin(&call, "lookup_name", "lookup_result", "name-lookup");
-    name_the_service(&call, service);
+    write_service(&call, service);
     int status = call_make(&call);
     if (!status) {
         const char *found = reply_field(&call.reply, "port");
         if (!found)
-            found = reply_field(&call.reply, "value"); /* as Slurm has it */
+            found = reply_field(&call.reply, "value"); /* That is Slurm's name for the field. */
         status = found ? text_copy(text_borrow(found), port, size) : PMI_FAIL;
     }
     call_free(&call);

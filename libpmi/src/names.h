@@ -1,4 +1,4 @@
-/* The name service. Each function checks its arguments. */
+/* The name service maps a service's name to its port, for all groups of the job. Each function checks its arguments. */
 #pragma once
 
 int name_publish(const char *service, const char *port);

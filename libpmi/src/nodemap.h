@@ -1,4 +1,5 @@
-/* Reads PMI_process_mapping, with the grammar of the Go package pmi/nodemap. It takes any text. No I/O. */
+/* This parser reads PMI_process_mapping, with the grammar of the Go package pmi/nodemap. It is safe on any text, and does
+ * no I/O. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* The interface of libpmi, on top of the core. */
+/* This is the interface of libpmi. Each function adapts its arguments to the core. */
 #include <string.h>
 
 #include "barrier.h"
@@ -12,7 +12,7 @@
 #include "space.h"
 #include "spawn.h"
 
-static int give_int(int *destination, int number)
+static int store_int(int *destination, int number)
 {
     if (!destination)
         return PMI_ERR_INVALID_ARG;
@@ -23,13 +23,13 @@ static int give_int(int *destination, int number)
 static int ask_int(const char *cmd, const char *reply, const char *key, int when_alone, int *destination)
 {
     if (!destination || session->server == ALONE)
-        return give_int(destination, when_alone);
+        return store_int(destination, when_alone);
     struct call call;
     call_begin_as(&call, LINE, cmd, reply);
     return call_finish_with_int(&call, key, destination);
 }
 
-static int give_space_name(char *buffer, int size)
+static int copy_space_name(char *buffer, int size)
 {
     return buffer ? text_copy(text_borrow(session->space), buffer, size) : PMI_ERR_INVALID_ARG;
 }
@@ -37,12 +37,12 @@ static int give_space_name(char *buffer, int size)
 int PMI_Init(int *spawned)
 {
     int status = spawned ? lifecycle_init(false) : PMI_ERR_INVALID_ARG;
-    return status ? status : WHILE_OPEN(give_int(spawned, session->spawned));
+    return status ? status : WHILE_OPEN(store_int(spawned, session->spawned));
 }
 
 int PMI_Initialized(PMI_BOOL *initialized)
 {
-    return give_int(initialized, lifecycle_is_open());
+    return store_int(initialized, lifecycle_is_open());
 }
 
 int PMI_Finalize(void)
@@ -57,12 +57,12 @@ int PMI_Abort(int exit_code, const char error_msg[])
 
 int PMI_Get_rank(int *rank)
 {
-    return WHILE_OPEN(give_int(rank, session->rank));
+    return WHILE_OPEN(store_int(rank, session->rank));
 }
 
 int PMI_Get_size(int *size)
 {
-    return WHILE_OPEN(give_int(size, session->size));
+    return WHILE_OPEN(store_int(size, session->size));
 }
 
 int PMI_Get_universe_size(int *size)
@@ -77,17 +77,17 @@ int PMI_Get_appnum(int *appnum)
 
 int PMI_Get_id(char id_str[], int length)
 {
-    return WHILE_OPEN(give_space_name(id_str, length));
+    return WHILE_OPEN(copy_space_name(id_str, length));
 }
 
 int PMI_Get_kvs_domain_id(char id_str[], int length)
 {
-    return WHILE_OPEN(give_space_name(id_str, length));
+    return WHILE_OPEN(copy_space_name(id_str, length));
 }
 
 int PMI_Get_id_length_max(int *length)
 {
-    return WHILE_OPEN(give_int(length, SPACE_NAME_SIZE));
+    return WHILE_OPEN(store_int(length, SPACE_NAME_SIZE));
 }
 
 int PMI_Get_clique_size(int *size)
@@ -112,22 +112,22 @@ int PMI_Barrier_group(const int *group, int count, const char *stringtag)
 
 int PMI_KVS_Get_my_name(char kvsname[], int length)
 {
-    return WHILE_OPEN(give_space_name(kvsname, length));
+    return WHILE_OPEN(copy_space_name(kvsname, length));
 }
 
 int PMI_KVS_Get_name_length_max(int *length)
 {
-    return WHILE_OPEN(give_int(length, SPACE_NAME_SIZE));
+    return WHILE_OPEN(store_int(length, SPACE_NAME_SIZE));
 }
 
 int PMI_KVS_Get_key_length_max(int *length)
 {
-    return WHILE_OPEN(give_int(length, session->key_size));
+    return WHILE_OPEN(store_int(length, session->key_size));
 }
 
 int PMI_KVS_Get_value_length_max(int *length)
 {
-    return WHILE_OPEN(give_int(length, session->value_size));
+    return WHILE_OPEN(store_int(length, session->value_size));
 }
 
 int PMI_KVS_Put(const char kvsname[], const char key[], const char value[])
@@ -230,7 +230,8 @@ int PMI_Parse_option(int num_args, char *args[], int *num_parsed, PMI_keyval_t *
     if (!size)
         return PMI_ERR_INVALID_SIZE;
     *keyvalp = NULL;
-    *num_parsed = *size = 0;
+    *num_parsed = 0;
+    *size = 0;
     return PMI_SUCCESS;
 }
 

@@ -1,4 +1,4 @@
-/* The interface of libpmi2, on top of the core. */
+/* This is the interface of libpmi2. Each function adapts its arguments to the core, and the core's code to PMI-2. */
 #include <string.h>
 
 #include "attributes.h"
@@ -20,7 +20,7 @@ static int as_pmi2(int status)
     return status == PMI_FAIL || status == PMI_ERR_INVALID_KVS ? PMI2_ERR_OTHER : status;
 }
 
-#define CALL(call) as_pmi2(WHILE_OPEN(call))
+#define WHILE_OPEN_PMI2(expression) as_pmi2(WHILE_OPEN(expression))
 
 static int describe(int *spawned, int *size, int *rank, int *appnum)
 {
@@ -34,7 +34,7 @@ static int describe(int *spawned, int *size, int *rank, int *appnum)
 int PMI2_Init(int *spawned, int *size, int *rank, int *appnum)
 {
     int status = spawned && size && rank && appnum ? lifecycle_init(true) : PMI_ERR_INVALID_ARG;
-    return status ? as_pmi2(status) : CALL(describe(spawned, size, rank, appnum));
+    return status ? as_pmi2(status) : WHILE_OPEN_PMI2(describe(spawned, size, rank, appnum));
 }
 
 int PMI2_Initialized(void)
@@ -54,18 +54,18 @@ int PMI2_Abort(int flag, const char msg[])
 
 int PMI2_Job_GetId(char jobid[], int jobid_size)
 {
-    return CALL(jobid ? text_copy(text_borrow(session->space), jobid, jobid_size) : PMI_ERR_INVALID_ARG);
+    return WHILE_OPEN_PMI2(jobid ? text_copy(text_borrow(session->space), jobid, jobid_size) : PMI_ERR_INVALID_ARG);
 }
 
 int PMI2_Job_GetRank(int *rank)
 {
-    int unwanted;
-    return CALL(rank ? describe(&unwanted, &unwanted, rank, &unwanted) : PMI_ERR_INVALID_ARG);
+    int unused;
+    return WHILE_OPEN_PMI2(rank ? describe(&unused, &unused, rank, &unused) : PMI_ERR_INVALID_ARG);
 }
 
 int PMI2_Info_GetSize(int *size)
 {
-    return CALL(clique_size(size));
+    return WHILE_OPEN_PMI2(clique_size(size));
 }
 
 static PMI_keyval_t info_at(const void *info, int program, int index)
@@ -91,7 +91,7 @@ int PMI2_Job_Spawn(int count, const char *cmds[], int argcs[], const char **argv
         .preput_count = preput_keyval_size, .preput = preput_keyval_vector, .preput_at = preput_at,
         .job_id = jobIdSize ? jobId : NULL, .job_id_size = jobIdSize,
     };
-    int status = CALL(spawn_group(&spawn));
+    int status = WHILE_OPEN_PMI2(spawn_group(&spawn));
     bool only_the_id_is_lost = status == PMI2_ERR_INVALID_LENGTH;
     for (int i = 0; errors && i < count; i++)
         errors[i] = only_the_id_is_lost ? PMI2_SUCCESS : status;
@@ -106,22 +106,22 @@ static int refuse_to_connect(void)
 
 int PMI2_Job_Connect(const char jobid[], PMI2_Connect_comm_t *conn)
 {
-    return CALL(jobid && conn ? refuse_to_connect() : PMI_ERR_INVALID_ARG);
+    return WHILE_OPEN_PMI2(jobid && conn ? refuse_to_connect() : PMI_ERR_INVALID_ARG);
 }
 
 int PMI2_Job_Disconnect(const char jobid[])
 {
-    return CALL(jobid ? refuse_to_connect() : PMI_ERR_INVALID_ARG);
+    return WHILE_OPEN_PMI2(jobid ? refuse_to_connect() : PMI_ERR_INVALID_ARG);
 }
 
 int PMI2_KVS_Put(const char key[], const char value[])
 {
-    return CALL(space_put(session->space, key, value));
+    return WHILE_OPEN_PMI2(space_put(session->space, key, value));
 }
 
 int PMI2_KVS_Fence(void)
 {
-    return CALL(barrier_of_all());
+    return WHILE_OPEN_PMI2(barrier_of_all());
 }
 
 static int get(const char *job, const char *key, char *buffer, int size, int *length)
@@ -140,8 +140,8 @@ static int get(const char *job, const char *key, char *buffer, int size, int *le
 
 int PMI2_KVS_Get(const char *jobid, int src_pmi_id, const char key[], char value[], int maxvalue, int *vallen)
 {
-    (void)src_pmi_id; /* a hint that no known server uses */
-    return CALL(get(jobid, key, value, maxvalue, vallen));
+    (void)src_pmi_id; /* No known server uses this hint. */
+    return WHILE_OPEN_PMI2(get(jobid, key, value, maxvalue, vallen));
 }
 
 static int get_neighbour(unsigned round, int rank, char *buffer, int size)
@@ -169,12 +169,12 @@ static int ring(const char *value, int *rank, int *ranks, char *left, char *righ
 
 int PMIX_Ring(const char value[], int *rank, int *ranks, char left[], char right[], int maxvalue)
 {
-    return CALL(ring(value, rank, ranks, left, right, maxvalue));
+    return WHILE_OPEN_PMI2(ring(value, rank, ranks, left, right, maxvalue));
 }
 
 int PMI2_Info_PutNodeAttr(const char name[], const char value[])
 {
-    return CALL(attribute_put(name, value));
+    return WHILE_OPEN_PMI2(attribute_put(name, value));
 }
 
 enum scope { OF_JOB, OF_NODE, OF_NODE_WHEN_PUT };
@@ -203,8 +203,11 @@ static int parse_ints(const char *list, int array[], int length, int *count)
     for (*count = 0; *list; ++*count) {
         if (*count >= length)
             return PMI_ERR_INVALID_LENGTH;
-        if (*count > 0 && *list++ != ',')
-            return PMI_ERR_INVALID_VAL;
+        if (*count > 0) {
+            if (*list != ',')
+                return PMI_ERR_INVALID_VAL;
+            list++;
+        }
         list += strspn(list, " ");
         if (!scan_int(&list, &array[*count]))
             return PMI_ERR_INVALID_VAL;
@@ -226,38 +229,38 @@ static int get_ints(enum scope scope, const char *name, int array[], int length,
 
 int PMI2_Info_GetNodeAttr(const char name[], char value[], int valuelen, int *found, int waitfor)
 {
-    return CALL(get_attribute(waitfor ? OF_NODE_WHEN_PUT : OF_NODE, name, value, valuelen, found));
+    return WHILE_OPEN_PMI2(get_attribute(waitfor ? OF_NODE_WHEN_PUT : OF_NODE, name, value, valuelen, found));
 }
 
 int PMI2_Info_GetNodeAttrIntArray(const char name[], int array[], int arraylen, int *outlen, int *found)
 {
-    return CALL(get_ints(OF_NODE, name, array, arraylen, outlen, found));
+    return WHILE_OPEN_PMI2(get_ints(OF_NODE, name, array, arraylen, outlen, found));
 }
 
 int PMI2_Info_GetJobAttr(const char name[], char value[], int valuelen, int *found)
 {
-    return CALL(get_attribute(OF_JOB, name, value, valuelen, found));
+    return WHILE_OPEN_PMI2(get_attribute(OF_JOB, name, value, valuelen, found));
 }
 
 int PMI2_Info_GetJobAttrIntArray(const char name[], int array[], int arraylen, int *outlen, int *found)
 {
-    return CALL(get_ints(OF_JOB, name, array, arraylen, outlen, found));
+    return WHILE_OPEN_PMI2(get_ints(OF_JOB, name, array, arraylen, outlen, found));
 }
 
 int PMI2_Nameserv_publish(const char service_name[], const struct MPID_Info *info_ptr, const char port[])
 {
     (void)info_ptr;
-    return CALL(name_publish(service_name, port));
+    return WHILE_OPEN_PMI2(name_publish(service_name, port));
 }
 
 int PMI2_Nameserv_lookup(const char service_name[], const struct MPID_Info *info_ptr, char port[], int portLen)
 {
     (void)info_ptr;
-    return CALL(name_lookup(service_name, port, portLen));
+    return WHILE_OPEN_PMI2(name_lookup(service_name, port, portLen));
 }
 
 int PMI2_Nameserv_unpublish(const char service_name[], const struct MPID_Info *info_ptr)
 {
     (void)info_ptr;
-    return CALL(name_unpublish(service_name));
+    return WHILE_OPEN_PMI2(name_unpublish(service_name));
 }

@@ -15,7 +15,7 @@ static bool is_frame(const char *bytes)
     return bytes[0] == ' ' || is_digit(bytes[0]);
 }
 
-/* The header may be padded on either side. */
+/* Reads a frame's header, which may be padded on either side. */
 static long measure_frame(const char *bytes, size_t length)
 {
     if (length < FRAME_HEADER)
@@ -24,8 +24,8 @@ static long measure_frame(const char *bytes, size_t length)
     long body = 0;
     while (at < FRAME_HEADER && bytes[at] == ' ')
         at++;
-    while (at < FRAME_HEADER && is_digit(bytes[at]))
-        body = body * 10 + (bytes[at++] - '0');
+    for (; at < FRAME_HEADER && is_digit(bytes[at]); at++)
+        body = body * 10 + (bytes[at] - '0');
     while (at < FRAME_HEADER && bytes[at] == ' ')
         at++;
     if (at < FRAME_HEADER || body == 0)
@@ -60,18 +60,23 @@ static bool add_field(struct reply *reply, const char *key, const char *value)
     if (reply->count == REPLY_MAX_FIELDS)
         return false;
     reply->fields[reply->count].key = key;
-    reply->fields[reply->count++].value = value;
+    reply->fields[reply->count].value = value;
+    reply->count++;
     return true;
 }
 
 /* Ends a frame's value with a NUL and halves its doubled semicolons. Returns what follows, or NULL if it has no end. */
 static char *end_framed_value(char *value)
 {
-    for (char *from = value, *to = value; *from; *to++ = *from++) {
-        if (*from == ';' && *++from != ';') {
-            *to = '\0';
-            return from;
+    for (char *from = value, *to = value; *from; from++, to++) {
+        if (*from == ';') {
+            from++;
+            if (*from != ';') {
+                *to = '\0';
+                return from;
+            }
         }
+        *to = *from;
     }
     return NULL;
 }
@@ -83,7 +88,8 @@ static bool parse_frame(struct reply *reply, char *rest)
         if (*equals != '=')
             return false;
         *equals = '\0';
-        if (!(rest = end_framed_value(equals + 1)) || !add_field(reply, key, equals + 1))
+        rest = end_framed_value(equals + 1);
+        if (!rest || !add_field(reply, key, equals + 1))
             return false;
     }
     return true;
@@ -105,14 +111,16 @@ static void drop_suffix(char *string, const char *suffix)
 static bool parse_line(struct reply *reply, char *rest, bool verbatim)
 {
     while (*rest) {
-        char *word = rest, *end = word + strcspn(word, " "), *equals = memchr(word, '=', (size_t)(end - word));
+        char *word = rest;
+        char *end = word + strcspn(word, " ");
+        char *equals = memchr(word, '=', (size_t)(end - word));
         rest = *end ? end + 1 : end;
         if (!equals)
             continue;
         *equals = '\0';
         if (is_free_text(reply, word)) {
             if (!verbatim)
-                drop_suffix(equals + 1, " found=TRUE"); /* as Hydra 5 ends a get_result */
+                drop_suffix(equals + 1, " found=TRUE"); /* Hydra 5 ends a get_result so. */
             return add_field(reply, word, equals + 1);
         }
         *end = '\0';
@@ -131,7 +139,8 @@ int reply_parse(struct reply *reply, const char *bytes, size_t length, bool verb
     reply->storage = framed ? strndup(bytes + FRAME_HEADER, length - FRAME_HEADER) : strndup(bytes, length - 1);
     if (!reply->storage)
         return PMI_ERR_NOMEM;
-    if ((framed ? parse_frame(reply, reply->storage) : parse_line(reply, reply->storage, verbatim)) && reply->cmd)
+    bool parsed = framed ? parse_frame(reply, reply->storage) : parse_line(reply, reply->storage, verbatim);
+    if (parsed && reply->cmd)
         return PMI_SUCCESS;
     reply_free(reply);
     return PMI_FAIL;

@@ -1,4 +1,5 @@
-/* Reads a server's messages: the lines of PMI-1 and the frames of PMI-2. It takes any bytes. No I/O. */
+/* This parser reads a server's messages: the lines of PMI-1 and the frames of PMI-2. It is safe on any bytes, and does no
+ * I/O. */
 #pragma once
 
 #include "text.h"
@@ -10,7 +11,7 @@ enum {
 };
 
 struct reply {
-    char *storage; /* of all the strings below */
+    char *storage; /* the allocation that holds all the strings below */
     const char *cmd;
     int count;
     struct {
@@ -18,7 +19,7 @@ struct reply {
     } fields[REPLY_MAX_FIELDS];
 };
 
-/* Returns the length of the first message in bytes, 0 if more must come, or -1 if it is none. */
+/* Returns the length of the first message in bytes, 0 if more must come, or -1 if the bytes are not PMI. */
 long reply_measure(const char *bytes, size_t length);
 
 /* Parses a message of the length that reply_measure gave, and returns a PMI code. Only a success needs reply_free.
@@ -26,10 +27,12 @@ long reply_measure(const char *bytes, size_t length);
 int reply_parse(struct reply *reply, const char *bytes, size_t length, bool verbatim);
 void reply_free(struct reply *reply);
 
-/* Returns NULL if there is no such field. */
+/* Returns the value of a field, or NULL if there is none. */
 const char *reply_field(const struct reply *reply, const char *key);
+/* Reads a field that holds an int. Otherwise it returns false, and leaves the number as it is. */
 bool reply_int(const struct reply *reply, const char *key, int *number);
 bool reply_is_refusal(const struct reply *reply);
 
-/* Returns a field that has taken over the reply's storage. If there is no such field, the reply stays as it is. */
+/* Returns a field's value, which takes over the storage and leaves the reply empty. If there is no such field, the reply
+ * stays as it is. */
 struct text reply_take(struct reply *reply, const char *key);

@@ -32,6 +32,16 @@ static void append(struct request *request, const char *string)
     append_bytes(request, string, strlen(string));
 }
 
+static void append_doubling_semicolons(struct request *request, const char *rest)
+{
+    for (const char *semicolon = strchr(rest, ';'); semicolon; semicolon = strchr(rest, ';')) {
+        append_bytes(request, rest, (size_t)(semicolon - rest));
+        append(request, ";;");
+        rest = semicolon + 1;
+    }
+    append(request, rest);
+}
+
 void request_begin(struct request *request, enum framing framing, const char *cmd)
 {
     static const char *const openings[] = {[LINE] = "cmd=", [BLOCK] = "mcmd=", [FRAME] = "      cmd="};
@@ -47,11 +57,10 @@ void request_text(struct request *request, const char *key, const char *value)
     append(request, separators[request->framing]);
     append(request, key);
     append(request, "=");
-    for (const char *semicolon; request->framing == FRAME && (semicolon = strchr(value, ';')); value = semicolon + 1) {
-        append_bytes(request, value, (size_t)(semicolon - value));
-        append(request, ";;");
-    }
-    append(request, value);
+    if (request->framing == FRAME)
+        append_doubling_semicolons(request, value);
+    else
+        append(request, value);
 }
 
 void request_int(struct request *request, const char *key, int value)

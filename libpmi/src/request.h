@@ -1,4 +1,4 @@
-/* Writes requests, one after another, into a buffer that grows. The zero value is empty. No I/O. */
+/* These functions write messages, one after another, into a buffer that grows. A zeroed request is empty. They do no I/O. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +13,7 @@ enum framing {
 struct request {
     char *bytes;
     size_t length, room;
-    size_t start; /* of the message that is being written */
+    size_t start; /* the offset of the message that is being written */
     enum framing framing;
     int status; /* the first failure, after which nothing is written; so only the sender has to check */
 };

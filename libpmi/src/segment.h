@@ -1,4 +1,5 @@
-/* Reads one segment of the snapshot, whose layout is in docs/protocol.md. It takes any bytes. No I/O. */
+/* A segment is one hash table of the snapshot, laid out as docs/protocol.md says. These functions are safe on any bytes,
+ * and do no I/O. */
 #pragma once
 
 #include "text.h"
@@ -13,4 +14,5 @@ struct segment {
 
 /* Checks the header, and borrows the bytes. */
 bool segment_open(struct segment *segment, const char *bytes, size_t length);
+/* Returns the value of key, which borrows from the segment, or a text with no bytes. */
 struct text segment_get(const struct segment *segment, const char *key);

@@ -8,7 +8,7 @@
 
 #include "segment.h"
 
-#ifndef F_GET_SEALS /* glibc before 2.27 */
+#ifndef F_GET_SEALS /* glibc before 2.27 lacks these. */
 #define F_GET_SEALS 1034
 #define F_SEAL_SHRINK 2
 #endif
@@ -22,6 +22,7 @@ static int waiting_count;
 
 static bool given_up;
 
+/* Unmaps all but the oldest count segments. */
 static void keep_segments(int count)
 {
     for (; segment_count > count; segment_count--)
@@ -67,7 +68,7 @@ bool snapshot_wanted(void)
     return !given_up;
 }
 
-void snapshot_receive(const struct passed *passed)
+void snapshot_receive(const struct passed_fds *passed)
 {
     if (passed->incomplete || waiting_count + passed->count > 2 * MAX_SEGMENTS)
         give_up();
@@ -86,8 +87,8 @@ void snapshot_update(const struct reply *barrier_reply)
         return;
     }
     int kept, added;
-    if (!reply_int(barrier_reply, "kept", &kept) || kept < 0 || kept > segment_count ||
-        !reply_int(barrier_reply, "added", &added) || added < 0 || added > waiting_count || kept + added > MAX_SEGMENTS) {
+    bool has_both = reply_int(barrier_reply, "kept", &kept) && reply_int(barrier_reply, "added", &added);
+    if (!has_both || kept < 0 || kept > segment_count || added < 0 || added > waiting_count || kept + added > MAX_SEGMENTS) {
         give_up();
         return;
     }

@@ -77,7 +77,7 @@ bool socket_send(int fd, const char *bytes, size_t length)
     return true;
 }
 
-size_t socket_receive(int fd, char *buffer, size_t room, struct passed *passed)
+size_t socket_receive(int fd, char *buffer, size_t room, struct passed_fds *passed)
 {
     union {
         struct cmsghdr header;
@@ -85,12 +85,14 @@ size_t socket_receive(int fd, char *buffer, size_t room, struct passed *passed)
     } control;
     struct iovec data = {buffer, room};
     struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
-    *passed = (struct passed){0};
+    *passed = (struct passed_fds){0};
 
     ssize_t got;
-    while ((got = recvmsg(fd, &message, MSG_CMSG_CLOEXEC)) < 0)
-        if (!may_retry(fd, POLLIN))
-            return 0;
+    do
+        got = recvmsg(fd, &message, MSG_CMSG_CLOEXEC);
+    while (got < 0 && may_retry(fd, POLLIN));
+    if (got < 0)
+        return 0;
     const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
     if (header && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS) {
         size_t size = header->cmsg_len - CMSG_LEN(0);
@@ -116,8 +118,6 @@ void socket_await_end(int fd, int milliseconds)
         milliseconds = (int)(deadline - now_in_milliseconds());
 }
 
-/* It lets the server close first. A ticket is good for one live connection, so an init that came before the server had
- * seen this one end would be turned away. */
 void socket_hang_up(int fd)
 {
     if (shutdown(fd, SHUT_WR) == 0)

@@ -13,18 +13,24 @@
 #include "session.h"
 #include "snapshot.h"
 
-/* By space: the value is the last key that was given, and the note is the next index. */
-static struct table iterations;
-static bool iterating;
+/* Each space that is being iterated has an entry, whose value is the last key given and whose user_data is the next index. */
+static struct table cursors;
+static bool iterating_turn;
 
 int space_put(const char *space, const char *key, const char *value)
 {
-    int status;
-    if ((status = check_space_name(space)) || (status = check_key(key)) || (status = check_value(value)))
+    int status = check_space_name(space);
+    if (!status)
+        status = check_key(key);
+    if (!status)
+        status = check_value(value);
+    if (status)
         return status;
     if (session->server == ALONE) {
         struct table *pairs = alone_space(space);
-        return !pairs ? PMI_ERR_INVALID_KVS : table_set(pairs, key, value) ? PMI_SUCCESS : PMI_ERR_NOMEM;
+        if (!pairs)
+            return PMI_ERR_INVALID_KVS;
+        return table_set(pairs, key, value) ? PMI_SUCCESS : PMI_ERR_NOMEM;
     }
     return same(space, session->space) ? puts_add(key, value) : put_now(space, key, value);
 }
@@ -32,7 +38,9 @@ int space_put(const char *space, const char *key, const char *value)
 int space_commit(const char *space)
 {
     int status = check_space_name(space);
-    return status || !same(space, session->space) ? status : puts_flush();
+    if (status)
+        return status;
+    return same(space, session->space) ? puts_flush() : PMI_SUCCESS;
 }
 
 static int get_alone(const char *space, const char *key, struct text *value)
@@ -44,20 +52,25 @@ static int get_alone(const char *space, const char *key, struct text *value)
     if (entry)
         *value = text_borrow(entry->value);
     else if (same(space, session->space) && same(key, "PMI_process_mapping"))
-        *value = text_borrow("(vector,(0,1,1))");
+        *value = text_borrow(ALONE_MAPPING);
     return value->bytes ? PMI_SUCCESS : PMI_FAIL;
 }
 
 int space_get(const char *space, const char *key, struct text *value)
 {
     *value = (struct text){0};
-    int status;
-    if ((status = check_space_name(space)) || (status = check_key(key)))
+    int status = first_failure(check_space_name(space), check_key(key));
+    if (status)
         return status;
     if (session->server == ALONE)
         return get_alone(space, key, value);
-    if (same(space, session->space) && ((*value = puts_get(key)).bytes || (*value = snapshot_get(key)).bytes))
-        return PMI_SUCCESS;
+    if (same(space, session->space)) {
+        *value = puts_get(key);
+        if (!value->bytes)
+            *value = snapshot_get(key);
+        if (value->bytes)
+            return PMI_SUCCESS;
+    }
 
     struct call call;
     call_begin(&call, "get", "get_result", "kvs-get");
@@ -68,7 +81,7 @@ int space_get(const char *space, const char *key, struct text *value)
     return call_finish_with_text(&call, "value", value);
 }
 
-/* Hydra would end the job, and Slurm would never answer. */
+/* Fails under a foreign server. Asked about a named space, Hydra would end the job, and Slurm would never answer. */
 static int require_named_spaces(void)
 {
     return session->server == FOREIGN ? explain(PMI_FAIL, "only Muster can create, destroy and list spaces") : PMI_SUCCESS;
@@ -90,16 +103,19 @@ int space_create(char *name, int size)
         call_begin_as(&call, LINE, "create_kvs", "newkvs");
         status = call_finish_with_text(&call, "kvsname", &created);
     }
-    if (!status && (status = text_copy(created, name, size)))
-        space_destroy(created.bytes); /* nobody else could */
+    if (!status) {
+        status = text_copy(created, name, size);
+        if (status)
+            space_destroy(created.bytes); /* Without its name, the caller could never destroy it. */
+    }
     text_free(&created);
     return status;
 }
 
 int space_destroy(const char *space)
 {
-    int status;
-    if ((status = require_named_spaces()) || (status = check_space_name(space)))
+    int status = first_failure(require_named_spaces(), check_space_name(space));
+    if (status)
         return status;
     if (same(space, session->space))
         return PMI_ERR_INVALID_KVS;
@@ -111,10 +127,11 @@ int space_destroy(const char *space)
     return call_finish(&call);
 }
 
-/* Past the last pair, both texts are empty. The value may borrow from the key. */
+/* Gives the pair at an index, or two empty texts past the last one. The value may borrow from the key's storage. */
 static int pair_at(const char *space, int index, struct text *key, struct text *value)
 {
-    *key = *value = text_borrow("");
+    *key = text_borrow("");
+    *value = text_borrow("");
     if (session->server == ALONE) {
         const struct table *pairs = alone_space(space);
         if (pairs && (size_t)index < pairs->count) {
@@ -141,8 +158,8 @@ static int pair_at(const char *space, int index, struct text *key, struct text *
     return status;
 }
 
-/* Muster lists keys in byte order, so a new one moves those behind it, and they would come twice.
- * MPICH 4 puts an empty key, which would pass for the end. */
+/* Gives the pair at *index, but skips the server's keys up to last_key. Muster lists keys in byte order, so a new one moves
+ * those behind it, and they would come twice. This also skips the empty key that MPICH 4 puts, which would pass for the end. */
 static int next_pair(const char *space, int *index, const char *last_key, struct text *key, struct text *value)
 {
     for (; *index < INT_MAX; ++*index) {
@@ -155,24 +172,26 @@ static int next_pair(const char *space, int *index, const char *last_key, struct
     return PMI_FAIL;
 }
 
-static int advance(const char *space, bool restart, char *key, int key_size, char *value, int value_size)
+static int advance_cursor(const char *space, bool restart, char *key, int key_size, char *value, int value_size)
 {
-    struct entry *place = restart ? NULL : table_find(&iterations, space);
-    if (!place) {
-        if (!(place = table_set(&iterations, space, "")))
+    struct entry *cursor = restart ? NULL : table_find(&cursors, space);
+    if (!cursor) {
+        cursor = table_set(&cursors, space, "");
+        if (!cursor)
             return PMI_ERR_NOMEM;
-        place->note = 0;
+        cursor->user_data = 0;
     }
-    int index = (int)place->note;
+    int index = (int)cursor->user_data;
     struct text next_key = {0}, next_value = {0};
-    int status = next_pair(space, &index, place->value, &next_key, &next_value);
+    int status = next_pair(space, &index, cursor->value, &next_key, &next_value);
     if (!status && text_copy(next_key, key, key_size))
         status = PMI_ERR_INVALID_KEY_LENGTH;
     if (!status && text_copy(next_value, value, value_size))
         status = PMI_ERR_INVALID_VAL_LENGTH;
     if (!status && next_key.length > 0) {
-        if ((place = table_set(&iterations, space, key)))
-            place->note = (uint64_t)index + 1;
+        cursor = table_set(&cursors, space, key);
+        if (cursor)
+            cursor->user_data = (uint64_t)index + 1;
         else
             status = PMI_ERR_NOMEM;
     }
@@ -184,16 +203,18 @@ int space_iterate(const char *space, bool restart, char *key, int key_size, char
 {
     if (!key || !value)
         return key ? PMI_ERR_INVALID_VAL : PMI_ERR_INVALID_KEY;
-    int status;
-    if ((status = require_named_spaces()) || (status = space_commit(space)))
+    int status = require_named_spaces();
+    if (!status)
+        status = space_commit(space);
+    if (status)
         return status;
-    turn_take(&iterating);
-    status = advance(space, restart, key, key_size, value, value_size);
-    turn_end(&iterating);
+    turn_take(&iterating_turn);
+    status = advance_cursor(space, restart, key, key_size, value, value_size);
+    turn_end(&iterating_turn);
     return status;
 }
 
 void space_reset(void)
 {
-    table_clear(&iterations);
+    table_clear(&cursors);
 }

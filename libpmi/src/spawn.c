@@ -8,8 +8,8 @@
 
 enum {
     MUSTER_MAX_BYTES = (4 << 20) - 64,
-    FOREIGN_MAX_BYTES = 60 << 10, /* Hydra's buffer has 64 KiB, */
-    FOREIGN_MAX_FIELDS = 900,     /* and its tables 1,000 places */
+    FOREIGN_MAX_BYTES = 60 << 10, /* Hydra's buffer has 64 KiB. */
+    FOREIGN_MAX_FIELDS = 900,     /* Hydra's tables have 1,000 entries. */
 };
 
 static int count_arguments(const struct spawn *spawn, int program)
@@ -27,12 +27,12 @@ static int count_info(const struct spawn *spawn, int program)
     return spawn->info_counts ? spawn->info_counts[program] : 0;
 }
 
-static bool is_sound_pair(PMI_keyval_t pair)
+static bool is_valid_pair(PMI_keyval_t pair)
 {
     return !check_key(pair.key) && !check_spawn_text(pair.key) && !check_spawn_text(pair.val);
 }
 
-static bool is_sound_program(const struct spawn *spawn, int program)
+static bool is_valid_program(const struct spawn *spawn, int program)
 {
     int arguments = count_arguments(spawn, program), infos = count_info(spawn, program);
     if (check_spawn_text(spawn->programs[program]) || !*spawn->programs[program] || spawn->ranks[program] < 1 ||
@@ -43,24 +43,24 @@ static bool is_sound_program(const struct spawn *spawn, int program)
         if (check_spawn_text(spawn->arguments[program][i]))
             return false;
     for (int i = 0; i < infos; i++)
-        if (!is_sound_pair(spawn->info_at(spawn->info, program, i)))
+        if (!is_valid_pair(spawn->info_at(spawn->info, program, i)))
             return false;
     return true;
 }
 
-static bool is_sound(const struct spawn *spawn)
+static bool is_valid(const struct spawn *spawn)
 {
     if (spawn->count < 1 || !spawn->programs || !spawn->ranks || spawn->preput_count < 0 ||
         (spawn->preput_count > 0 && !spawn->preput))
         return false;
     for (int i = 0; i < spawn->preput_count; i++) {
         PMI_keyval_t pair = spawn->preput_at(spawn->preput, i);
-        if (!is_sound_pair(pair) || check_value(pair.val))
+        if (!is_valid_pair(pair) || check_value(pair.val))
             return false;
     }
     long long fields = 0;
     for (int program = 0; program < spawn->count; program++) {
-        if (!is_sound_program(spawn, program))
+        if (!is_valid_program(spawn, program))
             return false;
         fields += 9 + (long long)count_arguments(spawn, program) + 2LL * count_info(spawn, program) + 2LL * spawn->preput_count;
     }
@@ -132,7 +132,7 @@ static void begin_in_pmi2(struct call *call, const struct spawn *spawn)
 
 int spawn_group(const struct spawn *spawn)
 {
-    if (!is_sound(spawn))
+    if (!is_valid(spawn))
         return PMI_ERR_INVALID_ARG;
     if (session->server == ALONE)
         return explain(PMI_FAIL, "a process that runs alone cannot spawn; start it with mpiexec");

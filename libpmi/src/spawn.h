@@ -1,9 +1,9 @@
-/* Starting a new group, in either protocol. */
+/* A spawn asks the server to start a new group, in either protocol. The arguments are checked before anything is sent. */
 #pragma once
 
 #include "codes.h"
 
-/* The arguments of either interface. They lay out their pairs differently, so each brings a way to read one. */
+/* This holds the arguments of either interface. The two lay out their pairs differently, so each brings a way to read one. */
 struct spawn {
     int count;
     const char **programs;

@@ -38,7 +38,8 @@ static struct entry *add(struct table *table, const char *key)
     *entry = (struct entry){.key = strdup(key)};
     if (!entry->key)
         return NULL;
-    *slot_for(table, key) = ++table->count;
+    table->count++;
+    *slot_for(table, key) = table->count;
     return entry;
 }
 
@@ -54,7 +55,9 @@ struct entry *table_set(struct table *table, const char *key, const char *value)
     if (!copy)
         return NULL;
     struct entry *entry = table_find(table, key);
-    if (!entry && !(entry = add(table, key))) {
+    if (!entry)
+        entry = add(table, key);
+    if (!entry) {
         free(copy);
         return NULL;
     }

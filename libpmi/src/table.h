@@ -1,4 +1,4 @@
-/* A hash table of strings that keeps the order in which its keys came. The zero value is empty. No I/O. */
+/* A table is a hash table of strings that keeps the order in which its keys came. A zeroed table is empty. */
 #pragma once
 
 #include <stddef.h>
@@ -6,13 +6,13 @@
 
 struct entry {
     char *key, *value;
-    uint64_t note; /* the owner's to use; 0 in a new entry */
+    uint64_t user_data; /* free for the table's owner to use; 0 in a new entry */
 };
 
 struct table {
     struct entry *entries;
     size_t count, room;
-    size_t *slots; /* twice room of them, each 0 or an entry's index plus 1 */
+    size_t *slots; /* 2 * room slots, each 0 or an entry's index plus 1 */
 };
 
 /* The entries that these two return move at the next table_set. */

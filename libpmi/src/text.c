@@ -21,7 +21,7 @@ int text_copy(struct text text, char *buffer, int size)
 {
     if (size <= 0 || text.length >= (size_t)size)
         return PMI_ERR_INVALID_LENGTH;
-    if (memchr(text.bytes, '\0', text.length)) /* the caller would take it for the end */
+    if (memchr(text.bytes, '\0', text.length)) /* The caller would take it for the end. */
         return PMI_FAIL;
     memcpy(buffer, text.bytes, text.length);
     buffer[text.length] = '\0';

@@ -1,11 +1,11 @@
-/* Small matters of text. No I/O. */
+/* These helpers borrow, copy, compare, hash and parse strings. They do no I/O. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* Bytes that need not end with a NUL. Unless they have an owner, they are borrowed while the session's lock is held. */
+/* A text is bytes that need not end with a NUL. Without an owner they are borrowed, and last only while the lock is held. */
 struct text {
     const char *bytes; /* NULL if there is no such text */
     size_t length;
@@ -18,9 +18,10 @@ void text_free(struct text *text);
 /* Copies text and a NUL to a caller's buffer, whole or not at all, and returns a PMI code. */
 int text_copy(struct text text, char *buffer, int size);
 
+/* Reports whether two strings are equal. NULL equals nothing. */
 bool same(const char *string, const char *other);
 
-/* 32-bit FNV-1a, as in the snapshot. */
+/* Returns the 32-bit FNV-1a hash, which the snapshot uses. */
 uint32_t hash_bytes(const char *bytes, size_t length);
 
 /* Reads a decimal int at *cursor, and moves past it. */

@@ -1,4 +1,4 @@
-/* What the test ranks of libpmi share. */
+/* The test ranks of libpmi include this for their init, their finalize, and their checked puts and gets. */
 #pragma once
 
 #include <pmi.h>

@@ -122,7 +122,7 @@ static void ignore(int number)
     (void)number;
 }
 
-/* Under a hail of signals: first on a descriptor that blocks, then on one that does not. */
+/* Exchanges pairs while signals keep arriving: first on a descriptor that blocks, then on one that does not. */
 static void interrupted(void)
 {
     MUST(sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL));

@@ -36,7 +36,7 @@ static void overwrite(void)
     }
 }
 
-/* Far more than a socket holds, in requests and in replies. */
+/* Puts far more than a socket holds, in requests and in replies. */
 static void large_batch(void)
 {
     enum { SMALL = 20000, LARGE = 40 };
@@ -99,7 +99,7 @@ static void *meet_under_tag(void *tag)
     return NULL;
 }
 
-/* For three ranks. */
+/* This scene needs three ranks. */
 static void groups(void)
 {
     MUST(PMI_Barrier());

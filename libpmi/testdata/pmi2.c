@@ -173,7 +173,7 @@ static void *fence(void *unused)
     return unused;
 }
 
-/* For two ranks on a node. Rank 1 joins the fence only after rank 0 has worked while its thread was in it. */
+/* This needs two ranks on a node. Rank 1 joins the fence only after rank 0 has worked while its thread was in it. */
 static void work_during_fence(void)
 {
     char value[16];

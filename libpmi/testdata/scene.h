@@ -1,4 +1,4 @@
-/* What the test ranks share. "PROGRAM SCENE ARGS..." plays one scene, and prints "passed" or ends with status 99. */
+/* Every test rank includes this. "PROGRAM SCENE ARGS..." plays one scene, and prints "passed" or ends with status 99. */
 #pragma once
 
 #include <pthread.h>
@@ -18,7 +18,7 @@ __attribute__((unused)) static char **args; /* the program, the scene, and what 
 #define MUST(call) SAME(call, 0)
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
-enum { KEY_MAX = 1 << 10, VALUE_MAX = 64 << 10 }; /* Muster's */
+enum { KEY_MAX = 1 << 10, VALUE_MAX = 64 << 10 }; /* Muster's limits */
 
 /* The result lasts for three more calls in the same thread. */
 __attribute__((format(printf, 1, 2))) static inline const char *format(const char *pattern, ...)
