@@ -21,7 +21,7 @@ import (
 // With Muster's snapshot a rank makes the same few requests in a group of any size. Without it, each rank asks the
 // server for each other's data, so the requests grow with the square of the size.
 func (c *Client) Allgather(ctx context.Context, data []byte) ([][]byte, error) {
-	data = bytes.Clone(data) // a cancelled call goes on without its caller
+	data = bytes.Clone(data) // A cancelled call goes on without its caller.
 	all, err := collective(ctx, c, func(ctx context.Context) ([][]byte, error) { return c.gatherer.gather(ctx, data) })
 	if err == nil {
 		err = c.cache.takeRefusal()
@@ -37,7 +37,7 @@ const gatherPrefix = "muster-gather-"
 
 // A shareHeader starts piece 0 of a share. That piece is put last, so a share that has a header is whole.
 type shareHeader struct {
-	restarts int // of the rank, when it put the share
+	restarts int // how often the rank had been restarted when it put the share
 	round    int // the number of the rank's gathers before this one
 	pieces   int // 0 if the rank could not put its data
 }
@@ -54,24 +54,24 @@ func (h shareHeader) String() string {
 // A gatherer numbers a rank's gathers, and takes from the other ranks only shares that have the same number. Only the
 // running collective touches it.
 type gatherer struct {
-	client    *Client
-	restarts  int
-	nextRound int
-	hasPlace  bool // nextRound counts the gathers of the rank's earlier clients too
+	client     *Client
+	restarts   int
+	nextRound  int
+	knowsRound bool // whether nextRound counts the gathers of the rank's earlier clients too
 }
 
 func newGatherer(c *Client) gatherer {
-	restarts, _ := strconv.Atoi(os.Getenv("MUSTER_RESTART_COUNT")) // no other launcher restarts a rank
-	return gatherer{client: c, restarts: restarts, hasPlace: !c.dialect.muster}
+	restarts, _ := strconv.Atoi(os.Getenv("MUSTER_RESTART_COUNT")) // No other launcher restarts a rank.
+	return gatherer{client: c, restarts: restarts, knowsRound: !c.dialect.muster}
 }
 
 // gather joins its barrier whatever fails, so that the other ranks get an error and do not hang.
 func (g *gatherer) gather(ctx context.Context, data []byte) ([][]byte, error) {
 	c := g.client
-	if c.seat.size == 1 {
+	if c.position.size == 1 {
 		return [][]byte{data}, c.fence(ctx)
 	}
-	if err := g.findPlace(ctx); err != nil {
+	if err := g.resumeRounds(ctx); err != nil {
 		return nil, cmp.Or(c.fence(ctx), err)
 	}
 	round := g.nextRound
@@ -79,14 +79,14 @@ func (g *gatherer) gather(ctx context.Context, data []byte) ([][]byte, error) {
 	putErr := g.putShare(ctx, round, data)
 	if putErr != nil {
 		failure := shareHeader{restarts: g.restarts, round: round}
-		_ = c.put(ctx, c.kvsname, g.key(round, c.seat.rank, 0), failure.String()) // without it the others fail too
+		_ = c.put(ctx, c.kvsname, g.key(round, c.position.rank, 0), failure.String()) // If this fails, the others still get an error.
 	}
 	if err := cmp.Or(putErr, c.fence(ctx)); err != nil {
 		return nil, err
 	}
-	all := make([][]byte, c.seat.size)
+	all := make([][]byte, c.position.size)
 	for rank := range all {
-		if rank == c.seat.rank {
+		if rank == c.position.rank {
 			all[rank] = data
 			continue
 		}
@@ -104,18 +104,18 @@ func (g *gatherer) gather(ctx context.Context, data []byte) ([][]byte, error) {
 const keySets = 2
 
 func (g *gatherer) key(round, rank, piece int) string {
-	if g.client.dialect.muster { // other servers refuse a second put, or go on serving the first
+	if g.client.dialect.muster { // Other servers refuse a second put, or go on serving the first.
 		round %= keySets
 	}
 	return fmt.Sprintf("%s%d-%d-%d", gatherPrefix, round, rank, piece)
 }
 
-// findPlace goes on from the rounds of the rank's earlier clients, as after Finalize and Init. It cannot go on from those
+// resumeRounds goes on from the rounds of the rank's earlier clients, as after Finalize and Init. It cannot go on from those
 // of a process that was killed: nothing tells whether the program means to repeat that process's last call, an earlier
 // one or the next.
-func (g *gatherer) findPlace(ctx context.Context) error {
-	for set := 0; set < keySets && !g.hasPlace; set++ {
-		earlier, _, err := g.getFirstPiece(ctx, set, g.client.seat.rank)
+func (g *gatherer) resumeRounds(ctx context.Context) error {
+	for set := 0; set < keySets && !g.knowsRound; set++ {
+		earlier, _, err := g.getFirstPiece(ctx, set, g.client.position.rank)
 		switch {
 		case errors.Is(err, ErrNotFound):
 		case err != nil:
@@ -126,11 +126,11 @@ func (g *gatherer) findPlace(ctx context.Context) error {
 			g.nextRound = max(g.nextRound, earlier.round+1)
 		}
 	}
-	g.hasPlace = true
+	g.knowsRound = true
 	return nil
 }
 
-// putShare holds no put, because the others must learn of a refusal by the barrier.
+// putShare sends each piece at once instead of holding it, because the others must learn of a refusal by the barrier.
 func (g *gatherer) putShare(ctx context.Context, round int, data []byte) error {
 	c := g.client
 	text := base64.RawURLEncoding.EncodeToString(data)
@@ -141,7 +141,7 @@ func (g *gatherer) putShare(ctx context.Context, round int, data []byte) error {
 		if piece == 0 {
 			value = header.String() + value
 		}
-		key := g.key(round, c.seat.rank, piece)
+		key := g.key(round, c.position.rank, piece)
 		if err := c.dialect.checkKey(key); err != nil {
 			return err
 		}

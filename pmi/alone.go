@@ -12,29 +12,29 @@ import (
 	"github.com/muster/muster/wire"
 )
 
-// A loneServer answers as Muster would, inside a process that has no server. So a Client has one way to do each thing.
-type loneServer struct {
+// An aloneServer answers as Muster would, inside a process that has no server. So a Client has one way to do each thing.
+type aloneServer struct {
 	mu      sync.Mutex
 	store   *kvs.Store
 	created int
 	ports   map[string]string
 }
 
-const loneGroupSpace = "alone"
+const aloneGroupSpace = "alone"
 
 var errAlone = fmt.Errorf("%w: this process runs alone; start it with mpiexec", errors.ErrUnsupported)
 
-func newLoneServer() *loneServer {
-	s := &loneServer{store: kvs.NewStore(math.MaxInt), ports: map[string]string{}}
-	_, _ = s.store.Create(loneGroupSpace) // the store is empty and has no limit
+func newAloneServer() *aloneServer {
+	s := &aloneServer{store: kvs.NewStore(math.MaxInt), ports: map[string]string{}}
+	_, _ = s.store.Create(aloneGroupSpace) // It cannot fail: the store is empty and has no limit.
 	return s
 }
 
-func (*loneServer) post(context.Context, []byte) error { return errAlone }
+func (*aloneServer) post(context.Context, []byte) error { return errAlone }
 
-func (s *loneServer) release(context.Context) { s.store, s.ports = nil, nil }
+func (s *aloneServer) release(context.Context) { s.store, s.ports = nil, nil }
 
-func (s *loneServer) exchange(ctx context.Context, request []byte, replyCmd string) (reply, error) {
+func (s *aloneServer) exchange(ctx context.Context, request []byte, replyCmd string) (reply, error) {
 	if err := ctx.Err(); err != nil {
 		return reply{}, err
 	}
@@ -48,21 +48,21 @@ func (s *loneServer) exchange(ctx context.Context, request []byte, replyCmd stri
 	return reply{replyCmd, fields}, err
 }
 
-func (s *loneServer) answer(m *wire.Message) ([]field, error) {
+func (s *aloneServer) answer(m *wire.Message) ([]field, error) {
 	switch string(m.Cmd) {
 	case "init":
 		return []field{{"muster", "1"}}, nil
 	case "get_appnum":
 		return []field{{"appnum", "0"}}, nil
 	case "get_my_kvsname":
-		return []field{{"kvsname", loneGroupSpace}}, nil
+		return []field{{"kvsname", aloneGroupSpace}}, nil
 	case "get_universe_size":
 		return []field{{"size", "1"}}, nil
 	case "barrier_in", "finalize":
 		return nil, nil
 	case "create_kvs":
 		s.created++
-		name := loneGroupSpace + "-" + strconv.Itoa(s.created)
+		name := aloneGroupSpace + "-" + strconv.Itoa(s.created)
 		_, err := s.store.Create(name)
 		return []field{{"kvsname", name}}, err
 	case "put", "get", "getbyidx", "destroy_kvs":
@@ -73,7 +73,7 @@ func (s *loneServer) answer(m *wire.Message) ([]field, error) {
 	return nil, errAlone
 }
 
-func (s *loneServer) answerAboutSpace(m *wire.Message) ([]field, error) {
+func (s *aloneServer) answerAboutSpace(m *wire.Message) ([]field, error) {
 	name, _ := m.Get("kvsname")
 	key, _ := m.Get("key")
 	space := s.store.Space(string(name))
@@ -96,14 +96,14 @@ func (s *loneServer) answerAboutSpace(m *wire.Message) ([]field, error) {
 		}
 		return nil, refusal("no_more_keyvals")
 	}
-	if string(name) == loneGroupSpace {
+	if string(name) == aloneGroupSpace {
 		return nil, errors.New("a group's own space cannot be destroyed")
 	}
 	s.store.Destroy(string(name))
 	return nil, nil
 }
 
-func (s *loneServer) answerAboutService(m *wire.Message) ([]field, error) {
+func (s *aloneServer) answerAboutService(m *wire.Message) ([]field, error) {
 	service, _ := m.Get("service")
 	port, published := s.ports[string(service)]
 	switch cmd := string(m.Cmd); {

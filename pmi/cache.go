@@ -14,15 +14,15 @@ import (
 type cache struct {
 	conn          *conn
 	kvsname       string
-	wantsSnapshot bool // only the running collective touches it
+	wantsSnapshot bool // Only the running collective touches it.
 
 	// mu is never held across a system call, so a get waits for no barrier. A segment is unmapped only after it has
 	// been taken out under mu, when nobody can be reading it.
 	mu       sync.RWMutex
 	puts     heldPuts
 	segments segments
-	fenced   int   // how many of the puts the snapshot covers
-	refused  error // about the first refused put that has not been reported
+	covered  int   // how many of the puts the snapshot covers
+	refused  error // the first refusal of a put that has not yet been reported
 }
 
 // open puts the cache to use, if s is a connection. A process that runs alone has nothing to save.
@@ -30,28 +30,30 @@ func (c *cache) open(s server, kvsname string) {
 	c.kvsname = kvsname
 	switch s := s.(type) {
 	case inheritedConn:
-		c.conn, c.wantsSnapshot = s.conn, true
+		c.conn = s.conn
+		c.wantsSnapshot = true
 	case dialedConn:
-		c.conn = s.conn // TCP carries no descriptors
+		c.conn = s.conn // TCP carries no descriptors, so there is no snapshot.
 	}
 }
 
 func (c *cache) isOpen() bool { return c.conn != nil }
 
-// close comes when no call is under way, and none can begin.
+// close empties the cache. No call may be under way, or begin later.
 func (c *cache) close() {
 	c.segments.unmap()
-	c.segments, c.puts = nil, heldPuts{}
+	c.segments = nil
+	c.puts = heldPuts{}
 }
 
-// get reports false if the server must be asked.
+// get looks among the rank's own puts and then in the snapshot. It reports false if the server must be asked.
 func (c *cache) get(key string) (value string, found bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	if value, found := c.puts.get(key); found {
 		return value, true
 	}
-	if c.puts.forgotten > c.fenced { // the snapshot may have an older value than a put that is no longer here
+	if c.puts.forgotten > c.covered { // The snapshot may have an older value than a put that is no longer here.
 		return "", false
 	}
 	return c.segments.get(key)
@@ -85,20 +87,20 @@ func (c *cache) flush(ctx context.Context) (int, error) {
 	if answered == made {
 		return made, nil
 	}
-	return made, c.conn.pipeline(ctx, "put_result", c.notePutResult, func() ([]byte, int) {
+	return made, c.conn.pipeline(ctx, "put_result", c.recordPutResult, func() ([]byte, int) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		return c.puts.nextPiece(c.kvsname, made)
+		return c.puts.nextBatch(c.kvsname, made)
 	})
 }
 
-func (c *cache) notePutResult(r reply) {
+func (c *cache) recordPutResult(r reply) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := c.puts.at(c.puts.answered).key
 	c.puts.answered++
 	if err := r.refusal(); err != nil {
-		c.puts.forget(c.puts.answered) // or a get would return what was never stored
+		c.puts.forget(c.puts.answered) // Otherwise a get would return what was never stored.
 		if c.refused == nil {
 			c.refused = fmt.Errorf("the earlier put of %.80q: %w", key, err)
 		}
@@ -116,7 +118,7 @@ func (c *cache) takeRefusal() error {
 
 // fence sends the held puts, joins a barrier, and moves on to its snapshot.
 func (c *cache) fence(ctx context.Context) error {
-	covered, err := c.flush(ctx)
+	flushed, err := c.flush(ctx)
 	if err != nil {
 		return err
 	}
@@ -131,15 +133,16 @@ func (c *cache) fence(ctx context.Context) error {
 	defer closeAll(descriptors)
 	var next, obsolete segments
 	if c.wantsSnapshot {
-		next, obsolete, c.wantsSnapshot = c.segments.after(r, descriptors)
+		next, obsolete, c.wantsSnapshot = c.segments.afterBarrier(r, descriptors)
 	}
 
-	// In one step, so that no get finds the old snapshot without the puts that shadowed it.
+	// These change in one step, so that no get finds the old snapshot without the puts that shadowed it.
 	c.mu.Lock()
 	c.segments = next
-	c.puts.forget(covered)
-	if err = r.refusal(); err == nil { // the snapshot of a failed barrier may lack them
-		c.fenced = covered
+	c.puts.forget(flushed)
+	err = r.refusal()
+	if err == nil { // The snapshot of a failed barrier may lack the puts.
+		c.covered = flushed
 	}
 	c.mu.Unlock()
 	obsolete.unmap()

@@ -16,24 +16,24 @@ import (
 
 // A Client is one rank's session with its process manager. [Init] makes it.
 type Client struct {
-	server  server
-	dialect dialect
-	seat    seat
-	appNum  int
-	spawned bool
-	kvsname string
+	server   server
+	dialect  dialect
+	position position
+	appNum   int
+	spawned  bool
+	kvsname  string
 
-	// life ends when Finalize stops waiting for the calls that are under way.
-	life    context.Context
-	endLife context.CancelFunc
-	calls   sync.WaitGroup
+	// lifetime ends when Finalize stops waiting for the calls that are under way.
+	lifetime    context.Context
+	endLifetime context.CancelFunc
+	calls       sync.WaitGroup
 
 	mu             sync.Mutex
 	finalized      bool
-	lastCollective <-chan struct{} // closed when it has ended; nil before the first
+	lastCollective <-chan struct{} // closed when the newest collective has ended; nil before the first
 
-	cache    cache   // under Muster
-	ownPuts  ownPuts // under other servers
+	cache    cache   // used only under Muster
+	ownPuts  ownPuts // used only under other servers
 	gatherer gatherer
 	nodeMap  atomic.Pointer[nodemap.Map]
 }
@@ -44,12 +44,12 @@ type Client struct {
 // Call [Client.Finalize] before exiting, or the process manager takes the exit for a failure. Under a server, a process
 // has one Client at a time. Muster allows another Init after Finalize; Hydra does not.
 func Init(ctx context.Context) (*Client, error) {
-	s, place, err := connect(ctx)
+	s, pos, err := connect(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("pmi: init: %w", err)
 	}
-	_, alone := s.(*loneServer)
-	c := &Client{server: s, seat: place, spawned: !alone && os.Getenv("PMI_SPAWNED") == "1"}
+	_, alone := s.(*aloneServer)
+	c := &Client{server: s, position: pos, spawned: !alone && os.Getenv("PMI_SPAWNED") == "1"}
 	if err := c.greet(ctx); err != nil {
 		s.release(ctx)
 		return nil, fmt.Errorf("pmi: init: %w", err)
@@ -58,12 +58,12 @@ func Init(ctx context.Context) (*Client, error) {
 		c.cache.open(s, c.kvsname)
 	}
 	c.gatherer = newGatherer(c)
-	c.life, c.endLife = context.WithCancel(context.Background())
+	c.lifetime, c.endLifetime = context.WithCancel(context.Background())
 	return c, nil
 }
 
 func (c *Client) greet(ctx context.Context) error {
-	if err := c.seat.check(); err != nil {
+	if err := c.position.check(); err != nil {
 		return err
 	}
 	if err := c.learnDialect(ctx); err != nil {
@@ -73,10 +73,12 @@ func (c *Client) greet(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.appNum, err = r.number("appnum"); err != nil {
+	c.appNum, err = r.number("appnum")
+	if err != nil {
 		return err
 	}
-	if r, err = ask(ctx, c.server, wire.Line(nil, "get_my_kvsname").End(), "my_kvsname"); err != nil {
+	r, err = ask(ctx, c.server, wire.Line(nil, "get_my_kvsname").End(), "my_kvsname")
+	if err != nil {
 		return err
 	}
 	c.kvsname, err = r.text("kvsname")
@@ -92,7 +94,8 @@ func (c *Client) learnDialect(ctx context.Context) error {
 		c.dialect = musterDialect
 		return nil
 	}
-	if r, err = ask(ctx, c.server, wire.Line(nil, "get_maxes").End(), "maxes"); err != nil {
+	r, err = ask(ctx, c.server, wire.Line(nil, "get_maxes").End(), "maxes")
+	if err != nil {
 		return err
 	}
 	c.dialect, err = foreignDialect(r)
@@ -100,10 +103,10 @@ func (c *Client) learnDialect(ctx context.Context) error {
 }
 
 // Rank returns this process's number in its group, from 0.
-func (c *Client) Rank() int { return c.seat.rank }
+func (c *Client) Rank() int { return c.position.rank }
 
 // Size returns the number of ranks in the group: those that were started together with this one.
-func (c *Client) Size() int { return c.seat.size }
+func (c *Client) Size() int { return c.position.size }
 
 // AppNum returns which of the group's programs this rank runs, from 0. In "mpiexec a : b", b's ranks have 1.
 func (c *Client) AppNum() int { return c.appNum }
@@ -114,7 +117,7 @@ func (c *Client) Spawned() bool { return c.spawned }
 // UniverseSize returns how many ranks the job has room for, spawned ones included, or -1 if the server does not say.
 func (c *Client) UniverseSize(ctx context.Context) (int, error) {
 	size := 0
-	r, err := c.call(ctx, wire.Line(nil, "get_universe_size").End(), "universe_size")
+	r, err := c.callServer(ctx, wire.Line(nil, "get_universe_size").End(), "universe_size")
 	if err == nil {
 		size, err = r.number("size")
 	}
@@ -134,10 +137,10 @@ func (c *Client) Finalize(ctx context.Context) error {
 		return wrap(ErrFinalized, "finalize")
 	}
 
-	stop := context.AfterFunc(ctx, c.endLife)
+	stop := context.AfterFunc(ctx, c.endLifetime)
 	c.calls.Wait()
 	stop()
-	c.endLife()
+	c.endLifetime()
 	defer c.server.release(ctx)
 	defer c.cache.close()
 	_, err := c.askAfterPuts(ctx, wire.Line(nil, "finalize").End(), "finalize_ack")
@@ -147,17 +150,17 @@ func (c *Client) Finalize(ctx context.Context) error {
 // Abort ends the whole job, with code as its exit status and message on its standard error. It does not return, and
 // deferred functions do not run. If there is no server to end the process, Abort exits by itself.
 func (c *Client) Abort(code int, message string) {
-	// How long the server has to act. An exit before that could be taken for the job's first failure.
-	const patience = 2 * time.Second
+	// The server has this long to act. An exit before it has acted could be taken for the job's first failure.
+	const abortTimeout = 2 * time.Second
 	const maxMessage = 4096
 
 	request := wire.Line(nil, "abort").Int("exitcode", code)
 	if c.dialect.muster && message != "" {
 		request = request.Text("message", strings.ReplaceAll(message[:min(len(message), maxMessage)], "\n", " "))
 	}
-	ctx, cancel := context.WithTimeout(c.life, patience)
-	report := func() { fmt.Fprintf(os.Stderr, "rank %d aborted with code %d: %s\n", c.seat.rank, code, message) }
-	if !c.dialect.muster { // Hydra prints no message
+	ctx, cancel := context.WithTimeout(c.lifetime, abortTimeout)
+	report := func() { fmt.Fprintf(os.Stderr, "rank %d aborted with code %d: %s\n", c.position.rank, code, message) }
+	if !c.dialect.muster { // Hydra prints no message.
 		report()
 	}
 	if err := c.server.post(ctx, request.End()); err == nil {
@@ -167,13 +170,13 @@ func (c *Client) Abort(code int, message string) {
 	}
 	cancel()
 	if code != 0 && code%256 == 0 {
-		code = 1 // or it would pass for a success
+		code = 1 // The exit status has 8 bits, and must not pass for a success.
 	}
 	os.Exit(code)
 }
 
-// admit counts a call as under way, unless it is too late. The caller holds mu, and later calls c.calls.Done.
-func (c *Client) admit(ctx context.Context) error {
+// beginCall counts a call as under way, unless it is too late. The caller holds mu, and later calls c.calls.Done.
+func (c *Client) beginCall(ctx context.Context) error {
 	if c.finalized {
 		return ErrFinalized
 	}
@@ -184,10 +187,10 @@ func (c *Client) admit(ctx context.Context) error {
 	return nil
 }
 
-// during runs work as one call, which Finalize waits for or cuts short.
-func (c *Client) during(ctx context.Context, work func(context.Context) error) error {
+// runCall runs work as one call, which Finalize waits for or cuts short.
+func (c *Client) runCall(ctx context.Context, work func(context.Context) error) error {
 	c.mu.Lock()
-	err := c.admit(ctx)
+	err := c.beginCall(ctx)
 	c.mu.Unlock()
 	if err != nil {
 		return err
@@ -195,24 +198,26 @@ func (c *Client) during(ctx context.Context, work func(context.Context) error) e
 	defer c.calls.Done()
 	bounded, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(c.life, cancel)()
-	if err = work(bounded); err != nil && ctx.Err() == nil && bounded.Err() != nil {
+	defer context.AfterFunc(c.lifetime, cancel)()
+	err = work(bounded)
+	cutShortByFinalize := err != nil && ctx.Err() == nil && bounded.Err() != nil
+	if cutShortByFinalize {
 		return ErrFinalized
 	}
 	return err
 }
 
-// call is during for a single request.
-func (c *Client) call(ctx context.Context, request []byte, replyCmd string) (r reply, err error) {
-	err = c.during(ctx, func(ctx context.Context) error {
+// callServer runs a call that consists of a single request.
+func (c *Client) callServer(ctx context.Context, request []byte, replyCmd string) (r reply, err error) {
+	err = c.runCall(ctx, func(ctx context.Context) error {
 		r, err = c.askAfterPuts(ctx, request, replyCmd)
 		return err
 	})
 	return r, err
 }
 
-// askAfterPuts is ask for a request that must not overtake the held puts, because it may show them to this rank, or
-// tell another to look for them.
+// askAfterPuts sends the held puts and then a request. It is for a request that must not overtake them, because it may
+// show them to this rank, or tell another to look for them.
 func (c *Client) askAfterPuts(ctx context.Context, request []byte, replyCmd string) (reply, error) {
 	if _, err := c.cache.flush(ctx); err != nil {
 		return reply{}, err
@@ -220,7 +225,7 @@ func (c *Client) askAfterPuts(ctx context.Context, request []byte, replyCmd stri
 	return ask(ctx, c.server, request, replyCmd)
 }
 
-// wrap says what was being done, if err is not nil.
+// wrap adds to err what was being done. It returns nil if err is nil.
 func wrap(err error, format string, args ...any) error {
 	if err == nil {
 		return nil

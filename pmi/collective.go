@@ -12,7 +12,7 @@ import (
 // If the server has refused a put that was held, the rank still joins the barrier, and then Barrier returns that error.
 func (c *Client) Barrier(ctx context.Context) error {
 	_, err := collective(ctx, c, func(ctx context.Context) (struct{}, error) { return struct{}{}, c.fence(ctx) })
-	if err == nil { // here and not in fence, whose result a cancelled call never sees
+	if err == nil { // The refusal is taken here, because a cancelled call never sees the result of fence.
 		err = c.cache.takeRefusal()
 	}
 	return wrap(err, "barrier")
@@ -24,7 +24,7 @@ func collective[T any](ctx context.Context, c *Client, work func(context.Context
 	var none, result T
 	done := make(chan struct{})
 	c.mu.Lock()
-	err := c.admit(ctx)
+	err := c.beginCall(ctx)
 	previous := c.lastCollective
 	if err == nil {
 		c.lastCollective = done
@@ -40,7 +40,8 @@ func collective[T any](ctx context.Context, c *Client, work func(context.Context
 		if previous != nil {
 			<-previous
 		}
-		if result, err = work(c.life); errors.Is(err, context.Canceled) {
+		result, err = work(c.lifetime)
+		if errors.Is(err, context.Canceled) {
 			err = ErrFinalized
 		}
 	}()
@@ -52,14 +53,15 @@ func collective[T any](ctx context.Context, c *Client, work func(context.Context
 	}
 }
 
+// fence is the work of a barrier: it makes this rank's puts visible, and waits for the other ranks.
 func (c *Client) fence(ctx context.Context) error {
 	if c.cache.isOpen() {
 		return c.cache.fence(ctx)
 	}
-	covered := c.ownPuts.mark()
+	mark := c.ownPuts.mark()
 	if _, err := ask(ctx, c.server, wire.Line(nil, "barrier_in").End(), "barrier_out"); err != nil {
 		return err
 	}
-	c.ownPuts.fence(covered)
+	c.ownPuts.cover(mark)
 	return nil
 }

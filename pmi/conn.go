@@ -17,21 +17,23 @@ import (
 type conn struct {
 	socket socket
 
-	turn    lock // held through an exchange; guards the next four
-	owed    debt
+	// turn is held through an exchange, and guards the next four fields.
+	turn    lock
+	due     dueReplies
 	input   []byte
 	decoder wire.Decoder
-	broken  error
+	broken  error // why the server's replies can no longer be trusted, or nil
 
-	writing lock // apart from turn, so that an abort can pass a barrier; guards unsent
+	// writing guards unsent. It is separate from turn, so that an abort can be sent during a barrier.
+	writing lock
 	unsent  []byte
 }
 
-// A debt is the replies that the server has yet to give.
-type debt struct {
-	cmd   string
-	count int
-	note  func(reply) // if not nil, is shown each of them, even if another exchange comes to read it
+// dueReplies describes the replies that the server has yet to give.
+type dueReplies struct {
+	cmd     string
+	count   int
+	onReply func(reply) // If not nil, it is called with each, even if a later exchange reads it.
 }
 
 func newConn(s socket) *conn {
@@ -43,7 +45,7 @@ func (c *conn) exchange(ctx context.Context, request []byte, replyCmd string) (r
 	return c.exchangeInto(ctx, request, replyCmd, nil)
 }
 
-// exchangeForDescriptors is exchange that also returns the descriptors that came with the reply, for the caller to close.
+// exchangeForDescriptors does an exchange, and also returns the descriptors that came with the reply. The caller closes them.
 func (c *conn) exchangeForDescriptors(ctx context.Context, request []byte, replyCmd string) (reply, []int, error) {
 	var descriptors []int
 	r, err := c.exchangeInto(ctx, request, replyCmd, &descriptors)
@@ -62,14 +64,15 @@ func (c *conn) exchangeInto(ctx context.Context, request []byte, replyCmd string
 	if err := c.writing.acquire(ctx); err != nil {
 		return reply{}, err
 	}
-	c.unsent, c.owed = append(c.unsent, request...), debt{cmd: replyCmd, count: 1}
+	c.unsent = append(c.unsent, request...)
+	c.due = dueReplies{cmd: replyCmd, count: 1}
 	c.writing.release()
 	return c.collect(ctx, descriptors)
 }
 
-// pipeline sends pieces of several requests until nextPiece has none, and shows note the replies to each piece before it
-// takes the next. A piece that has been taken is sent, by a later exchange if ctx ends. Only Muster can bear this.
-func (c *conn) pipeline(ctx context.Context, replyCmd string, note func(reply), nextPiece func() (requests []byte, count int)) error {
+// pipeline sends batches of requests until nextBatch has none, and passes the replies to each batch to onReply before it
+// takes the next. A batch that has been taken is sent, by a later exchange if ctx ends. Only Muster accepts batches.
+func (c *conn) pipeline(ctx context.Context, replyCmd string, onReply func(reply), nextBatch func() (requests []byte, count int)) error {
 	if err := c.takeTurn(ctx); err != nil {
 		return err
 	}
@@ -78,8 +81,9 @@ func (c *conn) pipeline(ctx context.Context, replyCmd string, note func(reply), 
 		if err := c.writing.acquire(ctx); err != nil {
 			return err
 		}
-		requests, count := nextPiece()
-		c.unsent, c.owed = append(c.unsent, requests...), debt{replyCmd, count, note}
+		requests, count := nextBatch()
+		c.unsent = append(c.unsent, requests...)
+		c.due = dueReplies{cmd: replyCmd, count: count, onReply: onReply}
 		c.writing.release()
 		if count == 0 {
 			return nil
@@ -90,13 +94,13 @@ func (c *conn) pipeline(ctx context.Context, replyCmd string, note func(reply), 
 	}
 }
 
-// takeTurn returns with the turn held and no reply owed, or with an error.
+// takeTurn returns with the turn held and no reply due, or with an error.
 func (c *conn) takeTurn(ctx context.Context) error {
 	if err := c.turn.acquire(ctx); err != nil {
 		return err
 	}
 	err := c.broken
-	if err == nil && c.owed.count > 0 {
+	if err == nil && c.due.count > 0 {
 		_, err = c.collect(ctx, nil)
 	}
 	if err != nil {
@@ -105,21 +109,22 @@ func (c *conn) takeTurn(ctx context.Context) error {
 	return err
 }
 
-// collect sends what is unsent, reads the replies that are owed, and returns the last.
+// collect sends what is unsent, reads the replies that are due, and returns the last.
 func (c *conn) collect(ctx context.Context, descriptors *[]int) (r reply, err error) {
 	if err := c.post(ctx, nil); err != nil {
 		return reply{}, err
 	}
-	for ; c.owed.count > 0; c.owed.count-- {
-		if r, err = c.read(ctx, descriptors); err != nil {
+	for ; c.due.count > 0; c.due.count-- {
+		r, err = c.read(ctx, descriptors)
+		if err != nil {
 			return reply{}, err
 		}
-		if r.cmd != c.owed.cmd && r.refusal() == nil { // a server may refuse under any name
-			c.broken = fmt.Errorf("the server sent %.40q where %s was due", r.cmd, c.owed.cmd)
+		if r.cmd != c.due.cmd && r.refusal() == nil { // A server may refuse under any name.
+			c.broken = fmt.Errorf("the server sent %.40q where %s was due", r.cmd, c.due.cmd)
 			return reply{}, c.broken
 		}
-		if c.owed.note != nil {
-			c.owed.note(r)
+		if c.due.onReply != nil {
+			c.due.onReply(r)
 		}
 	}
 	return r, nil

@@ -1,6 +1,7 @@
 package pmi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,27 +26,27 @@ type server interface {
 	release(ctx context.Context)
 }
 
-// A seat is a process's place in its group.
-type seat struct {
+// A position is a process's rank, and the size of its group.
+type position struct {
 	rank, size int
 }
 
-func (s seat) check() error {
-	if s.rank < 0 || s.rank >= s.size {
-		return fmt.Errorf("there is no rank %d in a group of %d", s.rank, s.size)
+func (p position) check() error {
+	if p.rank < 0 || p.rank >= p.size {
+		return fmt.Errorf("there is no rank %d in a group of %d", p.rank, p.size)
 	}
 	return nil
 }
 
 // connect finds the server that the environment names.
-func connect(ctx context.Context) (server, seat, error) {
+func connect(ctx context.Context) (server, position, error) {
 	if os.Getenv("PMI_FD") != "" {
 		return inherit()
 	}
 	if address := os.Getenv("PMI_PORT"); address != "" {
 		return dial(ctx, address)
 	}
-	return newLoneServer(), seat{rank: 0, size: 1}, nil
+	return newAloneServer(), position{rank: 0, size: 1}, nil
 }
 
 func envNumber(name string) (int, error) {
@@ -70,42 +71,37 @@ func claim(identity any) error {
 	return nil
 }
 
-// An inheritedConn is PMI_FD. It is only borrowed, and stays open for whoever inits next.
+// An inheritedConn is a connection on PMI_FD. The socket is only borrowed, and stays open for whoever inits next.
 type inheritedConn struct {
 	*conn
 	inode uint64
 }
 
-func inherit() (server, seat, error) {
-	var fd int
-	var s seat
-	for _, v := range []struct {
-		name  string
-		value *int
-	}{{"PMI_FD", &fd}, {"PMI_RANK", &s.rank}, {"PMI_SIZE", &s.size}} {
-		var err error
-		if *v.value, err = envNumber(v.name); err != nil {
-			return nil, s, err
-		}
+func inherit() (server, position, error) {
+	fd, fdErr := envNumber("PMI_FD")
+	rank, rankErr := envNumber("PMI_RANK")
+	size, sizeErr := envNumber("PMI_SIZE")
+	if err := cmp.Or(fdErr, rankErr, sizeErr); err != nil {
+		return nil, position{}, err
 	}
 	var stat unix.Stat_t
 	if err := unix.Fstat(fd, &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFSOCK {
-		return nil, s, fmt.Errorf("PMI_FD is %d, which is not an open socket; did a wrapper close it?", fd)
+		return nil, position{}, fmt.Errorf("PMI_FD is %d, which is not an open socket; did a wrapper close it?", fd)
 	}
 	if err := claim(stat.Ino); err != nil {
-		return nil, s, err
+		return nil, position{}, err
 	}
 	c := newConn(socket(fd))
 	if earlier, found := interrupted.LoadAndDelete(stat.Ino); found {
 		c, _ = earlier.(*conn)
-		c.socket = socket(fd) // the same socket may have another number by now
+		c.socket = socket(fd) // The same socket may have another number by now.
 	}
-	return inheritedConn{c, stat.Ino}, s, nil
+	return inheritedConn{c, stat.Ino}, position{rank, size}, nil
 }
 
 func (c inheritedConn) release(context.Context) {
-	if c.owed.count > 0 {
-		c.owed.note = nil // it belongs to the Client that is ending
+	if c.due.count > 0 {
+		c.due.onReply = nil // It belongs to the Client that is ending.
 		interrupted.Store(c.inode, c.conn)
 	}
 	claimed.Delete(c.inode)
@@ -117,32 +113,33 @@ type dialedConn struct {
 	ticket ticket
 }
 
+// A ticket is PMI_PORT and PMI_ID, which together let one process connect as one rank.
 type ticket struct {
 	address string
 	id      int
 }
 
-func dial(ctx context.Context, address string) (server, seat, error) {
+func dial(ctx context.Context, address string) (server, position, error) {
 	id, err := envNumber("PMI_ID")
 	if err != nil {
-		return nil, seat{}, err
+		return nil, position{}, err
 	}
 	t := ticket{address, id}
 	if err := claim(t); err != nil {
-		return nil, seat{}, err
+		return nil, position{}, err
 	}
 	s, err := dialSocket(ctx, address)
 	if err != nil {
 		claimed.Delete(t)
-		return nil, seat{}, fmt.Errorf("PMI_PORT: %w", err)
+		return nil, position{}, fmt.Errorf("PMI_PORT: %w", err)
 	}
 	c := dialedConn{newConn(s), t}
-	place, err := c.handshake(ctx)
+	pos, err := c.handshake(ctx)
 	if err != nil {
 		c.release(ctx)
-		return nil, seat{}, fmt.Errorf("present PMI_ID at %s: %w", address, err)
+		return nil, position{}, fmt.Errorf("present PMI_ID at %s: %w", address, err)
 	}
-	return c, place, nil
+	return c, pos, nil
 }
 
 func dialSocket(ctx context.Context, address string) (socket, error) {
@@ -150,7 +147,7 @@ func dialSocket(ctx context.Context, address string) (socket, error) {
 	if err != nil {
 		return -1, err
 	}
-	defer func() { _ = tcp.Close() }() // the duplicate keeps the connection
+	defer func() { _ = tcp.Close() }() // The duplicate keeps the connection open.
 	raw, err := tcp.(*net.TCPConn).SyscallConn()
 	if err != nil {
 		return -1, err
@@ -162,21 +159,21 @@ func dialSocket(ctx context.Context, address string) (socket, error) {
 }
 
 // handshake presents the ticket. The answer is followed by three lines that set size, rank and debug.
-func (c dialedConn) handshake(ctx context.Context) (seat, error) {
+func (c dialedConn) handshake(ctx context.Context) (position, error) {
 	r, err := ask(ctx, c, wire.Line(nil, "initack").Int("pmiid", c.ticket.id).End(), "initack")
 	if err != nil {
-		return seat{}, err
+		return position{}, err
 	}
 	for range 3 {
 		setting, err := ask(ctx, c, nil, "set")
 		if err != nil {
-			return seat{}, err
+			return position{}, err
 		}
 		r.fields = append(r.fields, setting.fields...)
 	}
 	rank, rankErr := r.number("rank")
 	size, sizeErr := r.number("size")
-	return seat{rank, size}, errors.Join(rankErr, sizeErr)
+	return position{rank, size}, errors.Join(rankErr, sizeErr)
 }
 
 // release lets the server close first. A ticket is good for one live connection, so an Init that came before the server
@@ -184,15 +181,17 @@ func (c dialedConn) handshake(ctx context.Context) (seat, error) {
 func (c dialedConn) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	for err := unix.Shutdown(int(c.socket), unix.SHUT_WR); err == nil; {
+	err := unix.Shutdown(int(c.socket), unix.SHUT_WR)
+	for err == nil {
 		_, err = c.socket.receive(ctx, make([]byte, 512), nil)
 	}
-	c.writing <- struct{}{} // for good: an abort must not write to the next owner of the number
+	// This lock is never released, so that an abort cannot write to the next owner of the descriptor's number.
+	c.writing <- struct{}{}
 	_ = unix.Close(int(c.socket))
 	claimed.Delete(c.ticket)
 }
 
-// ask is exchange with a refusal turned into an error.
+// ask does an exchange, and turns a refusal into an error.
 func ask(ctx context.Context, s server, request []byte, replyCmd string) (reply, error) {
 	r, err := s.exchange(ctx, request, replyCmd)
 	if err != nil {

@@ -31,8 +31,8 @@ func foreignDialect(maxes reply) (dialect, error) {
 	return dialect{
 		maxKey:          min(keyMax-1, musterDialect.maxKey),
 		maxValue:        min(valueMax-1, musterDialect.maxValue),
-		maxSpawn:        60 << 10, // Hydra's buffer has 64 KiB,
-		maxSpawnEntries: 900,      // and its tables 1,000 places
+		maxSpawn:        60 << 10, // Hydra's buffer has 64 KiB.
+		maxSpawnEntries: 900,      // Hydra's tables have 1,000 entries.
 	}, nil
 }
 
@@ -51,7 +51,7 @@ func (d dialect) checkKey(key string) error {
 	return checkWord("key", key, d.maxKey, ` =\`)
 }
 
-// checkPair is for a pair that the caller wants to store.
+// checkPair checks a pair that the caller wants to store.
 func (d dialect) checkPair(key, value string) error {
 	for _, prefix := range []string{"PMI_", gatherPrefix} {
 		if strings.HasPrefix(key, prefix) {
@@ -81,7 +81,7 @@ func (d dialect) checkService(service string) error {
 	return checkWord("service", service, d.maxKey, "")
 }
 
-// checkSpawnText is for the value of a line in a spawn block, where spaces are safe with any server.
+// checkSpawnText checks the value of a line in a spawn block, where spaces are safe with any server.
 func (d dialect) checkSpawnText(what, text string) error {
 	if d.muster {
 		return checkText(what, text, 128<<10-64, "") // a line's limit, less room for its key
@@ -102,7 +102,7 @@ func (d dialect) freeText(r reply, key string) (string, error) {
 	return text, err
 }
 
-// checkWord is checkText for what may not be empty.
+// checkWord does what checkText does, and also refuses an empty text.
 func checkWord(what, text string, limit int, barred string) error {
 	if text == "" {
 		return fmt.Errorf("the %s is empty, which this server does not take", what)
@@ -110,6 +110,7 @@ func checkWord(what, text string, limit int, barred string) error {
 	return checkText(what, text, limit, barred)
 }
 
+// checkText refuses a text that is longer than limit, or that holds a line feed, a NUL or a byte of barred.
 func checkText(what, text string, limit int, barred string) error {
 	if len(text) > limit {
 		return fmt.Errorf("the %s has %d bytes, and this server's limit is %d", what, len(text), limit)

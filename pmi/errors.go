@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Errors to test for with [errors.Is].
+// Test for these errors with [errors.Is].
 var (
 	// ErrNotFound means that a key, a space or a service does not exist.
 	ErrNotFound = errors.New("not found")

@@ -1,4 +1,4 @@
 package pmi
 
-// ForgetInterrupted is for a test that makes connections by the thousand, where a rank has one.
+// ForgetInterrupted drops the connections that are kept for a later Init. A rank has only one, but a fuzz test makes thousands.
 func ForgetInterrupted() { interrupted.Clear() }

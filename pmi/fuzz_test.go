@@ -14,7 +14,7 @@ import (
 	"github.com/muster/muster/pmi"
 )
 
-// FuzzReplies has a server say its piece, whatever it is asked, and hang up. Each call must end, and invent nothing.
+// FuzzReplies has a server send fixed text, whatever it is asked, and hang up. Each call must end, and invent nothing.
 func FuzzReplies(f *testing.F) {
 	const (
 		facts = "cmd=appnum appnum=0\ncmd=my_kvsname kvsname=job\ncmd=get_result rc=0 value=a b found=TRUE\ncmd=lookup_result port=p rc=0\n"
@@ -36,7 +36,7 @@ func FuzzReplies(f *testing.F) {
 		}()
 		ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 		defer cancel()
-		ended := func(value string, err error) {
+		check := func(value string, err error) {
 			t.Helper()
 			if err != nil && (!strings.HasPrefix(err.Error(), "pmi: ") || errors.Is(err, context.DeadlineExceeded)) {
 				t.Errorf("the error is %q", err)
@@ -45,29 +45,30 @@ func FuzzReplies(f *testing.F) {
 			}
 		}
 		client, err := pmi.Init(ctx)
-		if ended("", err); err != nil {
+		check("", err)
+		if err != nil {
 			return
 		}
-		ended(client.Get(ctx, "k"))
-		ended(client.Lookup(ctx, "service"))
+		check(client.Get(ctx, "k"))
+		check(client.Lookup(ctx, "service"))
 		nodes, mapErr := client.NodeMap(ctx)
-		ended("", client.Put(ctx, "k", "v"))
+		check("", client.Put(ctx, "k", "v"))
 		shares, gatherErr := client.Allgather(ctx, []byte("own"))
 		if (mapErr == nil && nodes.Size() != 2) || (gatherErr == nil && (len(shares) != 2 || string(shares[0]) != "own")) {
 			t.Errorf("two ranks have the map %v and the shares %q", nodes, shares)
 		}
-		ended("", mapErr)
-		ended("", gatherErr)
-		ended("", client.GroupSpace().Walk(ctx, func(key, value string) error {
-			ended(key, nil)
-			ended(value, nil)
+		check("", mapErr)
+		check("", gatherErr)
+		check("", client.GroupSpace().Walk(ctx, func(key, value string) error {
+			check(key, nil)
+			check(value, nil)
 			return nil
 		}))
-		ended("", client.Finalize(ctx))
+		check("", client.Finalize(ctx))
 	})
 }
 
-// FuzzSnapshot passes one segment with a barrier. A key comes from it if all is sound, and else from the server.
+// FuzzSnapshot passes one segment with a barrier. A key comes from it if all is valid, and else from the server.
 func FuzzSnapshot(f *testing.F) {
 	f.Add(encode("a", "bc", "k", ""), "a", 0, 1)
 	f.Add(encode("k", "v")[:50], "k", 0, 1)

@@ -10,18 +10,18 @@ const (
 	// heldOverhead is about what a put costs beside its text.
 	heldOverhead = 96
 
-	// A piece of a batch is sent before any of its replies is read. Those must fit the 64 KiB that the server keeps for
+	// A whole batch is sent before any of its replies is read. Those must fit the 64 KiB that the server keeps for
 	// a rank, or it would stop reading, and each side would wait for the other.
-	maxPiecePuts  = 256
-	maxPieceBytes = 64 << 10 // passed by at most one put
+	maxBatchPuts  = 256
+	maxBatchBytes = 64 << 10 // A batch's last put may exceed it.
 )
 
 // heldPuts is this rank's recent puts under Muster. Each is held, then sent, then answered, and at last forgotten, all in
 // the order in which they were made. So a count says how far each step has got.
 type heldPuts struct {
-	queue  []field        // from put number forgotten on
+	queue  []field        // the puts that are not yet forgotten, oldest first
 	newest map[string]int // the number of each key's last put in queue, from 0
-	weight int
+	size   int            // of queue, as heldSize counts it
 
 	forgotten, answered, sent int
 }
@@ -29,11 +29,11 @@ type heldPuts struct {
 // made returns the number of puts so far.
 func (h *heldPuts) made() int { return h.forgotten + len(h.queue) }
 
-func weigh(put field) int { return len(put.key) + len(put.value) + heldOverhead }
+func heldSize(put field) int { return len(put.key) + len(put.value) + heldOverhead }
 
-// add reports whether there was room.
+// add holds a put if there is room, and reports whether there was.
 func (h *heldPuts) add(put field) bool {
-	if h.weight+weigh(put) > maxHeld {
+	if h.size+heldSize(put) > maxHeld {
 		return false
 	}
 	if h.newest == nil {
@@ -41,7 +41,7 @@ func (h *heldPuts) add(put field) bool {
 	}
 	h.newest[put.key] = h.made()
 	h.queue = append(h.queue, put)
-	h.weight += weigh(put)
+	h.size += heldSize(put)
 	return true
 }
 
@@ -55,9 +55,9 @@ func (h *heldPuts) get(key string) (value string, found bool) {
 	return h.at(number).value, true
 }
 
-// nextPiece returns requests for some of the unsent puts among the first upTo, and counts them as sent.
-func (h *heldPuts) nextPiece(kvsname string, upTo int) (requests []byte, count int) {
-	for ; h.sent < upTo && count < maxPiecePuts && len(requests) < maxPieceBytes; count++ {
+// nextBatch returns requests for some of the unsent puts among the first upTo, and counts them as sent.
+func (h *heldPuts) nextBatch(kvsname string, upTo int) (requests []byte, count int) {
+	for ; h.sent < upTo && count < maxBatchPuts && len(requests) < maxBatchBytes; count++ {
 		put := h.at(h.sent)
 		requests = putRequest(requests, kvsname, put.key, put.value)
 		h.sent++
@@ -72,7 +72,7 @@ func (h *heldPuts) forget(upTo int) {
 		if h.newest[put.key] == h.forgotten {
 			delete(h.newest, put.key)
 		}
-		h.weight -= weigh(put)
+		h.size -= heldSize(put)
 		h.forgotten++
 	}
 	clear(h.queue[:count])

@@ -7,7 +7,7 @@ import (
 	"github.com/muster/muster/internal/testenv"
 )
 
-// The scenes that every server must pass, and those that need Muster's abilities.
+// Every server must pass the common scenes. The others need Muster's abilities.
 var (
 	commonScenes = []string{"exchange", "text", "replace", "allgather", "crowd", "cancel", "names"}
 	musterScenes = []string{"any-text", "spaces", "again"}
@@ -48,10 +48,10 @@ func TestOnlyMissesReachTheServer(t *testing.T) {
 		options []string
 		gets    int
 	}{
-		{"exchange", nil, 3}, // each rank's of the absent key
+		{"exchange", nil, 3}, // Each rank asks for the absent key.
 		{"exchange", []string{"-cliques", "2"}, 3},
 		{"exchange", []string{"-pmi-port"}, 3 + 3*3},
-		{"allgather", nil, 3 * 2}, // each rank's look for the shares of an earlier client
+		{"allgather", nil, 3 * 2}, // Each rank looks for the shares of an earlier client.
 		{"replace", []string{"-cliques", "2"}, 0},
 	} {
 		log, status := testenv.Muster(t, append(c.options, "-verbose", "-n", "3")...).Run(t, playing(c.scene)...)

@@ -26,7 +26,7 @@ func (c *Client) Get(ctx context.Context, key string) (string, error) {
 	return c.GroupSpace().Get(ctx, key)
 }
 
-// put is not held: it returns the server's answer.
+// put sends a pair at once, without holding it, and returns the server's answer.
 func (c *Client) put(ctx context.Context, kvsname, key, value string) error {
 	_, err := c.askAfterPuts(ctx, putRequest(nil, kvsname, key, value), "put_result")
 	return missingSpace(err, kvsname)
@@ -39,9 +39,11 @@ func (c *Client) get(ctx context.Context, kvsname, key string) (string, error) {
 		}
 	}
 	r, err := ask(ctx, c.server, wire.Line(nil, "get").Text("kvsname", kvsname).Text("key", key).End(), "get_result")
-	if err = missingSpace(err, kvsname); isMiss(err) {
+	err = missingSpace(err, kvsname)
+	if isMiss(err) {
 		return "", ErrNotFound
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	return c.dialect.freeText(r, "value")

@@ -17,9 +17,9 @@ func (c *Client) Publish(ctx context.Context, service, port string) error {
 		err = errors.New("the port is empty")
 	}
 	if err == nil {
-		_, err = c.call(ctx, wire.Line(nil, "publish_name").Text("service", service).Text("port", port).End(), "publish_result")
+		_, err = c.callServer(ctx, wire.Line(nil, "publish_name").Text("service", service).Text("port", port).End(), "publish_result")
 	}
-	if refusedFor(err, "key_already_present", "") { // Hydra 5 gives no reason
+	if refusedFor(err, "key_already_present", "") { // Hydra 5 gives no reason.
 		err = ErrExists
 	}
 	return wrap(err, "publish %.80q", service)
@@ -44,7 +44,7 @@ func (c *Client) askAboutService(ctx context.Context, cmd, service, replyCmd str
 	if err := c.dialect.checkService(service); err != nil {
 		return reply{}, err
 	}
-	r, err := c.call(ctx, wire.Line(nil, cmd).Text("service", service).End(), replyCmd)
+	r, err := c.callServer(ctx, wire.Line(nil, cmd).Text("service", service).End(), replyCmd)
 	if isMiss(err) {
 		err = ErrNotFound
 	}

@@ -14,7 +14,7 @@ import (
 // first call a collective. A program for any server therefore makes that call on every rank, at the same point.
 func (c *Client) NodeMap(ctx context.Context) (nodemap.Map, error) {
 	var known *nodemap.Map
-	err := c.during(ctx, func(ctx context.Context) (err error) {
+	err := c.runCall(ctx, func(ctx context.Context) (err error) {
 		known, err = c.rememberMap(ctx, c.fetchMap)
 		return err
 	})
@@ -43,21 +43,21 @@ func (c *Client) rememberMap(ctx context.Context, find func(context.Context) (no
 }
 
 func (c *Client) fetchMap(ctx context.Context) (nodemap.Map, error) {
-	if c.seat.size == 1 {
+	if c.position.size == 1 {
 		return nodemap.New([]int{0}), nil
 	}
 	key := "PMI_process_mapping"
 	if c.dialect.muster {
-		key = "PMI_muster_mapping" // served even when the other is too long for MPI libraries
+		key = "PMI_muster_mapping" // Muster serves this key even when the other is too long for MPI libraries.
 	}
 	text, err := c.get(ctx, c.kvsname, key)
 	if err != nil {
 		return nodemap.Map{}, err
 	}
-	if text == "" { // how Flux says that it has no map
+	if text == "" { // That is how Flux says that it has no map.
 		return nodemap.Map{}, ErrNotFound
 	}
-	return nodemap.Parse(text, c.seat.size)
+	return nodemap.Parse(text, c.position.size)
 }
 
 func (c *Client) compareHosts(ctx context.Context) (nodemap.Map, error) {

@@ -9,10 +9,10 @@ import (
 // before MPICH 5. They hide a put even from its writer until the next barrier. And they accept a second put of a key,
 // but then serve either value, depending on how full their table is.
 type ownPuts struct {
-	mu     sync.Mutex
-	puts   map[string]ownPut
-	count  int // of the puts that the server has accepted
-	fenced int // how many of those a barrier has covered
+	mu      sync.Mutex
+	puts    map[string]ownPut
+	count   int // how many puts the server has accepted
+	covered int // how many of those a barrier has covered
 }
 
 type ownPut struct {
@@ -20,7 +20,8 @@ type ownPut struct {
 	number int // its place among the accepted puts, from 1; 0 until then
 }
 
-// propose comes before a put. The same pair may come again, since a cancelled put leaves its caller in doubt.
+// propose records a put that is about to be sent, and refuses one that would change a key's value. The same pair may come
+// again, since a cancelled put leaves its caller in doubt.
 func (o *ownPuts) propose(key, value string) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -35,6 +36,7 @@ func (o *ownPuts) propose(key, value string) error {
 	return nil
 }
 
+// accept records that the server has accepted the proposed put of key.
 func (o *ownPuts) accept(key string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -42,23 +44,24 @@ func (o *ownPuts) accept(key string) {
 	o.puts[key] = ownPut{o.puts[key].value, o.count}
 }
 
-// unfenced returns the value of a put that the server may still be hiding.
-func (o *ownPuts) unfenced(key string) (value string, found bool) {
+// uncovered returns the value of a put that the server may still be hiding.
+func (o *ownPuts) uncovered(key string) (value string, found bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	put := o.puts[key]
-	return put.value, put.number > o.fenced
+	return put.value, put.number > o.covered
 }
 
-// mark stands for the puts so far. Another goroutine may add more before a barrier has returned.
+// mark returns a number that stands for the puts so far. Another goroutine may add more before a barrier has returned.
 func (o *ownPuts) mark() int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.count
 }
 
-func (o *ownPuts) fence(mark int) {
+// cover records that a barrier has covered the puts of a mark.
+func (o *ownPuts) cover(mark int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.fenced = mark
+	o.covered = mark
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/wire"
 )
 
-// A reply is a message from the server that owns its text.
+// A reply is a message from the server. Unlike a [wire.Message], it owns its text.
 type reply struct {
 	cmd    string
 	fields []field

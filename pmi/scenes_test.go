@@ -138,7 +138,7 @@ func crowd(r *rank) {
 	}
 }
 
-// impatient is alive when a call begins, and over as soon as the call waits on it.
+// An impatient context is alive when a call begins, and ends as soon as the call waits on it.
 type impatient struct {
 	context.Context
 	cancel func()

@@ -29,11 +29,11 @@ func (s segments) get(key string) (value string, found bool) {
 	return "", false
 }
 
-// after returns the snapshot that a barrier's reply announces, and the part of s that has no place in it. It leaves s
-// as it is, for those who are reading it. If the announced one cannot be used, none is returned and ok is false.
-func (s segments) after(r reply, descriptors []int) (next, obsolete segments, ok bool) {
+// afterBarrier returns the snapshot that a barrier's reply announces, and the part of s that has no place in it. It leaves
+// s as it is, for those who are reading it. If the announced one cannot be used, none is returned and ok is false.
+func (s segments) afterBarrier(r reply, descriptors []int) (next, obsolete segments, ok bool) {
 	if _, err := r.text("kept"); err != nil {
-		return nil, s, true // there is none this time
+		return nil, s, true // This barrier has no snapshot.
 	}
 	kept, keptErr := r.number("kept")
 	added, addedErr := r.number("added")
@@ -53,7 +53,7 @@ func (s segments) after(r reply, descriptors []int) (next, obsolete segments, ok
 	return next, s[kept:], true
 }
 
-// mapSegment only borrows fd.
+// mapSegment maps and checks the segment in fd, which stays the caller's to close.
 func mapSegment(fd int) (s segment, ok bool) {
 	// If the file could shrink, a read of the mapping could raise SIGBUS.
 	if seals, err := unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0); err != nil || seals&unix.F_SEAL_SHRINK == 0 {
@@ -63,7 +63,7 @@ func mapSegment(fd int) (s segment, ok bool) {
 	if err := unix.Fstat(fd, &stat); err != nil {
 		return segment{}, false
 	}
-	// Private, because Linux before 6.7 refuses a shared mapping of a write-sealed memfd. The pages are shared anyway.
+	// The mapping is private, because Linux before 6.7 refuses a shared one of a write-sealed memfd. The pages are shared anyway.
 	mapping, err := unix.Mmap(fd, 0, int(stat.Size), unix.PROT_READ, unix.MAP_PRIVATE)
 	if err != nil {
 		return segment{}, false
@@ -78,6 +78,6 @@ func mapSegment(fd int) (s segment, ok bool) {
 
 func (s segments) unmap() {
 	for _, segment := range s {
-		_ = unix.Munmap(segment.mapping) // cannot fail on a whole mapping
+		_ = unix.Munmap(segment.mapping) // It cannot fail on a whole mapping.
 	}
 }

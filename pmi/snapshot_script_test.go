@@ -59,7 +59,7 @@ func (s *script) pass(text string, fds ...int) {
 	}
 }
 
-// barrier plays one in which the client must ask for the snapshot.
+// barrier plays a barrier in which the client must ask for the snapshot.
 func (s *script) barrier(client *pmi.Client, fields string, fds ...int) {
 	s.t.Helper()
 	barrier := start(s.t, client.Barrier)
@@ -68,7 +68,7 @@ func (s *script) barrier(client *pmi.Client, fields string, fds ...int) {
 	barrier.ends(nil)
 }
 
-// plainBarrier plays one in which it must not.
+// plainBarrier plays a barrier in which the client must not ask for the snapshot.
 func (s *script) plainBarrier(client *pmi.Client) {
 	s.t.Helper()
 	barrier := start(s.t, client.Barrier)

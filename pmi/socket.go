@@ -20,7 +20,7 @@ func (s socket) send(ctx context.Context, data []byte) (int, error) {
 	for {
 		n, err := unix.SendmsgN(int(s), data, nil, nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
 		if !mustRetry(err) {
-			return n, lost("send", err)
+			return n, socketError("send", err)
 		}
 		if err := s.await(ctx, unix.POLLOUT); err != nil {
 			return 0, err
@@ -34,7 +34,8 @@ func (s socket) receive(ctx context.Context, buffer []byte, descriptors *[]int) 
 	var control []byte
 	if descriptors != nil && len(*descriptors) <= maxSegments {
 		const descriptorSize = 4
-		control = make([]byte, unix.CmsgSpace((maxSegments+1)*descriptorSize)) // so that too many do not pass for enough
+		// There is room for one more than the limit, so that an excess shows.
+		control = make([]byte, unix.CmsgSpace((maxSegments+1)*descriptorSize))
 	}
 	for {
 		if err := s.await(ctx, unix.POLLIN); err != nil {
@@ -47,7 +48,7 @@ func (s socket) receive(ctx context.Context, buffer []byte, descriptors *[]int) 
 		switch {
 		case mustRetry(err):
 		case err != nil:
-			return 0, lost("recv", err)
+			return 0, socketError("recv", err)
 		case n == 0:
 			return 0, errServerGone
 		default:
@@ -57,9 +58,9 @@ func (s socket) receive(ctx context.Context, buffer []byte, descriptors *[]int) 
 }
 
 func appendRights(descriptors []int, control []byte) []int {
-	messages, _ := unix.ParseSocketControlMessage(control) // the kernel wrote them
+	messages, _ := unix.ParseSocketControlMessage(control) // The kernel wrote them, so they parse.
 	for _, message := range messages {
-		rights, _ := unix.ParseUnixRights(&message) // none in a message of another kind
+		rights, _ := unix.ParseUnixRights(&message) // A message of another kind gives none.
 		descriptors = append(descriptors, rights...)
 	}
 	return descriptors
@@ -73,7 +74,7 @@ func closeAll(descriptors []int) {
 
 var errServerGone = errors.New("the server has closed the connection")
 
-func lost(call string, err error) error {
+func socketError(call string, err error) error {
 	if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
 		return errServerGone
 	}
@@ -86,26 +87,26 @@ func mustRetry(err error) bool {
 
 // await returns when the socket may be ready, or with an error when ctx has ended.
 func (s socket) await(ctx context.Context, events int16) error {
-	// Most replies come within this time, which spares them the cost of an alarm.
+	// Most replies come within this time, which spares them the cost of an eventfd.
 	const briefMilliseconds = 5
 	watched := []unix.PollFd{{Fd: int32(s), Events: events}}
 	if n, _ := unix.Poll(watched, briefMilliseconds); n > 0 && ctx.Err() == nil {
 		return nil
 	}
 
-	alarm, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	wakeup, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
-		return ctx.Err() // out of descriptors: the caller's loop makes do with brief waits
+		return ctx.Err() // Without a spare descriptor, the caller's loop makes do with brief waits.
 	}
-	defer unix.Close(alarm)
-	rung := make(chan struct{})
+	defer unix.Close(wakeup)
+	written := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
-		_, _ = unix.Write(alarm, binary.NativeEndian.AppendUint64(nil, 1)) // cannot fail on a new eventfd
-		close(rung)
+		_, _ = unix.Write(wakeup, binary.NativeEndian.AppendUint64(nil, 1)) // It cannot fail on a new eventfd.
+		close(written)
 	})
-	_, err = unix.Poll(append(watched, unix.PollFd{Fd: int32(alarm), Events: unix.POLLIN}), -1)
-	if !stop() {
-		<-rung // or the write might hit the next owner of that number
+	_, err = unix.Poll(append(watched, unix.PollFd{Fd: int32(wakeup), Events: unix.POLLIN}), -1)
+	if stopped := stop(); !stopped {
+		<-written // Otherwise the write might hit the next owner of the descriptor's number.
 		return ctx.Err()
 	}
 	if mustRetry(err) {

@@ -27,7 +27,7 @@ func (c *Client) OpenSpace(name string) *Space { return &Space{c, name} }
 // CreateSpace makes an empty space, with a name that the server chooses.
 func (c *Client) CreateSpace(ctx context.Context) (*Space, error) {
 	var space *Space
-	err := c.during(ctx, func(ctx context.Context) error {
+	err := c.runCall(ctx, func(ctx context.Context) error {
 		if err := c.dialect.requireSpaces(); err != nil {
 			return err
 		}
@@ -47,10 +47,10 @@ func (c *Client) CreateSpace(ctx context.Context) (*Space, error) {
 // Name returns the name by which other ranks can open s.
 func (s *Space) Name() string { return s.name }
 
-// Put is [Client.Put] for this space. Only puts into the group's own space are held.
+// Put stores a pair in this space, as [Client.Put] does. Only puts into the group's own space are held.
 func (s *Space) Put(ctx context.Context, key, value string) error {
 	c := s.client
-	err := c.during(ctx, func(ctx context.Context) error {
+	err := c.runCall(ctx, func(ctx context.Context) error {
 		if err := cmp.Or(s.checkName(), c.dialect.checkPair(key, value)); err != nil {
 			return err
 		}
@@ -72,19 +72,20 @@ func (s *Space) Put(ctx context.Context, key, value string) error {
 	return wrap(err, "put %.80q", key)
 }
 
-// Get is [Client.Get] for this space. Only the group's own space has a snapshot.
+// Get returns the value of a key in this space, as [Client.Get] does. Only the group's own space has a snapshot.
 func (s *Space) Get(ctx context.Context, key string) (string, error) {
 	c := s.client
 	value, cached := s.getCached(ctx, key)
 	if cached {
 		return value, nil
 	}
-	err := c.during(ctx, func(ctx context.Context) (err error) {
+	err := c.runCall(ctx, func(ctx context.Context) (err error) {
 		if err := cmp.Or(s.checkName(), c.dialect.checkKey(key)); err != nil {
 			return err
 		}
 		var found bool
-		if value, found = c.ownPuts.unfenced(key); !found {
+		value, found = c.ownPuts.uncovered(key)
+		if !found {
 			value, err = c.get(ctx, s.name, key)
 		}
 		return err
@@ -92,15 +93,15 @@ func (s *Space) Get(ctx context.Context, key string) (string, error) {
 	return value, wrap(err, "get %.80q", key)
 }
 
-// getCached spares a hit the contexts that during makes, which cost several times as much as the look-up.
-// It leaves errors to the long way.
+// getCached is the fast path of Get. It avoids the contexts that runCall makes, which cost several times as much as the
+// look-up. It reports any error as a miss, and the slow path then finds the error again.
 func (s *Space) getCached(ctx context.Context, key string) (value string, found bool) {
 	c := s.client
 	if s.name != c.kvsname || c.dialect.checkKey(key) != nil {
 		return "", false
 	}
 	c.mu.Lock()
-	err := c.admit(ctx)
+	err := c.beginCall(ctx)
 	c.mu.Unlock()
 	if err != nil {
 		return "", false
@@ -117,10 +118,11 @@ func (s *Space) Walk(ctx context.Context, visit func(key, value string) error) e
 		key, value, err := s.at(ctx, index)
 		if refusedFor(err, "no_more_keyvals") {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return wrap(err, "walk a space")
 		}
-		if key <= last || strings.HasPrefix(key, gatherPrefix) { // a new key moves those after it up by one
+		if key <= last || strings.HasPrefix(key, gatherPrefix) { // A new key moves those after it up by one.
 			continue
 		}
 		last = key
@@ -131,7 +133,7 @@ func (s *Space) Walk(ctx context.Context, visit func(key, value string) error) e
 }
 
 func (s *Space) at(ctx context.Context, index int) (key, value string, err error) {
-	r, err := s.manage(ctx, wire.Line(nil, "getbyidx").Text("kvsname", s.name).Int("idx", index).End(), "getbyidx_results")
+	r, err := s.callMuster(ctx, wire.Line(nil, "getbyidx").Text("kvsname", s.name).Int("idx", index).End(), "getbyidx_results")
 	if err != nil {
 		return "", "", err
 	}
@@ -142,13 +144,13 @@ func (s *Space) at(ctx context.Context, index int) (key, value string, err error
 
 // Destroy removes a space that [Client.CreateSpace] made, for all ranks.
 func (s *Space) Destroy(ctx context.Context) error {
-	_, err := s.manage(ctx, wire.Line(nil, "destroy_kvs").Text("kvsname", s.name).End(), "kvs_destroyed")
+	_, err := s.callMuster(ctx, wire.Line(nil, "destroy_kvs").Text("kvsname", s.name).End(), "kvs_destroyed")
 	return wrap(err, "destroy a space")
 }
 
-// manage makes a request that only Muster serves.
-func (s *Space) manage(ctx context.Context, request []byte, replyCmd string) (r reply, err error) {
-	err = s.client.during(ctx, func(ctx context.Context) error {
+// callMuster makes a request that only Muster serves.
+func (s *Space) callMuster(ctx context.Context, request []byte, replyCmd string) (r reply, err error) {
+	err = s.client.runCall(ctx, func(ctx context.Context) error {
 		if err := cmp.Or(s.client.dialect.requireSpaces(), s.checkName()); err != nil {
 			return err
 		}

@@ -34,7 +34,7 @@ type Program struct {
 func (c *Client) Spawn(ctx context.Context, programs []Program, preput map[string]string) error {
 	request, err := c.dialect.spawnRequest(programs, preput)
 	if err == nil {
-		_, err = c.call(ctx, request, "spawn_result")
+		_, err = c.callServer(ctx, request, "spawn_result")
 	}
 	return wrap(err, "spawn")
 }

@@ -46,7 +46,7 @@ func period(nodes []int) int {
 	if len(nodes) == 0 {
 		return 0
 	}
-	overlap := make([]int, len(nodes)) // of nodes[:i+1] with itself
+	overlap := make([]int, len(nodes)) // overlap[i] is the length of that proper prefix for nodes[:i+1].
 	for i := 1; i < len(nodes); i++ {
 		n := overlap[i-1]
 		for n > 0 && nodes[i] != nodes[n] {

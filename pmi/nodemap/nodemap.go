@@ -30,7 +30,8 @@ func New(nodeOfRank []int) Map {
 			numbers[label] = node
 			counts = append(counts, 0)
 		}
-		m.node[rank], m.localRank[rank] = node, counts[node]
+		m.node[rank] = node
+		m.localRank[rank] = counts[node]
 		counts[node]++
 	}
 	m.bounds = make([]int, len(counts)+1)
@@ -56,12 +57,12 @@ func (m Map) Node(rank int) int { return m.node[rank] }
 func (m Map) LocalRank(rank int) int { return m.localRank[rank] }
 
 // LocalSize returns how many ranks are on rank's node, itself included.
-func (m Map) LocalSize(rank int) int { return len(m.on(m.node[rank])) }
+func (m Map) LocalSize(rank int) int { return len(m.ranksOn(m.node[rank])) }
 
 // Leader returns the lowest rank on node.
-func (m Map) Leader(node int) int { return m.on(node)[0] }
+func (m Map) Leader(node int) int { return m.ranksOn(node)[0] }
 
 // Ranks returns the ranks on node in ascending order, in a new slice.
-func (m Map) Ranks(node int) []int { return slices.Clone(m.on(node)) }
+func (m Map) Ranks(node int) []int { return slices.Clone(m.ranksOn(node)) }
 
-func (m Map) on(node int) []int { return m.members[m.bounds[node]:m.bounds[node+1]] }
+func (m Map) ranksOn(node int) []int { return m.members[m.bounds[node]:m.bounds[node+1]] }

@@ -23,28 +23,28 @@ func Parse(text string, size int) (Map, error) {
 	if size < 0 || size > maxSize {
 		return Map{}, fmt.Errorf("node map: size %d is not between 0 and %d", size, maxSize)
 	}
-	p := parser{text: text, size: size, restart: -1}
+	p := parser{text: text, size: size, wrapStart: -1}
 	p.mapping()
 	if p.err != nil {
 		return Map{}, p.err
 	}
 	if len(p.nodes) < size {
-		if p.restart < 0 {
+		if p.wrapStart < 0 {
 			return Map{}, fmt.Errorf("node map: places %d of %d ranks, and has no block at node 0 to go on from", len(p.nodes), size)
 		}
-		p.repeat(p.restart, size)
+		p.repeat(p.wrapStart, size)
 	}
 	return New(p.nodes), nil
 }
 
 // A parser places ranks as it reads. After its first error it reads and places no more.
 type parser struct {
-	text    string
-	at      int
-	size    int
-	nodes   []int // of the ranks placed so far
-	restart int   // the rank at which wrapping around resumes, or -1
-	err     error
+	text      string
+	at        int
+	size      int
+	nodes     []int // the node of each rank that has been placed so far
+	wrapStart int   // the rank at which wrapping around resumes, or -1
+	err       error
 }
 
 func (p *parser) mapping() {
@@ -54,7 +54,8 @@ func (p *parser) mapping() {
 		p.item()
 	}
 	p.expect(")")
-	if p.skipSpace(); p.at < len(p.text) {
+	p.skipSpace()
+	if p.at < len(p.text) {
 		p.fail("the end")
 	}
 }
@@ -65,7 +66,8 @@ func (p *parser) item() {
 		return
 	}
 	start := len(p.nodes)
-	for p.block(); p.accept(","); {
+	p.block()
+	for p.accept(",") {
 		p.block()
 	}
 	p.expect("]x")
@@ -91,12 +93,12 @@ func (p *parser) place(b block) {
 	if p.err != nil {
 		return
 	}
-	if b.firstNode == 0 && p.restart < 0 {
-		p.restart = len(p.nodes)
+	if b.firstNode == 0 && p.wrapStart < 0 {
+		p.wrapStart = len(p.nodes)
 	}
 	for i := 0; i < b.nodeCount && len(p.nodes) < p.size; i++ {
 		for range min(b.ranksPerNode, p.size-len(p.nodes)) {
-			p.nodes = append(p.nodes, b.firstNode+i) // an overflow is harmless: the labels still differ
+			p.nodes = append(p.nodes, b.firstNode+i) // An overflow is harmless: the labels still differ.
 		}
 	}
 }
@@ -120,7 +122,7 @@ func (p *parser) number(least int) int {
 		p.fail("a number")
 	case err != nil:
 		p.fail("a smaller number")
-	case len(digits) > 1 && digits[0] == '0': // MPICH would read it as octal
+	case len(digits) > 1 && digits[0] == '0': // MPICH would read it as octal.
 		p.fail("a number without a leading zero")
 	case n < least:
 		p.fail("a number above 0")
