@@ -26,12 +26,12 @@ type Handler interface {
 type Conn struct {
 	input
 	handler Handler
-	unused  []byte // read, and not yet used
-	output  []byte // written, and not yet sent
+	unused  []byte // input that the handler has not yet used
+	output  []byte // output that the socket has not yet taken
 
-	paused   bool
-	withheld bool // unused may hold messages that the handler has not seen
-	deaf     bool // the peer no longer reads
+	paused      bool
+	withheld    bool // whether unused may hold messages that the handler has not seen
+	dropsWrites bool // whether the peer is known to read no more
 }
 
 // Conn starts to serve a connected stream socket, which it owns unless it fails. The socket may be in blocking mode.
@@ -45,12 +45,13 @@ func (l *Loop) Conn(socket int, handler Handler) (*Conn, error) {
 
 // Write sends data, now or when the peer has room. It is dropped if the peer is gone, whose last input still arrives.
 func (c *Conn) Write(data []byte) {
-	if c.closed() || c.deaf {
+	if c.closed() || c.dropsWrites {
 		return
 	}
-	if l := c.watch.loop; l.gathering == c && len(c.output) == 0 {
-		if l.gathered = append(l.gathered, data...); len(l.gathered) >= backlogLimit {
-			c.sendGathered()
+	if l := c.watch.loop; l.delivering == c && len(c.output) == 0 {
+		l.replies = append(l.replies, data...)
+		if len(l.replies) >= backlogLimit {
+			c.sendReplies()
 		}
 		return
 	}
@@ -58,15 +59,15 @@ func (c *Conn) Write(data []byte) {
 }
 
 // PassesFiles reports whether WriteFiles can ever succeed, which takes a Unix socket.
-func (c *Conn) PassesFiles() bool { return c.local }
+func (c *Conn) PassesFiles() bool { return c.isUnix }
 
 // WriteFiles is Write with descriptors, which stay the caller's. If they cannot be sent at once, it writes nothing and
 // reports false.
 func (c *Conn) WriteFiles(data []byte, fds []int) bool {
-	if c.watch.loop.gathering == c {
-		c.sendGathered()
+	if c.watch.loop.delivering == c {
+		c.sendReplies()
 	}
-	if !c.local || c.closed() || len(c.output) > 0 {
+	if !c.isUnix || c.closed() || len(c.output) > 0 {
 		return false
 	}
 	sent, err := unix.SendmsgN(c.watch.fd, data, unix.UnixRights(fds...), nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
@@ -76,10 +77,11 @@ func (c *Conn) WriteFiles(data []byte, fds []int) bool {
 	return err == nil
 }
 
-func (c *Conn) sendGathered() {
+// sendReplies sends what the running handler has written so far.
+func (c *Conn) sendReplies() {
 	l := c.watch.loop
-	c.sendOrQueue(l.gathered)
-	l.gathered = l.gathered[:0]
+	c.sendOrQueue(l.replies)
+	l.replies = l.replies[:0]
 }
 
 func (c *Conn) sendOrQueue(data []byte) {
@@ -88,40 +90,45 @@ func (c *Conn) sendOrQueue(data []byte) {
 	}
 	if len(data) > 0 {
 		c.output = append(c.output, data...)
-		c.update()
+		c.updateWatch()
 	}
 }
 
 // Pause stops the calls of Received and Closed until Resume.
 func (c *Conn) Pause() {
 	c.paused = true
-	c.update()
+	c.updateWatch()
 }
 
 // Resume undoes any Pause, and has the input that the handler left unused offered to it again.
 func (c *Conn) Resume() {
-	c.paused, c.withheld = false, len(c.unused) > 0
-	c.update()
+	c.paused = false
+	c.withheld = len(c.unused) > 0
+	c.updateWatch()
 }
 
 // Drain delivers the input that has already arrived, without waiting for the loop's next turn. It is for a peer that is
 // known to be gone, so whatever is written from now on is dropped. It must not be called from any Conn's handler.
 func (c *Conn) Drain() {
-	c.deaf, c.output = true, nil
+	c.dropsWrites = true
+	c.output = nil
 	c.deliverWithheld()
-	const mostReads = 64 // more than a socket holds, and a bound in case a child of the peer goes on writing
-	for range mostReads {
-		if !c.listening() || !c.read() {
+	const maxReads = 64 // more than a socket holds, and a bound in case a child of the peer goes on writing
+	for range maxReads {
+		if !c.wantsInput() {
+			break
+		}
+		if gotInput := c.read(); !gotInput {
 			break
 		}
 	}
-	c.update()
+	c.updateWatch()
 }
 
 // Close closes the socket and drops what is unsent. A second call does nothing.
 func (c *Conn) Close() {
-	if c.watch.loop.gathering == c {
-		c.sendGathered()
+	if c.watch.loop.delivering == c {
+		c.sendReplies()
 	}
 	c.close()
 	c.unused, c.output = nil, nil
@@ -129,34 +136,35 @@ func (c *Conn) Close() {
 
 func (c *Conn) closed() bool { return c.watch.fd < 0 }
 
-func (c *Conn) listening() bool { return !c.closed() && !c.paused && len(c.output) < backlogLimit }
+func (c *Conn) wantsInput() bool { return !c.closed() && !c.paused && len(c.output) < backlogLimit }
 
 func (c *Conn) ready(events Events) {
 	if events&Writable != 0 {
-		if c.output = c.send(c.output); len(c.output) == 0 {
+		c.output = c.send(c.output)
+		if len(c.output) == 0 {
 			c.output = nil
 		}
-		c.update()
+		c.updateWatch()
 	}
 	if events&Readable != 0 {
 		c.deliverWithheld()
 	}
-	if events&Readable != 0 && c.listening() {
+	if events&Readable != 0 && c.wantsInput() {
 		c.read()
 	}
 }
 
-// send returns the part of data that has yet to be sent.
+// send writes what the socket takes at once, and returns the rest. If the peer is gone, it drops all.
 func (c *Conn) send(data []byte) []byte {
 	sent, err := send(c.watch.fd, data)
 	if err != nil && !errors.Is(err, unix.EAGAIN) {
-		c.deaf = true
+		c.dropsWrites = true
 		return nil
 	}
 	return data[sent:]
 }
 
-// read reports whether there was any input.
+// read reads once, delivers the input, and reports whether there was any.
 func (c *Conn) read() bool {
 	data, err := c.next()
 	switch {
@@ -170,20 +178,19 @@ func (c *Conn) read() bool {
 	default:
 		c.unused = c.deliver(append(c.unused, data...))
 	}
-	c.settle()
+	c.scheduleDiscard()
 	return len(data) > 0
 }
 
-// deliver returns what the handler has left of data.
-// The replies to all of it are sent together.
+// deliver gives data to the handler, and returns what that has left unused. The replies to all of it are sent together.
 func (c *Conn) deliver(data []byte) []byte {
-	c.watch.loop.gathering = c
+	c.watch.loop.delivering = c
 	defer func() {
-		c.sendGathered()
-		c.watch.loop.gathering = nil
+		c.sendReplies()
+		c.watch.loop.delivering = nil
 	}()
 	for len(data) > 0 && !c.closed() {
-		if !c.listening() {
+		if !c.wantsInput() {
 			c.withheld = true
 			return data
 		}
@@ -203,8 +210,8 @@ func (c *Conn) deliverWithheld() {
 	}
 }
 
-// update asks for the events that the present state needs.
-func (c *Conn) update() {
+// updateWatch asks for the events that the present state needs.
+func (c *Conn) updateWatch() {
 	if c.closed() {
 		return
 	}
@@ -212,7 +219,7 @@ func (c *Conn) update() {
 	if len(c.output) > 0 {
 		events |= Writable
 	}
-	if c.listening() {
+	if c.wantsInput() {
 		events |= Readable
 		if c.withheld {
 			c.watch.loop.Defer(c.deliverWithheld)

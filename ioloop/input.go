@@ -11,12 +11,13 @@ import (
 // has one wait queue for "readable" and "writable". So input is only peeked at, and taken out a few requests at a time.
 // That saves a third of the context switches in the benchmark's barrier row, and a seventh of its time.
 const (
-	mostPeeks     = 6
-	mostPeeked    = 2 << 10
-	longestPeeked = 20 * time.Millisecond // a peer with a tiny send buffer may be waiting for the room
+	maxPeeks       = 6
+	maxPeekedBytes = 2 << 10
+	maxPeekedTime  = 20 * time.Millisecond // A peer with a tiny send buffer may be waiting for the room.
 )
 
-// peekOffsetWorks tries it, because gVisor accepts SO_PEEK_OFF and then returns the same bytes at every peek.
+// peekOffsetWorks reports whether the kernel honours SO_PEEK_OFF. It has to try, because gVisor accepts the option and then
+// returns the same bytes at every peek.
 var peekOffsetWorks = sync.OnceValue(func() bool {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -35,64 +36,69 @@ var peekOffsetWorks = sync.OnceValue(func() bool {
 
 // An input is the reading side of a socket.
 type input struct {
-	watch *Watch
-	local bool // a Unix socket
+	watch  *Watch
+	isUnix bool // whether it is a Unix socket
 	// A peeking input has an edge-triggered watch, since what it has peeked at keeps the socket readable.
-	peeking       bool
-	peeks, peeked int
-	listed        bool // among the loop's untidy inputs
+	peeking            bool
+	peeks, peekedBytes int  // since the last discard
+	listed             bool // whether it is in the loop's peekedInputs
 }
 
 func (in *input) open(l *Loop, socket int, handler func(Events)) (err error) {
 	domain, _ := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_DOMAIN)
-	in.local = domain == unix.AF_UNIX
-	in.peeking = in.local && peekOffsetWorks() && unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_PEEK_OFF, 0) == nil
+	in.isUnix = domain == unix.AF_UNIX
+	if in.isUnix && peekOffsetWorks() {
+		err := unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_PEEK_OFF, 0)
+		in.peeking = err == nil
+	}
 	in.watch, err = l.add(&Watch{fd: socket, handler: handler, edge: in.peeking}, Readable)
 	return err
 }
 
 // next returns input that it has not returned before. It is valid until the next call on any input.
 func (in *input) next() ([]byte, error) {
-	buffer, flags := in.watch.loop.buffer, 0
+	buffer, flags := in.watch.loop.readBuffer, 0
 	if in.peeking {
 		flags = unix.MSG_PEEK
 	}
 	n, err := receive(in.watch.fd, buffer, flags)
 	if in.peeking && n > 0 {
 		in.peeks++
-		in.peeked += n
+		in.peekedBytes += n
 	}
 	return buffer[:n], err
 }
 
-// settle follows each use of what next has returned.
-func (in *input) settle() {
+// scheduleDiscard takes the peeked input out of the socket now if a limit is reached, and otherwise within maxPeekedTime.
+// It must follow each use of what next has returned.
+func (in *input) scheduleDiscard() {
 	l := in.watch.loop
 	switch {
-	case in.peeked == 0:
-	case in.peeked >= mostPeeked || in.watch.hungUp: // more input, or the end, may be behind it
-		in.tidy()
-	case in.peeks >= mostPeeks:
+	case in.peekedBytes == 0:
+	case in.peekedBytes >= maxPeekedBytes || in.watch.hungUp: // More input, or the end, may be behind it.
+		in.discardAndRearm()
+	case in.peeks >= maxPeeks:
 		in.discard()
 	case !in.listed:
-		in.listed, l.untidy = true, append(l.untidy, in)
-		if len(l.untidy) == 1 {
-			l.After(longestPeeked, l.tidyInputs)
+		in.listed = true
+		l.peekedInputs = append(l.peekedInputs, in)
+		if len(l.peekedInputs) == 1 {
+			l.After(maxPeekedTime, l.discardPeekedInputs)
 		}
 	}
 }
 
-func (l *Loop) tidyInputs() {
-	for _, in := range l.untidy {
+func (l *Loop) discardPeekedInputs() {
+	for _, in := range l.peekedInputs {
 		in.listed = false
-		in.tidy()
+		in.discardAndRearm()
 	}
-	clear(l.untidy)
-	l.untidy = l.untidy[:0]
+	clear(l.peekedInputs)
+	l.peekedInputs = l.peekedInputs[:0]
 }
 
-func (in *input) tidy() {
-	if in.peeked > 0 {
+func (in *input) discardAndRearm() {
+	if in.peekedBytes > 0 {
 		in.discard()
 		in.watch.rearm()
 	}
@@ -100,18 +106,18 @@ func (in *input) tidy() {
 
 // discard takes out of the socket what has been peeked at.
 func (in *input) discard() {
-	scratch := in.watch.loop.scratch
-	for in.peeked > 0 {
-		n, _ := receive(in.watch.fd, scratch[:min(in.peeked, len(scratch))], 0)
-		if n == 0 { // the next peek meets the same end or error
+	scratch := in.watch.loop.discardBuffer
+	for in.peekedBytes > 0 {
+		n, _ := receive(in.watch.fd, scratch[:min(in.peekedBytes, len(scratch))], 0)
+		if n == 0 { // The next peek meets the same end or error.
 			break
 		}
-		in.peeked -= n
+		in.peekedBytes -= n
 	}
-	in.peeks, in.peeked = 0, 0
+	in.peeks, in.peekedBytes = 0, 0
 }
 
 func (in *input) close() {
-	in.discard() // or the peer would get a reset in place of end of file
+	in.discard() // Otherwise the peer would get a reset in place of end of file.
 	in.watch.Close()
 }

@@ -15,18 +15,20 @@ import (
 
 // A Loop waits for descriptors and timers, and calls their handlers.
 type Loop struct {
-	epoll     int
-	watches   []*Watch // by descriptor
-	serial    int32
-	timers    timerHeap
-	deferred  []func()
-	spare     []func() // for the next of those
-	stopped   bool
-	buffer    []byte // what any Conn reads into
-	scratch   []byte // what it discards into
-	gathering *Conn  // whose handler is running
-	gathered  []byte // what it has written meanwhile
-	untidy    []*input
+	epoll      int
+	watches    []*Watch // by descriptor
+	lastSerial int32    // the serial number of the newest Watch
+	timers     timerHeap
+	deferred   []func()
+	spare      []func() // the memory that deferred will use next
+	stopped    bool
+
+	// All Conns share these, so that an idle one holds no memory.
+	readBuffer    []byte
+	discardBuffer []byte
+	delivering    *Conn    // the Conn whose handler is running, or nil
+	replies       []byte   // what has been written to that Conn meanwhile, to be sent in one system call
+	peekedInputs  []*input // the inputs that wait for discardPeekedInputs
 
 	mutex  sync.Mutex // guards wakeup and posted
 	wakeup int        // an eventfd; -1 once closed
@@ -43,7 +45,7 @@ func New() (*Loop, error) {
 	if err != nil {
 		return nil, errors.Join(os.NewSyscallError("eventfd", err), unix.Close(epoll))
 	}
-	l := &Loop{epoll: epoll, wakeup: wakeup, buffer: make([]byte, 64<<10), scratch: make([]byte, 16<<10)}
+	l := &Loop{epoll: epoll, wakeup: wakeup, readBuffer: make([]byte, 64<<10), discardBuffer: make([]byte, 16<<10)}
 	if _, err := l.Watch(wakeup, Readable, l.runPosted); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
@@ -55,14 +57,16 @@ func (l *Loop) Close() error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	err := errors.Join(unix.Close(l.wakeup), unix.Close(l.epoll))
-	l.wakeup, l.epoll, l.posted = -1, -1, nil
+	l.wakeup, l.epoll = -1, -1
+	l.posted = nil
 	return err
 }
 
 // Run calls handlers until one of them calls Stop.
 func (l *Loop) Run() error {
 	events := make([]unix.EpollEvent, 256)
-	for l.stopped = false; ; {
+	l.stopped = false
+	for {
 		l.runTimers()
 		l.runDeferred()
 		if l.stopped {
@@ -71,7 +75,8 @@ func (l *Loop) Run() error {
 		ready, err := l.wait(events)
 		if errors.Is(err, unix.EINTR) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return os.NewSyscallError("epoll_wait", err)
 		}
 		for _, event := range events[:ready] {
@@ -96,17 +101,18 @@ func (l *Loop) Post(fn func()) {
 	if l.wakeup < 0 {
 		return
 	}
-	if l.posted = append(l.posted, fn); len(l.posted) == 1 {
+	l.posted = append(l.posted, fn)
+	if len(l.posted) == 1 { // Otherwise an earlier Post has already woken the loop.
 		var one [8]byte
 		binary.NativeEndian.PutUint64(one[:], 1)
-		_, _ = write(l.wakeup, one[:]) // fails only at a count of 2^64
+		_, _ = write(l.wakeup, one[:]) // It fails only at a count of 2^64.
 	}
 }
 
 func (l *Loop) runPosted(Events) {
 	var count [8]byte
 	l.mutex.Lock()
-	_, _ = Read(l.wakeup, count[:]) // only resets the count
+	_, _ = Read(l.wakeup, count[:]) // This only resets the count.
 	posted := l.posted
 	l.posted = nil
 	l.mutex.Unlock()
@@ -115,7 +121,8 @@ func (l *Loop) runPosted(Events) {
 	}
 }
 
-// runDeferred leaves what these calls defer in turn until the descriptors have had theirs.
+// runDeferred makes the calls that have been deferred so far. Those that they defer in turn wait until the loop has looked
+// at the descriptors, so that an endless chain starves none.
 func (l *Loop) runDeferred() {
 	due := l.deferred
 	l.deferred = l.spare[:0]
@@ -126,6 +133,7 @@ func (l *Loop) runDeferred() {
 	l.spare = due
 }
 
+// wait fills events with what is ready. It sleeps until the next timer only if nothing is ready or deferred.
 func (l *Loop) wait(events []unix.EpollEvent) (int, error) {
 	if ready, err := poll(l.epoll, events); ready > 0 || err != nil || len(l.deferred) > 0 {
 		return ready, err

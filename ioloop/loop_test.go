@@ -78,10 +78,12 @@ func TestEveryPostFromManyGoroutinesArrives(t *testing.T) {
 		go func() {
 			for i := range posts {
 				loop.Post(func() {
-					if next[g]++; next[g] != i+1 {
+					next[g]++
+					if next[g] != i+1 {
 						t.Errorf("post %d came as number %d", i, next[g]-1)
 					}
-					if left--; left == 0 {
+					left--
+					if left == 0 {
 						loop.Stop()
 					}
 				})
@@ -149,7 +151,8 @@ func TestResumeOffersUnusedInputAgainBeforeTheEnd(t *testing.T) {
 	refused := false
 	conn, peer := connect(t, loop, handler{
 		received: func(data []byte) int {
-			if refused = !refused; refused {
+			refused = !refused
+			if refused {
 				conn.Pause()
 				loop.After(0, conn.Resume)
 				return 0
@@ -204,7 +207,8 @@ func TestAPeerWithATinySendBufferIsNotHeldUp(t *testing.T) {
 			_, pollErr := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, -1)
 			_, writeErr := peer.WriteString("x")
 			_, readErr := peer.Read(make([]byte, 1))
-			if errs = append(errs, writeErr, readErr); !errors.Is(pollErr, unix.EINTR) {
+			errs = append(errs, writeErr, readErr)
+			if !errors.Is(pollErr, unix.EINTR) {
 				errs = append(errs, pollErr)
 			}
 		}
@@ -220,7 +224,8 @@ func TestAnEndlessChainOfDeferredCallsStarvesNoDescriptor(t *testing.T) {
 	calls := 0
 	var again func()
 	again = func() {
-		if calls++; calls > 100 {
+		calls++
+		if calls > 100 {
 			t.Fatal("the descriptor never had its turn")
 		}
 		loop.Defer(again)

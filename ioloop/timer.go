@@ -11,7 +11,7 @@ type Timer struct {
 	loop  *Loop
 	due   time.Time
 	fn    func()
-	index int // in the heap; -1 once it has run or been stopped
+	index int // its place in the heap, or -1 once it has run or been stopped
 }
 
 // After has fn called once, no sooner than delay from now.
@@ -41,7 +41,7 @@ func (l *Loop) runTimers() {
 
 type timerHeap []*Timer
 
-// millisecondsToNext is a timeout for epoll: rounded up, and -1 for none.
+// millisecondsToNext returns the time to the next timer as a timeout for epoll: rounded up, and -1 if there is no timer.
 func (h *timerHeap) millisecondsToNext() int {
 	if len(*h) == 0 {
 		return -1
@@ -71,7 +71,8 @@ func (h *timerHeap) Push(x any) {
 func (h *timerHeap) Pop() any {
 	last := len(*h) - 1
 	t := (*h)[last]
-	(*h)[last], t.index = nil, -1
+	t.index = -1
+	(*h)[last] = nil
 	*h = (*h)[:last]
 	return t
 }

@@ -10,7 +10,7 @@ import (
 // since the read or write that follows is what reveals it.
 type Events uint32
 
-// The events.
+// These are the events that a [Watch] can wait for.
 const (
 	Readable Events = unix.EPOLLIN
 	Writable Events = unix.EPOLLOUT
@@ -20,10 +20,10 @@ const (
 type Watch struct {
 	loop    *Loop
 	fd      int
-	serial  int32
+	serial  int32 // tells this watch from an earlier one of the same descriptor number
 	events  Events
 	handler func(Events)
-	edge    bool // the handler is called only when something new happens
+	edge    bool // whether the handler is called only when something new happens
 	hungUp  bool
 }
 
@@ -33,8 +33,9 @@ func (l *Loop) Watch(fd int, events Events, handler func(Events)) (*Watch, error
 }
 
 func (l *Loop) add(w *Watch, events Events) (*Watch, error) {
-	l.serial++
-	w.loop, w.serial = l, l.serial
+	l.lastSerial++
+	w.loop = l
+	w.serial = l.lastSerial
 	if err := w.Set(events); err != nil {
 		return nil, err
 	}
@@ -52,7 +53,7 @@ func (w *Watch) Set(events Events) error {
 	case events == w.events:
 		return nil
 	case events == 0:
-		operation = unix.EPOLL_CTL_DEL // epoll cannot be told to keep quiet about hang-ups
+		operation = unix.EPOLL_CTL_DEL // epoll cannot be told to keep quiet about hang-ups.
 	case w.events == 0:
 		operation = unix.EPOLL_CTL_ADD
 	}
@@ -62,7 +63,7 @@ func (w *Watch) Set(events Events) error {
 // rearm has an edge-triggered handler called once more if its descriptor is ready.
 func (w *Watch) rearm() {
 	if w.events != 0 {
-		_ = w.control(unix.EPOLL_CTL_MOD, w.events) // it needs no memory, and the descriptor is there
+		_ = w.control(unix.EPOLL_CTL_MOD, w.events) // It cannot fail: it needs no memory, and epoll has the descriptor.
 	}
 }
 
@@ -83,7 +84,7 @@ func (w *Watch) Close() {
 	if w.fd < 0 {
 		return
 	}
-	_ = w.Set(0) // closing alone leaves it in epoll while a duplicate lives
+	_ = w.Set(0) // Closing alone leaves it in epoll while a duplicate lives.
 	_ = unix.Close(w.fd)
 	w.loop.watches[w.fd] = nil
 	w.fd = -1

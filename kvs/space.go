@@ -23,7 +23,7 @@ const (
 	overhead = 128
 )
 
-// The reasons for which a write is refused.
+// These errors say why a write is refused.
 var (
 	ErrKeyTooLong   = errors.New("key is longer than the limit of 1 KiB")
 	ErrValueTooLong = errors.New("value is longer than the limit of 64 KiB")
@@ -52,7 +52,7 @@ type Space struct {
 
 type entry struct {
 	Pair
-	written      Version // 0 if it has only been merged
+	written      Version // the version of its last write, or 0 if it has only been merged
 	older, newer *entry
 }
 
@@ -87,7 +87,7 @@ func (s *Space) Put(key, value []byte) error {
 	return s.Set(Pair{text.String()[:len(key)], text.String()[len(key):]})
 }
 
-// Set is Put without the copy.
+// Set writes a pair as Put does, but keeps the caller's strings instead of copying them.
 func (s *Space) Set(pair Pair) error {
 	e := s.entries[pair.Key]
 	switch growth := growth(e, pair); {
@@ -174,6 +174,7 @@ func (s *Space) grow(bytes int) {
 	s.store.size += bytes
 }
 
+// assign stores pair in e, or in a new entry if e is nil, and returns the entry. It checks no limit.
 func (s *Space) assign(e *entry, pair Pair) *entry {
 	s.grow(growth(e, pair))
 	if e == nil {
@@ -182,17 +183,20 @@ func (s *Space) assign(e *entry, pair Pair) *entry {
 		return e
 	}
 	// Storing the key again lets go of the old one, which shares its memory with the old value.
-	e.Pair, s.entries[pair.Key] = pair, e
+	e.Pair = pair
+	s.entries[pair.Key] = e
 	if s.ordered != nil {
 		s.ordered.Set(pair.Key, e)
 	}
 	return e
 }
 
+// markWritten advances the version, and moves e to the end of the list of written entries.
 func (s *Space) markWritten(e *entry) {
 	s.unlink(e)
 	s.version++
-	e.written, e.older = s.version, s.newest
+	e.written = s.version
+	e.older = s.newest
 	if s.newest != nil {
 		s.newest.newer = e
 	}

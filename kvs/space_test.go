@@ -67,7 +67,8 @@ func TestASpaceActsLikeAMapAndALog(t *testing.T) {
 				key, value := keys.Draw(t, "key"), values.Draw(t, "value")
 				must(t, space.Put([]byte(key), []byte(value)))
 				forget(key)
-				model[key], written = value, append(written, key)
+				model[key] = value
+				written = append(written, key)
 			},
 			"delete": func(t *rapid.T) {
 				key := keys.Draw(t, "key")
@@ -77,7 +78,10 @@ func TestASpaceActsLikeAMapAndALog(t *testing.T) {
 				delete(model, key)
 				forget(key)
 			},
-			"mark": func(*rapid.T) { mark, written = space.Version(), nil },
+			"mark": func(*rapid.T) {
+				mark = space.Version()
+				written = nil
+			},
 			"list": func(t *rapid.T) {
 				if diff := cmp.Diff(pairsOf(slices.Sorted(maps.Keys(model))), contents(space)); diff != "" {
 					t.Fatal(diff)
@@ -119,7 +123,8 @@ func (r *replica) report(t fataler, original *kvs.Space) {
 
 func (r *replica) answer(original *kvs.Space) {
 	changes, seen := original.Since(r.sent), r.seen
-	r.sent, r.down = original.Version(), append(r.down, func() { r.space.Merge(changes, seen) })
+	r.sent = original.Version()
+	r.down = append(r.down, func() { r.space.Merge(changes, seen) })
 }
 
 func (r *replica) deliver() {

@@ -15,6 +15,7 @@ type Store struct {
 	*budget
 }
 
+// A budget counts the bytes of a Store and its siblings against their one limit.
 type budget struct {
 	size, limit int
 }

@@ -21,7 +21,7 @@ type Decoder struct {
 	Frames bool
 
 	message Message
-	// How far an incomplete message has been searched, so that one which comes in pieces is read once.
+	// These offsets say how far an incomplete message has been searched, so that one which comes in pieces is read once.
 	searched, lineStart int
 }
 
@@ -65,31 +65,31 @@ func (d *Decoder) decodeFrame(data []byte, length int) (*Message, int, error) {
 func (d *Decoder) findEnd(data []byte, isBlock bool) (int, error) {
 	for {
 		feed := bytes.IndexByte(data[d.searched:], '\n')
-		least := len(data) + 1 // where the line ends at the soonest
+		lineEnd := len(data) + 1 // Without its line feed, the line ends here at the soonest.
 		if feed >= 0 {
-			least = d.searched + feed + 1
+			lineEnd = d.searched + feed + 1
 		}
 		switch {
-		case least-d.lineStart > maxLine:
+		case lineEnd-d.lineStart > maxLine:
 			return 0, errLongLine
-		case least > maxBlock:
+		case lineEnd > maxBlock:
 			return 0, errLongBlock
 		case feed < 0:
 			d.searched = len(data)
 			return 0, nil
-		case !isBlock || string(bytes.TrimSpace(data[d.lineStart:least])) == "endcmd":
-			return least, nil
+		case !isBlock || string(bytes.TrimSpace(data[d.lineStart:lineEnd])) == "endcmd":
+			return lineEnd, nil
 		}
-		d.searched, d.lineStart = least, least
+		d.searched, d.lineStart = lineEnd, lineEnd
 	}
 }
 
 func (m *Message) reset() *Message {
-	const usualFields = 64 // a freak message must not enlarge a connection for good
+	const usualFields = 64 // One huge message must not enlarge a connection for good.
 	if cap(m.Fields) > usualFields {
 		m.Fields = nil
 	}
-	m.Cmd, m.Fields, m.Framed = nil, m.Fields[:0], false
+	*m = Message{Fields: m.Fields[:0]}
 	return m
 }
 
@@ -118,8 +118,8 @@ func (m *Message) parseLine(line []byte) {
 		end := wordEnd(line)
 		if equals := bytes.IndexByte(line[:end], '='); equals > 0 {
 			key, rest := line[:equals], line[equals+1:]
-			if isText, others := freeText(m.Cmd, key); isText {
-				end = equals + 1 + m.textEnd(rest, others)
+			if isText, endingKeys := freeText(m.Cmd, key); isText {
+				end = equals + 1 + m.textEnd(rest, endingKeys)
 			}
 			m.add(key, line[equals+1:end])
 		}

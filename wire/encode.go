@@ -19,7 +19,7 @@ const (
 // a service's name may hold spaces. A frame takes any value, but must stay under a million bytes.
 type Builder struct {
 	buffer  []byte
-	start   int // of the message
+	start   int // the offset of the message in buffer
 	framing framing
 }
 
@@ -76,12 +76,15 @@ func (b Builder) withKey(key string) []byte {
 	return append(append(append(b.buffer, separator), key...), '=')
 }
 
+// appendDoubled appends value with each semicolon doubled, which is how a frame escapes it.
 func appendDoubled(to []byte, value string) []byte {
 	for {
 		part, rest, found := strings.Cut(value, ";")
-		if to = append(to, part...); !found {
+		to = append(to, part...)
+		if !found {
 			return to
 		}
-		to, value = append(to, ";;"...), rest
+		to = append(to, ";;"...)
+		value = rest
 	}
 }

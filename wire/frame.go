@@ -32,7 +32,7 @@ func (m *Message) parseFrame(body []byte) {
 	}
 }
 
-// cutPair undoes the doubling of semicolons, which alone makes it allocate.
+// cutPair splits the first pair off body, and halves its doubled semicolons. It allocates only if there are any.
 func cutPair(body []byte) (pair, rest []byte) {
 	for {
 		part, after, _ := bytes.Cut(body, []byte(";"))
@@ -42,6 +42,7 @@ func cutPair(body []byte) (pair, rest []byte) {
 			}
 			return append(pair, part...), after
 		}
-		pair, body = append(pair, body[:len(part)+1]...), after[1:]
+		pair = append(pair, body[:len(part)+1]...)
+		body = after[1:]
 	}
 }

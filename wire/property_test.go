@@ -15,7 +15,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.RunSeeded(m) }
 
-// fragments are what means something to the decoder, which random bytes would seldom spell.
+// fragments are pieces of text that mean something to the decoder, and that random bytes would seldom spell.
 var fragments = []string{
 	" ", "=", "\\", "\t", "\x00", "\xff", "é", "a", "0", "cmd=", "mcmd=", "endcmd",
 	"put", "abort", "publish_name", "get_result", " key=", " value=", " rc=", " message=", " service=", " port=",
@@ -38,15 +38,18 @@ func appendMessage(t *rapid.T, stream []byte) ([]byte, message) {
 		built   message
 	)
 	start := func(framing func([]byte, string) wire.Builder, cmd string) {
-		builder, built = framing(stream, cmd), message{cmd}
+		builder = framing(stream, cmd)
+		built = message{cmd}
 	}
 	add := func(key string, values *rapid.Generator[string]) {
 		value := values.Draw(t, key)
-		builder, built = builder.Text(key, value), append(built, key, value)
+		builder = builder.Text(key, value)
+		built = append(built, key, value)
 	}
 	addNumber := func(key string) {
 		n := rapid.Int().Draw(t, key)
-		builder, built = builder.Int(key, n), append(built, key, strconv.Itoa(n))
+		builder = builder.Int(key, n)
+		built = append(built, key, strconv.Itoa(n))
 	}
 	addSeveral := func(values *rapid.Generator[string]) {
 		for _, key := range rapid.SliceOfN(names, 0, 5).Draw(t, "keys") {

@@ -31,7 +31,8 @@ func (m *Message) Get(key string) (value []byte, found bool) {
 	return nil, false
 }
 
-// Int is Get for a decimal number. It reports false if the field is missing or holds anything else.
+// Int returns the first field named key as a decimal number. It reports false if the field is missing or holds
+// anything else.
 func (m *Message) Int(key string) (n int, ok bool) {
 	value, found := m.Get(key)
 	if !found {

@@ -18,12 +18,13 @@ func FuzzSegment(f *testing.F) {
 			}
 		}
 
-		// The same bytes, as the keys of a sound segment.
+		// The same bytes now serve as the keys of a valid segment.
 		values := map[string]string{}
 		var pairs []kvs.Pair
 		for word := range strings.SplitSeq(string(data), "\x00") {
 			if _, isRepeat := values[word]; !isRepeat {
-				values[word], pairs = word+key, append(pairs, kvs.Pair{Key: word, Value: word + key})
+				values[word] = word + key
+				pairs = append(pairs, kvs.Pair{Key: word, Value: word + key})
 			}
 		}
 		segment, err := snapshot.Open(snapshot.Encode(pairs))

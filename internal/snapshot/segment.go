@@ -10,14 +10,14 @@ import (
 	"github.com/muster/muster/kvs"
 )
 
-// Version is that of the layout.
+// Version is the version of the layout.
 const Version = 1
 
 const (
-	magic      = "MUSTERKV"
-	headerSize = 16 // the magic, the version and the number of slots
-	slotSize   = 8  // a key's hash, and the offset of its record or 0
-	recordSize = 8  // the lengths of the key and the value, which follow
+	magic            = "MUSTERKV"
+	headerSize       = 16 // the magic, the version and the number of slots
+	slotSize         = 8  // a key's hash, and the offset of its record or 0
+	recordHeaderSize = 8  // the lengths of the key and the value, which follow
 )
 
 var (
@@ -26,7 +26,7 @@ var (
 	errLayout = errors.New("not a snapshot of a known version")
 )
 
-// hash is 32-bit FNV-1a, written out because hash/fnv would allocate for a string.
+// hash returns the 32-bit FNV-1a hash of key. It is written out because hash/fnv would allocate for a string.
 func hash(key string) uint32 {
 	h := uint32(2166136261)
 	for i := range len(key) {
@@ -37,9 +37,9 @@ func hash(key string) uint32 {
 
 // Encode returns the segment that holds pairs, whose keys must differ.
 func Encode(pairs []kvs.Pair) []byte {
-	slots := 1 << bits.Len(uint(2*len(pairs))) // less than half full
+	slots := 1 << bits.Len(uint(2*len(pairs))) // The table stays less than half full.
 	records := headerSize + slots*slotSize
-	data := make([]byte, records, records+weigh(pairs))
+	data := make([]byte, records, records+sizeOfRecords(pairs))
 	copy(data, magic)
 	order.PutUint32(data[8:], Version)
 	order.PutUint32(data[12:], uint32(slots))
@@ -51,17 +51,19 @@ func Encode(pairs []kvs.Pair) []byte {
 		}
 		order.PutUint32(data[headerSize+index*slotSize:], h)
 		order.PutUint32(data[headerSize+index*slotSize+4:], uint32(len(data)))
-		data = order.AppendUint32(order.AppendUint32(data, uint32(len(pair.Key))), uint32(len(pair.Value)))
-		data = append(append(data, pair.Key...), pair.Value...)
+		data = order.AppendUint32(data, uint32(len(pair.Key)))
+		data = order.AppendUint32(data, uint32(len(pair.Value)))
+		data = append(data, pair.Key...)
+		data = append(data, pair.Value...)
 	}
 	return data
 }
 
-// weigh returns the size of the records of pairs.
-func weigh(pairs []kvs.Pair) int {
+// sizeOfRecords returns the size of the records of pairs.
+func sizeOfRecords(pairs []kvs.Pair) int {
 	size := 0
 	for _, pair := range pairs {
-		size += recordSize + len(pair.Key) + len(pair.Value)
+		size += recordHeaderSize + len(pair.Key) + len(pair.Value)
 	}
 	return size
 }
@@ -90,14 +92,14 @@ func (s Segment) Get(key string) (value []byte, found bool) {
 	for probe := range s.slots {
 		slot := s.data[headerSize+((int(h)+probe)&(s.slots-1))*slotSize:]
 		offset := int(order.Uint32(slot[4:]))
-		if offset == 0 || offset > len(s.data)-recordSize {
+		if offset == 0 || offset > len(s.data)-recordHeaderSize {
 			break
 		}
 		if order.Uint32(slot) != h {
 			continue
 		}
 		keyLength, valueLength := int(order.Uint32(s.data[offset:])), int(order.Uint32(s.data[offset+4:]))
-		if text := s.data[offset+recordSize:]; keyLength+valueLength <= len(text) && string(text[:keyLength]) == key {
+		if text := s.data[offset+recordHeaderSize:]; keyLength+valueLength <= len(text) && string(text[:keyLength]) == key {
 			return text[keyLength : keyLength+valueLength], true
 		}
 	}

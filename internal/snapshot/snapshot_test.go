@@ -68,7 +68,8 @@ func TestManySmallFencesStayCheap(t *testing.T) {
 	written, deepest := 0, 0
 	for fence := range fences {
 		kept, top := stack.Push([]kvs.Pair{{Key: fmt.Sprint(fence), Value: strings.Repeat("v", 1000)}})
-		written, deepest = written+len(top), max(deepest, kept+1)
+		written += len(top)
+		deepest = max(deepest, kept+1)
 	}
 	if written > 15*fences || deepest > 15 { // 2^15 is more than the fences
 		t.Errorf("%d pairs were written, in up to %d segments", written, deepest)

@@ -10,22 +10,25 @@ type Stack struct {
 	layers []layer // oldest first
 }
 
+// A layer is the content of one segment.
 type layer struct {
-	pairs  []kvs.Pair
-	weight int
+	pairs []kvs.Pair
+	size  int // of the records, in bytes
 }
 
-// Push adds changes, whose keys must differ. The stack is then its first kept segments, and a new one that holds top.
+// Push adds changes, whose keys must differ. Afterwards the snapshot consists of the oldest kept of its earlier segments,
+// and one new segment that holds the pairs of top.
 func (s *Stack) Push(changes []kvs.Pair) (kept int, top []kvs.Pair) {
-	const page = 4 << 10 // a smaller segment saves nothing
-	kept, weight := len(s.layers), weigh(changes)
-	for kept > 0 && s.layers[kept-1].weight <= max(2*weight, page) {
+	const page = 4 << 10 // A smaller segment saves no memory.
+	kept = len(s.layers)
+	size := sizeOfRecords(changes)
+	for kept > 0 && s.layers[kept-1].size <= max(2*size, page) {
 		kept--
-		weight += s.layers[kept].weight
+		size += s.layers[kept].size
 	}
 	top = merge(append(s.layers[kept:], layer{pairs: changes}))
 	clear(s.layers[kept:cap(s.layers)])
-	s.layers = append(s.layers[:kept], layer{top, weigh(top)})
+	s.layers = append(s.layers[:kept], layer{top, sizeOfRecords(top)})
 	return kept, top
 }
 
@@ -38,7 +41,8 @@ func merge(layers []layer) (pairs []kvs.Pair) {
 	for i := len(layers) - 1; i >= 0; i-- {
 		for _, pair := range layers[i].pairs {
 			if !seen[pair.Key] {
-				seen[pair.Key], pairs = true, append(pairs, pair)
+				seen[pair.Key] = true
+				pairs = append(pairs, pair)
 			}
 		}
 	}
