@@ -3,14 +3,14 @@ package cmdline
 import (
 	"slices"
 
-	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
 )
 
 // ranksOfOpenMPI returns a rank for each core, as its own launcher gives a program that links Open MPI, or else 0.
 func ranksOfOpenMPI(app spec.App) int {
-	if !pmix.LinksOpenMPI(app) {
+	if !program.LinksOpenMPI(app) {
 		return 0
 	}
 	return sys.This().Cores()

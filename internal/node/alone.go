@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
@@ -127,7 +128,7 @@ func (w *aloneWatch) examine(candidates []candidate) (alone *rank, report msg.Al
 func (c candidate) hasInnerLauncher(pid int) bool {
 	for range processesPerRank {
 		process, isAlive := sys.ReadProcess(pid)
-		if isAlive && pmix.IsLauncher(process.Name) {
+		if isAlive && program.IsLauncher(process.Name) {
 			return true
 		} else if !isAlive || process.Parent == c.keeper {
 			break
@@ -144,7 +145,7 @@ func (c candidate) isCutOff(pid int) bool {
 
 // whyCutOff says why a process has an MPI library that can reach no launcher, or returns "". The launcher need not be
 // Muster, since a rank may run mpirun.
-func (c candidate) whyCutOff(pid int) (loaded pmix.Loaded, cause string) {
+func (c candidate) whyCutOff(pid int) (loaded program.Loaded, cause string) {
 	env, isKnown := sys.InitialEnvironment(pid)
 	hasPMI, hasPMIx := hasAny(env, "PMI_FD PMI_PORT"), hasAny(env, "PMIX_NAMESPACE FLUX_JOB_ID")
 	namespace, _ := env.Lookup("PMIX_NAMESPACE")
@@ -152,7 +153,7 @@ func (c candidate) whyCutOff(pid int) (loaded pmix.Loaded, cause string) {
 	if !isKnown || (hasPMI && hasPMIx && !isOffline) {
 		return loaded, ""
 	}
-	switch loaded = pmix.LoadedBy(pid); {
+	switch loaded = program.LoadedBy(pid); {
 	case !loaded.HasMPI():
 	case !loaded.SpeaksPMIx() && !hasPMI, loaded.SpeaksPMIx() && !hasPMIx && !hasPMI:
 		cause = "a wrapper has cleared its environment, as apptainer --cleanenv and env -i do"

@@ -4,15 +4,9 @@ import (
 	"cmp"
 	"strconv"
 
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 )
-
-// remedies keep MPI libraries from spinning while they wait, which makes a job crawl when ranks outnumber CPUs.
-var remedies = [...]struct{ name, value string }{
-	{"MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1"}, // MPICH 5
-	{"MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT", "16"},
-	{"I_MPI_WAIT_MODE", "1"}, // Intel MPI
-}
 
 func (n *Node) isCrowded(ranks int) bool {
 	if n.options.Crowded != nil {
@@ -32,15 +26,13 @@ func isOwnVariable(name string) bool {
 }
 
 // groupEnv returns the environment that an app's ranks on this node have in common.
-func (n *Node) groupEnv(g *group, app spec.App) spec.Env {
-	env := app.Env.Without(isOwnVariable).WithDefault("GFORTRAN_UNBUFFERED_PRECONNECTED", "y")
+func (n *Node) groupEnv(g *group, app spec.App, found program.Program) spec.Env {
+	env := found.Env.Without(isOwnVariable).WithDefault("GFORTRAN_UNBUFFERED_PRECONNECTED", "y")
 	if g.crowded {
-		for _, remedy := range remedies {
-			env = env.WithSupplied(remedy.name, remedy.value)
-		}
+		env = program.WithoutSpinning(env, program.PMI)
 	}
 	if app.Dir != "" {
-		env = env.With("PWD", absolute(app.Dir))
+		env = env.With("PWD", found.Dir)
 	}
 	if n.options.CheckpointDir != "" {
 		env = env.With("MUSTER_CHECKPOINT_DIR", n.options.CheckpointDir)

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 
 	"golang.org/x/sys/unix"
@@ -9,6 +10,7 @@ import (
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -106,27 +108,27 @@ func (n *Node) mergesStderr(g *group) bool {
 }
 
 func (n *Node) prepare(g *group, app spec.App, seat place.Seat) (*keeper.Program, error) {
-	app.Env = pmix.WithoutForeignClient(app)
-	env := n.groupEnv(g, app).Without(func(name string) bool {
+	app.PMIx = cmp.Or(app.PMIx, n.options.PMIx)
+	found, err := program.Find(app)
+	if err != nil {
+		return nil, err
+	}
+	env := n.groupEnv(g, app, found).Without(func(name string) bool {
 		_, isSeats := spec.Env(seat.Env).Lookup(name)
 		return isSeats
 	})
 	if n.options.Placement.Torch {
 		env = env.MarkSupplied("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
 	}
-	path, err := findProgram(app)
-	if err != nil {
-		return nil, err
-	}
-	program := &keeper.Program{
-		Path: path, Args: app.Args, Dir: app.Dir, Env: env,
+	command := &keeper.Program{
+		Path: found.Path, Args: app.Args, Dir: app.Dir, Env: env,
 		PMISocket: !n.options.Port, Terminal: g.terminals, MergeStderr: n.mergesStderr(g),
 		Debuggable: n.options.Debuggable, Held: n.options.Hold, Replaceable: n.options.RestartsRanks,
 	}
-	if err = n.offerPMIx(g, app, program); g.linksMPI && n.options.RestartsRanks {
-		err = &refusal{msg.StatusUsage, "-restart rank cannot be used for " + app.Args[0] + ": it links MPI, and no MPI library lets a rank rejoin"}
+	if err = n.offerPMIx(g, app, found, command); g.linksMPI && n.options.RestartsRanks {
+		err = &program.Refusal{Status: msg.StatusUsage, Text: "-restart rank cannot be used for " + app.Args[0] + ": it links MPI, and no MPI library lets a rank rejoin"}
 	}
-	return program, err
+	return command, err
 }
 
 // startSome keeps the keeper's window full.
@@ -154,8 +156,8 @@ func (n *Node) abandon(g *group, err error) {
 	}
 	g.abandoned = true
 	failure := msg.LaunchFailed{Group: g.Group, Status: msg.StatusInternal, Cause: err.Error()}
-	if refusal, isRefusal := errors.AsType[*refusal](err); isRefusal {
-		failure.Status = refusal.status
+	if refusal, isRefusal := errors.AsType[*program.Refusal](err); isRefusal {
+		failure.Status = refusal.Status
 	} else if limit := n.limitBehind(err); limit != "" {
 		failure.Cause = "cannot start all ranks: reached " + limit
 	}

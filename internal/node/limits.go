@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/keeper"
-	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/sys"
 )
 
@@ -64,7 +64,7 @@ func (b *budget) release(descriptors int) { b.reserved -= descriptors }
 
 // connectionCount counts PMI's descriptor, and the relay's two for a rank that is sure to use it.
 func (r *rank) connectionCount() int {
-	if offer := r.offer(); offer != nil && offer.Need > pmix.Perhaps {
+	if offer := r.offer(); offer != nil && offer.Need > program.MaybeOpenMPI {
 		return 3
 	}
 	return 1

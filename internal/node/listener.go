@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/program"
 )
 
 // listener is how a node hears from its keeper.
@@ -42,7 +43,8 @@ func (n listener) StartFailed(id keeper.ID, errno syscall.Errno) {
 	delete(n.ranks, id)
 	r.hangUp()
 	n.descriptors.release(r.streamCount() + r.connectionCount())
-	n.abandon(r.group, explainExec(r.group.programs[r.app], errno))
+	command := r.group.programs[r.app]
+	n.abandon(r.group, program.ExplainExec(command.Args[0], command.FullPath(), errno))
 	n.startSome()
 }
 

@@ -1,8 +1,6 @@
 package node
 
 import (
-	"fmt"
-	"hash/fnv"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -10,14 +8,6 @@ import (
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/sys"
 )
-
-// sharedMemoryOf returns the pattern of the files in which MPICH 5 shares memory among the ranks of a group. It removes
-// them only in MPI_Finalize, and names them after the FNV-1a hash of the group's space.
-func sharedMemoryOf(space string) string {
-	hash := fnv.New32a()
-	hash.Write([]byte(space))
-	return fmt.Sprintf("/dev/shm/mpich_???_%x_*", hash.Sum32()) // shm or vci; then the node's number
-}
 
 // removeLater has the files that match the patterns removed when a group is retired, or else when the job ends.
 func (n *Node) removeLater(g *group, patterns ...string) {

@@ -8,13 +8,6 @@ import (
 	"github.com/muster/muster/internal/msg"
 )
 
-func TestSharedMemoryIsNamedAsMPICH5DoesIt(t *testing.T) {
-	// MPICH 5.0.2 made mpich_shm_3233234d_0 when it was given this name.
-	if got, want := sharedMemoryOf("muster_28527_73aa5cd00413b225_0"), "/dev/shm/mpich_???_3233234d_*"; got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
-}
-
 func TestEachKillForMemoryExplainsOneSIGKILL(t *testing.T) {
 	kills := 5
 	watch := memoryWatch{kills: func() int { return kills }, accounted: kills}

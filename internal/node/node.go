@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmiserver/protocol"
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
@@ -169,7 +170,7 @@ func (n *Node) relay(report msg.Report) {
 	case msg.Inited:
 		g := n.groups[report.Group]
 		g.ranks[report.Rank].hasConnected = true
-		n.removeLater(g, sharedMemoryOf(g.Space))
+		n.removeLater(g, program.LeftoverFiles(program.PMI, g.Space)...)
 	}
 	n.report(report)
 }

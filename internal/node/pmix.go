@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/pmi/nodemap"
 )
@@ -27,7 +28,7 @@ type pmixHost struct {
 	namespace string // of the first group that it is offered to
 	relay     *pmix.Relay
 	site      pmix.Site
-	choice    pmix.LibraryChoice
+	choice    program.LibpmixChoice
 
 	// These depend on what the first rank to connect has loaded and can see.
 	library string
@@ -49,7 +50,7 @@ func (p *pmixHost) wake() {
 	var library, scratch string
 	choice, keeper := p.choice, n.keeper.PID()
 	n.offLoop(time.Minute, func(context.Context) {
-		client := pmix.FirstClient(keeper)
+		client := program.FirstClient(keeper)
 		library = choice.Settle(client)
 		scratch, _ = sys.ScratchFolder(client.PID()) // where none is shared, each rank makes the folder for itself
 	}, func() {
@@ -125,7 +126,7 @@ func (p *pmixHost) register(g *group) {
 	for _, number := range g.Ranks {
 		order.CPUs = append(order.CPUs, g.ranks[number].seat.CPUs)
 	}
-	p.node.removeLater(g, pmix.SharedMemoryOf(g.Namespace)...)
+	p.node.removeLater(g, program.LeftoverFiles(program.PMIx, g.Namespace)...)
 	if nodes, err := nodemap.Parse(g.Map, g.Size); err == nil && nodes.LocalSize(g.Ranks[0]) > len(g.Ranks) { // the helper reports a bad map
 		p.relay.SharesHost = true
 	}
@@ -140,7 +141,7 @@ func (n *Node) registration(launch msg.Launch) msg.Register {
 		Map: launch.Map, HostNames: launch.HostNames, Ranks: launch.Ranks, Spawner: launch.Spawner, ByNode: launch.ByNode,
 	}
 	for _, app := range launch.Apps {
-		order.Apps = append(order.Apps, msg.RegisteredApp{Size: app.Ranks, Dir: absolute(app.Dir), Command: pmix.InfoText(app.Args)})
+		order.Apps = append(order.Apps, msg.RegisteredApp{Size: app.Ranks, Dir: program.Absolute(app.Dir), Command: pmix.InfoText(app.Args)})
 	}
 	return order
 }

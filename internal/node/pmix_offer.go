@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
 )
@@ -16,39 +17,39 @@ import (
 // offerPMIx adds to a program's environment, unless it is known not to need PMIx: behind any wrapper there may be Open MPI,
 // whose ranks would each run as a world of one, and seem to succeed. A program that is sure to need PMIx and cannot have
 // it does not start. Any other needs neither the helper nor loopback until one of its ranks connects.
-func (n *Node) offerPMIx(g *group, app spec.App, program *keeper.Program) error {
-	found := pmix.Inspect(program.FullPath(), app)
-	runsMPI := found.LinksMPI && !found.OnlyNamed
-	g.linksMPI, g.runsMPI, g.wrapsMPI = g.linksMPI || found.LinksMPI, g.runsMPI || runsMPI, g.wrapsMPI || (runsMPI && found.Wrapped)
-	asked := cmp.Or(app.PMIx, n.options.PMIx)
+func (n *Node) offerPMIx(g *group, app spec.App, found program.Program, command *keeper.Program) error {
+	profile := found.Profile
+	runsMPI := profile.Use >= spec.MPILinked
+	g.linksMPI, g.runsMPI, g.wrapsMPI = g.linksMPI || profile.Use != spec.NoMPI, g.runsMPI || runsMPI, g.wrapsMPI || profile.Use == spec.MPIWrapped
+	asked := app.PMIx
 	if asked == spec.Never {
 		g.whyNoPMIx = "it needs PMIx, as Open MPI programs do, and -no-pmix withholds that"
 		return nil
-	} else if asked == spec.IfNeeded && found.OnlyPMI {
+	} else if asked == spec.IfNeeded && profile.OnlyPMI {
 		return nil
 	}
-	isSure := (found.Need == pmix.OpenMPI && !found.OnlyNamed) || asked == spec.Always
-	if isSure && found.Library == "" && pmix.Library(app.Env) == "" {
+	isSure := found.RequiresPMIx
+	if found.LacksLibpmix {
 		return cannotServe(app, pmix.ErrNoLibrary)
 	} else if isSure && !n.options.HelperAtTop && pmix.FindHelper(n.IsAgent) == "" {
 		return cannotServe(app, pmix.ErrNoHelper)
 	}
-	if err := n.needRelay(g); err != nil && (isSure || (found.Need == pmix.OnLibpmix && runsMPI)) {
+	if err := n.needRelay(g); err != nil && (isSure || (profile.Need == program.OnLibpmix && runsMPI)) {
 		return err
 	} else if err != nil {
 		g.whyNoPMIx = "it needs PMIx, as Open MPI programs do, but mpiexec " + err.Error()
 		return nil
 	}
-	n.pmix.choice.Consider(app.Env, found)
+	n.pmix.choice.Consider(found)
 
-	app.Dir = absolute(app.Dir)
-	offer := &pmix.Offer{Site: n.pmix.site, Launch: g.Launch, App: app, Need: found.Need, Crowded: g.crowded}
-	offer.ForScripts = found.Need != pmix.None || asked == spec.Always
+	app.Dir = found.Dir
+	offer := &pmix.Offer{Site: n.pmix.site, Launch: g.Launch, App: app, Need: profile.Need, Crowded: g.crowded}
+	offer.ForScripts = profile.Need != program.NoKnownNeed || asked == spec.Always
 	// Open MPI 4's mpirun refuses to start where that variable is set, and a wrapper or a script may be about to run it.
-	if offer.ForScripts && (asked == spec.Always || !found.MayRunORTE) {
+	if offer.ForScripts && (asked == spec.Always || !profile.MayRunORTE) {
 		offer.Universe = n.universeOf(g.Launch)
 	}
-	g.offers[program], program.Env = offer, offer.GroupEnv(program.Env)
+	g.offers[command], command.Env = offer, offer.GroupEnv(command.Env)
 	return nil
 }
 

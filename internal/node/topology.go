@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/trust"
@@ -85,7 +86,7 @@ func folderSeenBy(rankPID int) (string, error) {
 
 // lstopo runs in the ranks' environment, so that their HWLOC_ variables count. It blocks.
 func (p *Process) lstopo(ctx context.Context, env spec.Env) ([]byte, error) {
-	path := findTool(env, "lstopo-no-graphics", "lstopo")
+	path := program.FindTool(env, "lstopo-no-graphics", "lstopo")
 	if path == "" {
 		return nil, errors.New("lstopo is not on PATH")
 	}
@@ -107,18 +108,6 @@ func (p *Process) lstopo(ctx context.Context, env spec.Env) ([]byte, error) {
 		return nil, fmt.Errorf("%s does not write the format of hwloc 2", path)
 	}
 	return xml.Bytes(), nil
-}
-
-// findTool passes over the relative folders of PATH, since the user has not asked for this program to be run.
-func findTool(env spec.Env, names ...string) string {
-	for _, name := range names {
-		for _, path := range candidates(spec.App{Args: []string{name}, Env: env}) {
-			if filepath.IsAbs(path) && checkProgram(path) == nil {
-				return path
-			}
-		}
-	}
-	return ""
 }
 
 // needTopologyFile returns "" if there can be none.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -31,7 +32,7 @@ type Offer struct {
 	Site
 	Launch  msg.Launch
 	App     spec.App // one of the launch's, with the absolute name of its folder
-	Need    Need
+	Need    program.Need
 	Crowded bool
 
 	// ForScripts adds OMPI_COMM_WORLD_*, which users' scripts read and Open MPI does not. PETSc's configure takes them for a
@@ -45,7 +46,7 @@ func (o Offer) GroupEnv(env spec.Env) spec.Env {
 	env = env.WithAll(o.serverVariables(), o.jobVariables(), o.scriptVariables())
 
 	protocol := "1" // MPICH 5 aborts at the sight of both protocols, unless it is told which to speak
-	if o.Need == OnLibpmix {
+	if o.Need == program.OnLibpmix {
 		protocol = "x"
 	}
 	env = env.WithSupplied("MPIR_CVAR_PMI_VERSION", protocol)
@@ -58,7 +59,7 @@ func (o Offer) GroupEnv(env spec.Env) spec.Env {
 		}
 	}
 	if o.Crowded {
-		env = env.WithSupplied("OMPI_MCA_mpi_yield_when_idle", "1")
+		env = program.WithoutSpinning(env, program.PMIx)
 	}
 	return env
 }

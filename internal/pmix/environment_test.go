@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -41,7 +42,7 @@ func TestWhatARankIsOffered(t *testing.T) {
 		{forScripts, "", "OMPI_COMM_WORLD_LOCAL_SIZE", "2"},
 		{forScripts, "", "OMPI_COMM_WORLD_NODE_RANK", "5"},
 		{plain, "", "MPIR_CVAR_PMI_VERSION", "1"},
-		{func(o *pmix.Offer) { o.Need = pmix.OnLibpmix }, "", "MPIR_CVAR_PMI_VERSION", "x"},
+		{func(o *pmix.Offer) { o.Need = program.OnLibpmix }, "", "MPIR_CVAR_PMI_VERSION", "x"},
 		{plain, "MPIR_CVAR_PMI_VERSION=2", "MPIR_CVAR_PMI_VERSION", "2"},
 		{plain, "", "OMPI_MCA_btl_sm_backing_directory", unset},
 		{func(o *pmix.Offer) { o.BackingFolder = "/private" }, "", "OMPI_MCA_btl_sm_backing_directory", "/private"},

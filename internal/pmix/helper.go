@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ioloop"
 )
@@ -24,7 +25,7 @@ const helperName = "muster-pmix"
 // What a user has to do about a part that is missing.
 var (
 	ErrNoHelper  = errors.New("Muster's helper " + helperName + " is missing: install libpmix-dev (pmix-devel), and then Muster by make install, since go install leaves it out") //nolint:staticcheck // a name
-	ErrNoLibrary = errors.New(libpmix + " is missing: install libpmix2 (pmix), or name it in MUSTER_LIBPMIX")
+	ErrNoLibrary = errors.New(program.LibpmixName + " is missing: install libpmix2 (pmix), or name it in MUSTER_LIBPMIX")
 )
 
 // FindHelper returns the helper that belongs to this program, or "". An agent may be a copy, so it also tries the usual prefixes.

@@ -1,8 +1,4 @@
-// Package pmix is a node's side of PMIx, the only protocol that Open MPI speaks.
-//
-// It writes the variables that offer it, and relays the ranks' connections to the helper muster-pmix, which alone loads OpenPMIx's
-// library. So Muster's own commands stay static, and a job that never connects never starts the helper.
-package pmix
+package program
 
 import (
 	"cmp"
@@ -19,84 +15,85 @@ import (
 
 const (
 	openMPI = "libmpi.so.40" // from Open MPI 3 on
-	libpmix = "libpmix.so.2"
+	// LibpmixName is the file name of OpenPMIx's library.
+	LibpmixName = "libpmix.so.2"
 )
 
-// A Need is what is known of a program before it runs. No look at a wrapper can rule out that it runs Open MPI, so the
-// need does not decide whether PMIx is offered: only [Finding.OnlyPMI] does.
+// A Need says what is known of a program's need for PMIx before it runs. No look at a wrapper can rule out that it runs
+// Open MPI, so the need does not decide whether PMIx is offered: only [Profile.OnlyPMI] does.
 type Need int
 
 // The needs, from weakest to strongest.
 const (
-	None      Need = iota // none is known
-	Perhaps               // it may load an Open MPI that is installed
-	OnLibpmix             // it links another MPI that is built on libpmix
-	OpenMPI
+	NoKnownNeed  Need = iota
+	MaybeOpenMPI      // It may load an Open MPI that is installed.
+	OnLibpmix         // It links another MPI that is built on libpmix.
+	OpenMPI           // It links Open MPI.
 )
 
-// A Finding is what Inspect has learnt.
-type Finding struct {
-	Need     Need
-	LinksMPI bool   // of any kind
-	Library  string // the libpmix to serve it with; empty if there is none, or no need is known
-
-	// Wrapped says that what links MPI is not the program itself, but one that its arguments name.
-	Wrapped bool
-	// OnlyNamed says that, besides, the program is not known to run that one.
-	OnlyNamed bool
+// A Profile says which MPI a command uses, as far as its files tell.
+type Profile struct {
+	Use  spec.MPIUse
+	Need Need
+	// Libpmix is the library to serve it with. It is empty if there is none, or if no need is known.
+	Libpmix string
 	// OnlyPMI says that the program itself links an MPI library that has been found, and that has no use for PMIx.
 	OnlyPMI bool
 	// MayRunORTE says that the program does not link MPI itself, and has the launcher of Open MPI 4 at hand.
 	MayRunORTE bool
 }
 
-// Inspect looks at a program, which is at path, and at any that its arguments name, as those of gdb or env do.
-func Inspect(path string, app spec.App) Finding {
-	var found Finding
+// inspect looks at a program, which is at path, and at any that its arguments name, as those of gdb or env do.
+func inspect(path string, app spec.App) Profile {
+	var found Profile
 	var loaders []string // programs that run code that is not in them
 	search := newSearch(app.Env)
-	inspect := func(program string) {
+	look := func(program string) {
 		if isELF := search.follow(program, nil, false, &found); !isELF {
 			loaders = append(loaders, program, interpreterOf(program))
 		} else if isInterpreter(filepath.Base(program)) {
 			loaders = append(loaders, program)
 		}
 	}
-	inspect(path)
-	found.OnlyPMI = found.Need == None && search.foundMPI && !tellsIntelToUsePMIx(app.Env)
-	for _, word := range candidates(app.Args[1:]) {
-		if found.LinksMPI {
+	look(path)
+	found.OnlyPMI = found.Need == NoKnownNeed && search.foundMPI && !tellsIntelToUsePMIx(app.Env)
+	for _, word := range programWords(app.Args[1:]) {
+		if found.Use != spec.NoMPI {
 			break
 		} else if program := programNamed(word, app); program != "" {
-			inspect(program)
-			found.Wrapped = found.LinksMPI
-			found.OnlyNamed = found.LinksMPI && !runs(app.Args, word, app)
+			look(program)
+			if found.Use != spec.NoMPI {
+				found.Use = spec.MPINamed
+				if runs(app.Args, word, app) {
+					found.Use = spec.MPIWrapped
+				}
+			}
 		}
 	}
-	if !found.LinksMPI && loaders != nil {
+	if found.Use == spec.NoMPI && loaders != nil {
 		if mpi := search.installed(loaders, app.Env); mpi != "" {
-			found.Need = Perhaps
+			found.Need = MaybeOpenMPI
 			search.prefer(filepath.Dir(mpi))
 		}
 	}
-	if found.Need != None {
-		found.Library = search.library(app.Env)
-		found.MayRunORTE = (found.Wrapped || !found.LinksMPI) && (search.isOpenMPI4() || programNamed("orterun", app) != "")
+	if found.Need != NoKnownNeed {
+		found.Libpmix = search.library(app.Env)
+		found.MayRunORTE = found.Use != spec.MPILinked && (search.isOpenMPI4() || programNamed("orterun", app) != "")
 	}
 	return found
 }
 
-// LinksOpenMPI reports whether an app's own program does.
+// LinksOpenMPI reports whether an app's own program does. It may block.
 func LinksOpenMPI(app spec.App) bool {
-	var found Finding
+	var found Profile
 	if len(app.Args) > 0 {
 		newSearch(app.Env).follow(programNamed(app.Args[0], app), nil, false, &found)
 	}
 	return found.Need == OpenMPI
 }
 
-// Library returns the libpmix for a program that Inspect has learnt nothing of, or "".
-func Library(env spec.Env) string {
+// anyLibpmix returns the libpmix for a program of which nothing is known, or "".
+func anyLibpmix(env spec.Env) string {
 	search := newSearch(env)
 	if mpi := search.installed(nil, env); mpi != "" {
 		search.prefer(filepath.Dir(mpi))
@@ -104,8 +101,8 @@ func Library(env spec.Env) string {
 	return search.library(env)
 }
 
-// candidates returns the arguments that may name a program, and the paths within a command such as that of `sh -c`.
-func candidates(args []string) (words []string) {
+// programWords returns the arguments that may name a program, and the paths within a command such as that of `sh -c`.
+func programWords(args []string) (words []string) {
 	const most = 64 // a program that is wrapped comes before its own long list of files
 	for _, arg := range args[:min(len(args), most)] {
 		words = append(words, arg)
@@ -162,11 +159,11 @@ func find(name string, folders []string) string {
 }
 
 func (s *search) library(env spec.Env) string {
-	return cmp.Or(ChosenLibrary(env), find(libpmix, s.folders))
+	return cmp.Or(chosenLibpmix(env), find(LibpmixName, s.folders))
 }
 
-// ChosenLibrary returns the libpmix that the user has named, or "".
-func ChosenLibrary(env spec.Env) string {
+// chosenLibpmix returns the libpmix that the user has named, or "".
+func chosenLibpmix(env spec.Env) string {
 	chosen, _ := env.Lookup("MUSTER_LIBPMIX")
 	return chosen
 }
@@ -180,7 +177,7 @@ func (s *search) isOpenMPI4() bool {
 func (s *search) prefer(folders ...string) { s.folders = slices.Concat(folders, s.folders) }
 
 // follow walks the libraries that a file needs, and reports whether it is an ELF file.
-func (s *search) follow(path string, inherited []string, withinMPI bool, found *Finding) (isELF bool) {
+func (s *search) follow(path string, inherited []string, withinMPI bool, found *Profile) (isELF bool) {
 	opened, err := sys.Open(path)
 	if err != nil {
 		return false
@@ -193,16 +190,19 @@ func (s *search) follow(path string, inherited []string, withinMPI bool, found *
 	needed, _ := file.ImportedLibraries() // a static program has none
 	var folders []string
 	for _, name := range needed {
-		if (s.seen[name] && name != libpmix) || isBasic(name) { // libpmix counts only where MPI needs it
+		if (s.seen[name] && name != LibpmixName) || isBasic(name) { // libpmix counts only where MPI needs it
 			continue
 		}
 		if s.seen[name] = true; folders == nil {
 			folders = slices.Concat(runPaths(file, path), inherited, s.folders)
 		}
 		library, isMPI := find(name, folders), isMPILibrary(name)
-		found.LinksMPI, s.foundMPI = found.LinksMPI || isMPI, s.foundMPI || (isMPI && library != "")
+		if isMPI {
+			found.Use = spec.MPILinked
+			s.foundMPI = s.foundMPI || library != ""
+		}
 		isOpenMPI := name == openMPI || (withinMPI && isOpenMPIsCore(name))
-		if isOpenMPI || (name == libpmix && withinMPI) {
+		if isOpenMPI || (name == LibpmixName && withinMPI) {
 			if found.Need = max(found.Need, OnLibpmix); isOpenMPI {
 				found.Need = OpenMPI
 			}
@@ -210,7 +210,7 @@ func (s *search) follow(path string, inherited []string, withinMPI bool, found *
 				s.prefer(filepath.Dir(library))
 			}
 		}
-		if library != "" && found.Need == None && !withinMPI && (isMPI || !found.LinksMPI) {
+		if library != "" && found.Need == NoKnownNeed && !withinMPI && (isMPI || found.Use == spec.NoMPI) {
 			s.follow(library, folders, isMPI, found)
 		}
 	}

@@ -1,4 +1,4 @@
-package node
+package program
 
 import (
 	"cmp"
@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
 )
@@ -21,16 +20,16 @@ import (
 // defaultPath is searched when neither the ranks nor this process have a PATH.
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
-// A refusal is why a program cannot be run, with the status that a shell would give for it.
-type refusal struct {
-	status int
-	text   string
+// A Refusal is why a program cannot be run, with the status that a shell would give for it.
+type Refusal struct {
+	Status int
+	Text   string
 }
 
-func (r *refusal) Error() string { return r.text }
+func (r *Refusal) Error() string { return r.Text }
 
 func refuse(status int, program, why string) error {
-	return &refusal{status, fmt.Sprintf("cannot run %s: %s", program, why)}
+	return &Refusal{status, fmt.Sprintf("cannot run %s: %s", program, why)}
 }
 
 // findProgram returns the path to execute from within the app's folder. A bare name is looked for in the app's own
@@ -46,7 +45,7 @@ func findProgram(app spec.App) (string, error) {
 	}
 	var first error
 	for _, path := range candidates(app) {
-		full := keeper.Program{Path: path, Dir: app.Dir}.FullPath()
+		full := within(app.Dir, path)
 		switch err := checkProgram(full); {
 		case err == nil:
 			return path, nil
@@ -87,7 +86,7 @@ func whyMissing(app spec.App) string {
 		return "not found on PATH or in the working directory"
 	}
 	folder := filepath.Dir(name)
-	if checkFolder(keeper.Program{Path: folder, Dir: app.Dir}.FullPath()) != nil {
+	if checkFolder(within(app.Dir, folder)) != nil {
 		return "there is no directory " + folder
 	}
 	if app.Dir != "" && !filepath.IsAbs(name) {
@@ -120,14 +119,14 @@ func checkProgram(path string) error {
 	return unix.Access(path, unix.X_OK)
 }
 
-// explainExec says why a program that is there did not start.
-func explainExec(program *keeper.Program, errno syscall.Errno) error {
-	name := program.Args[0]
+// ExplainExec says why a program that was found at fullPath did not start. The error is a [*Refusal], unless the host is
+// short of something: then it wraps errno. ExplainExec may block if errno is ENOENT.
+func ExplainExec(name, fullPath string, errno syscall.Errno) error {
 	switch errno {
 	case unix.EAGAIN, unix.EMFILE, unix.EBADF, unix.ENFILE, unix.ENOMEM, unix.ETOOMANYREFS, unix.ENOBUFS:
 		return fmt.Errorf("cannot start %s: %w", name, errno)
 	case unix.ENOENT:
-		return refuse(msg.StatusCannotRun, name, "its interpreter is missing: "+interpreterOf(program.FullPath()))
+		return refuse(msg.StatusCannotRun, name, "its interpreter is missing: "+missingInterpreter(fullPath))
 	case unix.ENOEXEC:
 		return refuse(msg.StatusCannotRun, name, "it is not a program for this kind of machine")
 	default:
@@ -135,7 +134,7 @@ func explainExec(program *keeper.Program, errno syscall.Errno) error {
 	}
 }
 
-func interpreterOf(path string) string {
+func missingInterpreter(path string) string {
 	head := make([]byte, 256) // as much as Linux reads of the first line
 	if file, err := os.Open(path); err == nil {
 		n, _ := file.Read(head)
@@ -154,8 +153,9 @@ func interpreterOf(path string) string {
 	}
 }
 
-// absolute keeps the symbolic links in a folder's name, unless a .. after one leads elsewhere than it seems to.
-func absolute(dir string) string {
+// Absolute returns the absolute name of a folder, or of the working directory for "". It keeps the symbolic links in the
+// name, unless a .. after one leads elsewhere than it seems to. It may block.
+func Absolute(dir string) string {
 	full, _ := filepath.Abs(dir)
 	if slices.Contains(strings.Split(dir, "/"), "..") {
 		base := ""
@@ -165,4 +165,25 @@ func absolute(dir string) string {
 		full, _ = filepath.EvalSymlinks(base + "/" + dir)
 	}
 	return cmp.Or(full, dir)
+}
+
+// FindTool returns the first of some programs that is on PATH, or "". It passes over relative folders, since the user has
+// not asked for this program to be run. It may block.
+func FindTool(env spec.Env, names ...string) string {
+	for _, name := range names {
+		for _, path := range candidates(spec.App{Args: []string{name}, Env: env}) {
+			if filepath.IsAbs(path) && checkProgram(path) == nil {
+				return path
+			}
+		}
+	}
+	return ""
+}
+
+// within returns the name, from this process's working directory, of what is at path from within dir.
+func within(dir, path string) string {
+	if dir == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return dir + "/" + path
 }

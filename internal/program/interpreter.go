@@ -1,4 +1,4 @@
-package pmix
+package program
 
 import (
 	"io"

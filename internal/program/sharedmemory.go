@@ -1,16 +1,25 @@
-package pmix
+package program
 
 import (
 	"fmt"
+	"hash/fnv"
 	"os"
 	"strconv"
 	"strings"
 )
 
-// SharedMemoryOf returns the patterns of the files in which Open MPI shares memory among the ranks of a group, and that a
+// filesOfMPICH returns the pattern of the files in which MPICH 5 shares memory among the ranks of a group. It removes
+// them only in MPI_Finalize, and names them after the FNV-1a hash of the group's space.
+func filesOfMPICH(space string) []string {
+	hash := fnv.New32a()
+	hash.Write([]byte(space))
+	return []string{fmt.Sprintf("/dev/shm/mpich_???_%x_*", hash.Sum32())} // shm or vci; then the node's number
+}
+
+// filesOfOpenMPI returns the patterns of the files in which Open MPI shares memory among the ranks of a group, and that a
 // killed rank leaves behind. They could be sent to a folder of the job's own, but a rank in a container, or under a further
 // launcher, would not find that folder.
-func SharedMemoryOf(namespace string) []string {
+func filesOfOpenMPI(namespace string) []string {
 	version4, version5 := jobIDs(namespace)
 	return []string{
 		fmt.Sprintf("/dev/shm/vader_segment.*.%d.%x.*", os.Geteuid(), version4),

@@ -1,4 +1,4 @@
-package pmix
+package program
 
 import (
 	"bytes"
@@ -22,9 +22,9 @@ func tellsIntelToUsePMIx(env spec.Env) bool {
 	return strings.EqualFold(protocol, "pmix") || strings.HasPrefix(filepath.Base(library), "libpmix")
 }
 
-// WithoutForeignClient returns an app's environment less an inherited I_MPI_PMI_LIBRARY that is meant for another launcher.
+// withoutForeignClient returns an app's environment less an inherited I_MPI_PMI_LIBRARY that is meant for another launcher.
 // Sites set it for srun, and Slurm's libpmi cannot talk to Muster. Intel's own launcher removes the variable too.
-func WithoutForeignClient(app spec.App) spec.Env {
+func withoutForeignClient(app spec.App) spec.Env {
 	library, isSet := app.Env.Lookup(intelClient)
 	if !isSet || slices.Contains(app.Given, intelClient) || tellsIntelToUsePMIx(app.Env) {
 		return app.Env

@@ -1,4 +1,4 @@
-package pmix
+package program
 
 import (
 	"bytes"
@@ -35,7 +35,7 @@ func LoadedBy(pid int) Loaded {
 			loaded.mpiAddress, _ = strconv.ParseInt(start, 16, 64) // the kernel wrote it
 		case isOpenMPIsCore(name):
 			loaded.isOpenMPI = true
-		case strings.HasPrefix(name, libpmix):
+		case strings.HasPrefix(name, LibpmixName):
 			loaded.libpmix = "/" + path
 		}
 	}
@@ -61,8 +61,8 @@ func (l Loaded) HasMPI() bool { return l.mpiAddress != 0 }
 // SpeaksPMIx reports whether the process has Open MPI or libpmix.
 func (l Loaded) SpeaksPMIx() bool { return l.isOpenMPI || l.libpmix != "" }
 
-// Library returns the process's libpmix, or "" if it has none, or one in a container that this process cannot see.
-func (l Loaded) Library() string {
+// visibleLibpmix returns the process's libpmix, or "" if it has none, or one in a container that this process cannot see.
+func (l Loaded) visibleLibpmix() string {
 	if !sys.SeesSameFile(l.pid, l.libpmix) {
 		return ""
 	}

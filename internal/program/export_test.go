@@ -1,4 +1,4 @@
-package pmix
+package program
 
 import "testing"
 
@@ -9,3 +9,6 @@ func WithoutSystemFolders(t *testing.T) {
 	t.Cleanup(func() { systemFolders = saved })
 	systemFolders = func() []string { return nil }
 }
+
+// Inspect lets a test look at a program without the search for it.
+var Inspect = inspect

@@ -1,4 +1,4 @@
-package pmix_test
+package program_test
 
 import (
 	"os/exec"
@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/testenv"
 )
@@ -67,34 +67,34 @@ func TestInspect(t *testing.T) {
 	if output, err := exec.Command("sh", "-ec", installations).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	pmix.WithoutSystemFolders(t)
+	program.WithoutSystemFolders(t)
 
 	const own = "@/ompi/lib/libpmix.so.2"
 	var (
-		nothing = pmix.Finding{}
-		open    = pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true, Library: own}
-		wrapped = pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true, Library: own, Wrapped: true}
-		named   = pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true, Library: own, Wrapped: true, OnlyNamed: true}
-		perhaps = pmix.Finding{Need: pmix.Perhaps, Library: own}
-		noble   = pmix.Finding{Need: pmix.OnLibpmix, LinksMPI: true, Library: "@/ubuntu/lib/libpmix.so.2"}
+		nothing = program.Profile{}
+		open    = program.Profile{Need: program.OpenMPI, Use: spec.MPILinked, Libpmix: own}
+		wrapped = program.Profile{Need: program.OpenMPI, Use: spec.MPIWrapped, Libpmix: own}
+		named   = program.Profile{Need: program.OpenMPI, Use: spec.MPINamed, Libpmix: own}
+		perhaps = program.Profile{Need: program.MaybeOpenMPI, Libpmix: own}
+		noble   = program.Profile{Need: program.OnLibpmix, Use: spec.MPILinked, Libpmix: "@/ubuntu/lib/libpmix.so.2"}
 	)
 	for _, test := range []struct {
 		name, env, args string // @ is the folder, and commas part the arguments
-		want            pmix.Finding
+		want            program.Profile
 	}{
 		{"no MPI", "PATH=@/ompi/bin", "plain", nothing},
 		{"Open MPI", "", "open", open},
 		{"by $ORIGIN, behind a link", "", "linked", open},
 		{"by LD_LIBRARY_PATH", "LD_LIBRARY_PATH=@/ompi/lib", "pathless", open},
-		{"libpmix is not taken from the working directory", "", "pathless", pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true}},
+		{"libpmix is not taken from the working directory", "", "pathless", program.Profile{Need: program.OpenMPI, Use: spec.MPILinked}},
 		{"its own libpmix comes first", "LD_LIBRARY_PATH=@/ubuntu/lib", "open", open},
-		{"the user's libpmix", "MUSTER_LIBPMIX=/mine", "open", pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true, Library: "/mine"}},
+		{"the user's libpmix", "MUSTER_LIBPMIX=/mine", "open", program.Profile{Need: program.OpenMPI, Use: spec.MPILinked, Libpmix: "/mine"}},
 		{"through a library", "", "indirect", open},
-		{"MPICH beside an Open MPI", "PATH=@/ompi/bin", "other/bin/sh,./hydra", pmix.Finding{LinksMPI: true, Wrapped: true}},
-		{"MPICH", "", "hydra", pmix.Finding{LinksMPI: true, OnlyPMI: true}},
-		{"an MPI that cannot be found", "", "lost", pmix.Finding{LinksMPI: true}},
-		{"Intel MPI that is told to use PMIx", "I_MPI_PMI=pmix", "hydra", pmix.Finding{LinksMPI: true}},
-		{"a later Open MPI", "", "future", pmix.Finding{Need: pmix.OpenMPI, LinksMPI: true}},
+		{"MPICH beside an Open MPI", "PATH=@/ompi/bin", "other/bin/sh,./hydra", program.Profile{Use: spec.MPIWrapped}},
+		{"MPICH", "", "hydra", program.Profile{Use: spec.MPILinked, OnlyPMI: true}},
+		{"an MPI that cannot be found", "", "lost", program.Profile{Use: spec.MPILinked}},
+		{"Intel MPI that is told to use PMIx", "I_MPI_PMI=pmix", "hydra", program.Profile{Use: spec.MPILinked}},
+		{"a later Open MPI", "", "future", program.Profile{Need: program.OpenMPI, Use: spec.MPILinked}},
 		{"MPICH on libpmix", "", "noble", noble},
 		{"MPICH on libpmix, which the program links too", "", "both", noble},
 		{"libpmix without MPI", "", "tool", nothing},
@@ -114,7 +114,7 @@ func TestInspect(t *testing.T) {
 
 		{"a shell and no Open MPI", "PATH=@/mpich/bin", "other/bin/sh", nothing},
 		{"a shell, on PATH", "PATH=@/ompi/bin", "other/bin/sh", perhaps},
-		{"a shell, beside Open MPI 4", "PATH=@/ompi4/bin", "other/bin/sh", pmix.Finding{Need: pmix.Perhaps, MayRunORTE: true}},
+		{"a shell, beside Open MPI 4", "PATH=@/ompi4/bin", "other/bin/sh", program.Profile{Need: program.MaybeOpenMPI, MayRunORTE: true}},
 		{"R, on LD_LIBRARY_PATH", "LD_LIBRARY_PATH=@/ompi/lib", "other/bin/Rscript", perhaps},
 		{"Python's own prefix", "", "ompi/bin/python3.13t,app.py", perhaps},
 		{"a wrapped Python", "", "plain,ompi/bin/python3.13t", perhaps},
@@ -126,15 +126,15 @@ func TestInspect(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			expand := strings.NewReplacer("@", dir).Replace
 			app := spec.App{Args: strings.Split(test.args, ","), Dir: dir, Env: strings.Fields(expand(test.env))}
-			test.want.Library = expand(test.want.Library)
-			if got := pmix.Inspect(filepath.Join(dir, app.Args[0]), app); got != test.want {
+			test.want.Libpmix = expand(test.want.Libpmix)
+			if got := program.Inspect(filepath.Join(dir, app.Args[0]), app); got != test.want {
 				t.Errorf("got %+v, want %+v", got, test.want)
 			}
 		})
 	}
 
 	for command, want := range map[string]bool{"./open": true, "indirect": true, "plain ./open": false, "noble": false, "absent": false, "": false} {
-		if got := pmix.LinksOpenMPI(spec.App{Args: strings.Fields(command), Dir: dir}); got != want {
+		if got := program.LinksOpenMPI(spec.App{Args: strings.Fields(command), Dir: dir}); got != want {
 			t.Errorf("LinksOpenMPI(%q) = %v", command, got)
 		}
 	}
