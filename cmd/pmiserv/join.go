@@ -33,6 +33,10 @@ func join(in *input) (err error) {
 		return err
 	}
 	what.Count = min(in.perJoin, in.size-max(what.First, 0))
+	what.Crowded, err = cmdline.Crowded(what.Env)
+	if err != nil {
+		return usage("%w", err)
+	}
 	if what.Log, err = cmdline.Log(what.Env); err != nil {
 		return usage("%w", err)
 	}

@@ -75,6 +75,15 @@ func TestARefusedJoinHarmsNothing(t *testing.T) {
 	first.ends(0)
 }
 
+func TestJoinReadsCrowdedAsMpiexecDoes(t *testing.T) {
+	s := newScene(t)
+	s.serve("")
+	for _, command := range []string{"mpiexec -n 1", "pmiserv join -job j -n 1"} {
+		s.run("MUSTER_CROWDED=yes " + command + " echo ran").ends(2).says("MUSTER_CROWDED=yes: not one of 0, 1").prints(`\A\z`)
+		s.run("MUSTER_CROWDED=1 " + command + " printenv I_MPI_WAIT_MODE").gives("1")
+	}
+}
+
 func TestJoinStandsForItsProgram(t *testing.T) {
 	s := newScene(t)
 	s.serve("")

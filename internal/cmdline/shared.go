@@ -30,10 +30,18 @@ func CheckAddress(text string) error {
 
 // Log reads MUSTER_LOG and MUSTER_LOG_FORMAT.
 func Log(env spec.Env) (spec.Log, error) {
-	p := parser{env: env}
-	level, levelErr := p.choice("MUSTER_LOG", "debug", "trace")
-	format, formatErr := p.choice("MUSTER_LOG_FORMAT", "text", "json")
+	level, levelErr := choice(env, "MUSTER_LOG", "debug", "trace")
+	format, formatErr := choice(env, "MUSTER_LOG_FORMAT", "text", "json")
 	return spec.Log{Level: level, JSON: format == "json"}, cmp.Or(levelErr, formatErr)
+}
+
+// Crowded reads MUSTER_CROWDED, for [spec.Node.Crowded]. It returns nil if that is unset or empty.
+func Crowded(env spec.Env) (*bool, error) {
+	value, err := choice(env, "MUSTER_CROWDED", "0", "1")
+	if value == "" {
+		return nil, err
+	}
+	return new(value == "1"), nil
 }
 
 // Release returns the version of this build.

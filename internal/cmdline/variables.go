@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/spec"
 )
 
 // A variable configures mpiexec, and is not simply the default of one option.
@@ -71,19 +73,18 @@ func (p *parser) readEnvironment() error {
 		p.everyone.inherit, p.everyone.filtered = inheritNone, true
 	}
 	p.Job.Output.Color = !p.isSet("NO_COLOR")
-	crowded, err := p.choice("MUSTER_CROWDED", "0", "1")
+	crowded, err := Crowded(p.env)
 	if err != nil {
 		return err
-	} else if crowded != "" {
-		p.Job.Node.Crowded = new(crowded == "1")
 	}
+	p.Job.Node.Crowded = crowded
 	p.Job.Log, err = Log(p.env)
 	return err
 }
 
 // choice returns "" for a variable that is unset or empty.
-func (p *parser) choice(name string, choices ...string) (string, error) {
-	value, _ := p.env.Lookup(name)
+func choice(env spec.Env, name string, choices ...string) (string, error) {
+	value, _ := env.Lookup(name)
 	if value != "" && !slices.Contains(choices, value) {
 		return "", fmt.Errorf("%s=%s: not one of %s", name, value, strings.Join(choices, ", "))
 	}

@@ -114,9 +114,7 @@ func (j *joiner) launch(order msg.Launch) {
 	if order.Apps = []spec.App{app}; j.joining.Local {
 		options.Crowded = new(order.Size > j.process.System.CPUs())
 	}
-	if crowded, _ := app.Env.Lookup("MUSTER_CROWDED"); crowded != "" {
-		options.Crowded = new(crowded == "1")
-	}
+	options.Crowded = cmp.Or(j.joining.Crowded, options.Crowded)
 	j.node = j.process.NewNode(order.Job, options, j.log, j.reported)
 	j.node.Obey(order)
 }

@@ -26,7 +26,8 @@ type Join struct {
 	Args               []string
 	Env                Env
 	PMIx               Offer
-	Local              bool // the server is on loopback, so all ranks share this host
+	Local              bool  // the server is on loopback, so all ranks share this host
+	Crowded            *bool // see [Node.Crowded]
 
 	Timeout time.Duration  // 0 for none
 	Linger  *time.Duration // see [Job.Linger]
