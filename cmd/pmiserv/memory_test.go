@@ -40,7 +40,7 @@ func measureCrowd(b *testing.B, jobSize int, value string, limit float64) {
 		server, dialer := serveTLS(b)
 		nodes := make([]*playedNode, crowd)
 		var group errgroup.Group
-		group.SetLimit(2 * tcplink.MaxSeats)
+		group.SetLimit(2 * tcplink.MaxHandshakes)
 		for i := range nodes {
 			group.Go(func() (err error) {
 				nodes[i], err = playNode(b, dialer, strconv.Itoa(i/jobSize), jobSize)

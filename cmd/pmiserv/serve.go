@@ -47,7 +47,7 @@ func serveOneJob(in *input) error {
 	}
 	return verdict(run.Standalone(spec.Standalone{
 		Ranks: in.size, Listener: file, Address: shown, Loopback: address.IP.IsLoopback(), Timeout: in.timeout,
-		HostTimeout: in.hostTimeout, MaxConnections: in.maxConnections, MaxBytes: in.maxBytes, Log: log,
+		MaxConnections: in.maxConnections, MaxBytes: in.maxBytes, Log: log,
 	}))
 }
 

@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"container/list"
 	"errors"
+	"net/netip"
 	"os"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmiserver/protocol"
@@ -21,7 +20,7 @@ const maxGreeting = 1 << 10
 type caller struct {
 	port     *port
 	socket   int
-	from     unix.Sockaddr
+	from     netip.Addr
 	conn     *ioloop.Conn
 	deadline *ioloop.Timer
 	place    *list.Element

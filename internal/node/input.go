@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -87,30 +88,13 @@ func (in *input) awaitDemand(until time.Time) {
 	in.askIfRoom()
 }
 
-// wantsInput sees a rank that is blocked in a read, or is editing a line. It cannot see one that only polls.
-func (r *reader) wantsInput() bool {
-	if r.fd < 0 || !r.readsLines() {
-		return r.fd >= 0
-	}
-	slave, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(r.fd), unix.TIOCGPTPEER, unix.O_RDONLY|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC)
-	if errno != 0 {
-		return true
-	}
-	defer unix.Close(int(slave))
-	_, err := unix.Read(int(slave), nil) // Linux lets one reader in at a time, even for no bytes
-	return err != nil
-}
-
-func (r *reader) readsLines() bool {
-	settings, err := unix.IoctlGetTermios(r.fd, unix.TCGETS)
-	return err == nil && settings.Lflag&unix.ICANON != 0
-}
+func (r *reader) wantsInput() bool { return r.fd >= 0 && sys.WantsInput(r.fd) }
 
 func (in *input) add(data []byte) {
 	for _, r := range in.readers {
 		piece := data
 		// A typed line without a line feed was ended by Ctrl-D, and needs it again.
-		if r.terminal && (len(data) == 0 || (data[len(data)-1] != '\n' && !in.node.options.Interactive && r.readsLines())) {
+		if r.terminal && (len(data) == 0 || (data[len(data)-1] != '\n' && !in.node.options.Interactive && sys.ReadsLines(r.fd))) {
 			piece = append(slices.Clip(data), ctrlD)
 		}
 		if r.fd >= 0 {
@@ -134,7 +118,7 @@ func (r *reader) write() {
 	var events ioloop.Events
 	for len(r.pieces) > 0 && r.fd >= 0 {
 		n, err := unix.Write(r.fd, r.pieces[0])
-		if errors.Is(err, unix.EAGAIN) && (!r.terminal || !hungUp(r.fd)) { // a terminal that nobody has open is always ready, and yet full
+		if errors.Is(err, unix.EAGAIN) && (!r.terminal || !sys.HungUp(r.fd)) { // a terminal that nobody has open is always ready, and yet full
 			events = ioloop.Writable
 			break
 		} else if n <= 0 { // the end of the input, or the rank has closed its stdin

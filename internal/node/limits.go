@@ -3,7 +3,6 @@ package node
 import (
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -31,8 +30,7 @@ type budget struct {
 
 func (b *budget) begin() {
 	if b.fixed == 0 {
-		open, _ := os.ReadDir("/proc/self/fd") // without it the estimate is a little low
-		b.fixed, b.room = len(open)+spareDescriptors, firstTableSize
+		b.fixed, b.room = sys.CountDescriptors()+spareDescriptors, firstTableSize
 	}
 }
 
@@ -45,7 +43,7 @@ func (b *budget) reserve(descriptors, ranks, neighbors int) error {
 	b.reserved += descriptors
 	if need-spareDescriptors > b.room {
 		b.room = need
-		go growTable(need)
+		go sys.GrowDescriptorTable(need)
 	}
 	return nil
 }
@@ -83,14 +81,6 @@ func (r *rank) streamCount() int {
 		count += 2
 	}
 	return count
-}
-
-// growTable makes room for size descriptors in one step. Left alone, Linux doubles the table again and again, and in a
-// process with threads each time waits some milliseconds for an RCU grace period.
-func growTable(size int) {
-	if fd, err := unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, size-1); err == nil {
-		_ = unix.Close(fd)
-	}
 }
 
 // reserveThreads guards against the ranks' using up the limit on processes. That takes a tenth of the time of the

@@ -2,11 +2,11 @@ package node
 
 import (
 	"errors"
-	"fmt"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -70,24 +70,16 @@ func (o *output) isStalled() bool { return len(o.stalled[msg.Stdout])+len(o.stal
 // stillWritable returns the streams whose other end some process has open, by the names that /proc gives those ends.
 func (o *output) stillWritable() (pipes, terminals []string) {
 	for s := range o.open {
-		if hungUp(s.fd) {
+		if sys.HungUp(s.fd) {
 			continue
 		}
-		var pipe unix.Stat_t
-		if number, err := unix.IoctlGetUint32(s.fd, unix.TIOCGPTN); err == nil {
-			terminals = append(terminals, fmt.Sprint("/dev/pts/", number))
-		} else if unix.Fstat(s.fd, &pipe) == nil {
-			pipes = append(pipes, fmt.Sprintf("pipe:[%d]", pipe.Ino))
+		if name, isTerminal := sys.OtherEnd(s.fd); isTerminal {
+			terminals = append(terminals, name)
+		} else if name != "" {
+			pipes = append(pipes, name)
 		}
 	}
 	return pipes, terminals
-}
-
-// hungUp reports whether no process has the other end of a pipe or a terminal open.
-func hungUp(fd int) bool {
-	polled := []unix.PollFd{{Fd: int32(fd)}}
-	n, _ := unix.Poll(polled, 0)
-	return n > 0 && polled[0].Revents&unix.POLLHUP != 0
 }
 
 func (o *output) seal() {

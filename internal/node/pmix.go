@@ -3,16 +3,11 @@ package node
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
@@ -99,21 +94,12 @@ func (p *pmixHost) start(how pmix.Launch) {
 
 func (p *pmixHost) makeFolders() error {
 	for _, folder := range []string{p.folder, cmp.Or(p.site.BackingFolder, p.folder)} {
-		if err := makePrivate(folder); err != nil {
+		if err := sys.MakePrivateFolder(folder); err != nil {
 			return err
 		}
 		p.node.keeper.Remove(keeper.Literal(folder), false)
 	}
 	return nil
-}
-
-func makePrivate(folder string) error {
-	err := os.Mkdir(folder, 0o700)
-	var stat unix.Stat_t
-	if errors.Is(err, fs.ErrExist) && unix.Lstat(folder, &stat) == nil && stat.Mode == unix.S_IFDIR|0o700 && int(stat.Uid) == os.Geteuid() {
-		return nil
-	}
-	return err
 }
 
 // register waits for the helper and for the group's map, and is called again when either comes.

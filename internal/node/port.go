@@ -67,7 +67,7 @@ func (p *port) revoke(r *rank) {
 }
 
 func (p *port) accept(ioloop.Events) {
-	socket, from, err := unix.Accept4(p.socket, unix.SOCK_CLOEXEC)
+	socket, from, err := sys.Accept(p.socket)
 	if err != nil {
 		if p.node.limitBehind(err) != "" && !errors.Is(err, unix.EAGAIN) { // any other is that connection's own fault
 			p.fail(err)

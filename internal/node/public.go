@@ -1,12 +1,8 @@
 package node
 
 import (
-	"errors"
 	"fmt"
-	"net/netip"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
@@ -21,32 +17,19 @@ const greetingTime = 10 * time.Second
 
 // ServePublicly has the ranks of the first launch come to a listening socket, and starts none of them.
 func (n *Node) ServePublicly(what spec.Standalone) error {
-	socket, err := unix.FcntlInt(what.Listener.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	socket, err := sys.CopyListener(what.Listener)
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot listen: %w", err)
 	}
 	p := &port{node: n, socket: socket, tickets: map[int]*rank{}, public: &what}
-	// Connections inherit these. Keep-alive finds a vanished peer on a quiet connection, and the user timeout on a busy one.
-	probe := max(1, int(what.HostTimeout.Seconds()/4))
-	err = errors.Join(
-		unix.SetNonblock(socket, true),
-		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
-		unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
-		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, min(probe, maxProbe)),
-		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, min(probe, maxProbe)),
-		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(what.HostTimeout.Milliseconds())))
-	if err == nil {
-		p.watch, err = n.Loop.Watch(socket, ioloop.Readable, p.accept)
-	}
+	p.watch, err = n.Loop.Watch(socket, ioloop.Readable, p.accept)
 	if err != nil {
-		return errors.Join(fmt.Errorf("cannot listen: %w", err), unix.Close(socket))
+		sys.Close(socket)
+		return fmt.Errorf("cannot listen: %w", err)
 	}
 	n.port = p
 	return nil
 }
-
-// maxProbe is the most seconds that Linux takes for a keep-alive time.
-const maxProbe = 32767
 
 // Tickets returns the PMI_ID of each rank of a public port, or nil if their launch has failed.
 func (n *Node) Tickets() []int {
@@ -80,7 +63,7 @@ func (p *port) expect(g *group) error {
 // plainRank lets the server's own user, on loopback, give a rank in place of its ticket.
 func (c *caller) plainRank(number int) *rank {
 	r := c.port.node.ranks[keeper.ID(number+1)]
-	if c.port.public == nil || r == nil || r.ticket == 0 || !addressOf(c.from).IsLoopback() {
+	if c.port.public == nil || r == nil || r.ticket == 0 || !c.from.IsLoopback() {
 		return nil
 	}
 	if isOwner, _ := c.isOwner(); !isOwner { // one whose user cannot be told is a stranger
@@ -91,21 +74,10 @@ func (c *caller) plainRank(number int) *rank {
 
 // host names where a caller is. All on this host get one name, by whichever of its addresses they came.
 func (c *caller) host() string {
-	own, _ := unix.Getsockname(c.socket)
-	if from := addressOf(c.from); !from.IsLoopback() && from != addressOf(own) {
-		return from.String()
+	if !c.from.IsLoopback() && c.from != sys.LocalAddress(c.socket) {
+		return c.from.String()
 	}
 	return c.port.node.Hostname
-}
-
-func addressOf(socket unix.Sockaddr) netip.Addr {
-	switch socket := socket.(type) {
-	case *unix.SockaddrInet4:
-		return netip.AddrFrom4(socket.Addr)
-	case *unix.SockaddrInet6:
-		return netip.AddrFrom16(socket.Addr).Unmap()
-	}
-	return netip.Addr{}
 }
 
 // refuseTaken tells the caller, and the user too, since MPI libraries do not pass the cause on.

@@ -9,9 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/sys"
 )
 
 func (n *Node) revive(proc msg.Proc) {
@@ -37,7 +36,7 @@ func (n *Node) prepareCheckpoints(g *group) error {
 			return fmt.Errorf("the checkpoint directory %s is not shared with %s, so that host's ranks cannot move here", dir, proof.Host)
 		}
 	}
-	err := cmp.Or(os.MkdirAll(dir, 0o777), unix.Access(dir, unix.W_OK))
+	err := cmp.Or(os.MkdirAll(dir, 0o777), sys.CheckWritable(dir))
 	if err == nil && g.Marker != "" {
 		err = leaveMarker(filepath.Join(dir, g.Marker))
 	}

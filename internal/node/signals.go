@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/sys"
 )
 
 func (n *Node) forward(signal syscall.Signal) {
@@ -32,7 +33,7 @@ func (n *Node) interrupt(proc msg.Proc) {
 	}
 	// The rank may have given its terminal to another process group, as gdb does to the program that it runs.
 	r := g.ranks[proc.Rank]
-	if master := r.terminal(); r.reader == nil || master < 0 || unix.IoctlSetInt(master, unix.TIOCSIG, int(unix.SIGINT)) != nil {
+	if master := r.terminal(); r.reader == nil || master < 0 || sys.InterruptTerminal(master) != nil {
 		n.signal(r, unix.SIGINT)
 	}
 }
@@ -41,7 +42,7 @@ func (n *Node) resize(rows, columns int) {
 	n.options.Terminal.Rows, n.options.Terminal.Columns = rows, columns
 	for _, r := range n.ranks {
 		if master := r.terminal(); master >= 0 {
-			_ = unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, &unix.Winsize{Row: uint16(rows), Col: uint16(columns)}) // only looks depend on it
+			_ = sys.ResizeTerminal(master, rows, columns) // only looks depend on it
 			n.signal(r, unix.SIGWINCH)
 		}
 	}

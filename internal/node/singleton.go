@@ -1,7 +1,6 @@
 package node
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 	"github.com/muster/muster/wire"
 )
@@ -27,18 +27,14 @@ type singleton struct {
 func (n *Node) adopt(g *group, who spec.Singleton) error {
 	r := &rank{node: n, group: g, proc: msg.Proc{Group: g.Group}}
 	s := &singleton{rank: r, pid: who.PID}
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return os.NewSyscallError("socket", err)
-	}
-	err = errors.Join(
-		unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
-		unix.Connect(socket, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: who.Port})) // loopback answers at once
+	socket, err := sys.ConnectOnLoopback(who.Port)
 	if err == nil {
 		s.conn, err = n.Loop.Conn(socket, s)
+		if err != nil {
+			sys.Close(socket)
+		}
 	}
 	if err != nil {
-		_ = unix.Close(socket)
 		return fmt.Errorf("cannot reach the program that started mpiexec, on port %d: %w", who.Port, err)
 	}
 	s.conn.Write(wire.Line(nil, "singinit").
@@ -93,7 +89,7 @@ func (s *singleton) Closed(error) {
 
 // stop signals the singleton only while it is this process's parent, since the number came from the command line.
 func (s *singleton) stop(signal syscall.Signal) {
-	if os.Getppid() != s.pid || unix.Kill(s.pid, signal) != nil || signal == unix.SIGKILL {
+	if os.Getppid() != s.pid || sys.Kill(s.pid, signal) != nil || signal == unix.SIGKILL {
 		s.Closed(nil)
 		return
 	}

@@ -96,7 +96,7 @@ func (p *Process) lstopo(ctx context.Context, env spec.Env) ([]byte, error) {
 	command.Env = env.WithDefault("HWLOC_PLUGINS_BLACKLIST", "hwloc_gl")
 	command.Stdout, command.WaitDelay = &xml, time.Second
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL}
-	command.Cancel = func() error { return unix.Kill(-command.Process.Pid, unix.SIGKILL) }
+	command.Cancel = func() error { return sys.KillGroup(command.Process.Pid, unix.SIGKILL) }
 	wait, err := p.Parent.StartCommand(command)
 	if err == nil {
 		err = wait()

@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -35,32 +36,13 @@ func FindHelper(isAgent bool) string {
 	if isAgent {
 		folders = append(folders, "/usr/local/libexec/muster", "/usr/libexec/muster")
 	}
-	var own unix.Stat_t
-	_ = unix.Stat("/proc/self/exe", &own) // or else its owner is taken to be root
+	installer := sys.Installer()
 	for _, folder := range folders {
-		if path := filepath.Join(folder, helperName); isTrusted(path, own.Uid) {
+		if path := filepath.Join(folder, helperName); sys.IsTrustedFile(path, installer) {
 			return path
 		}
 	}
 	return ""
-}
-
-// isTrusted reports whether a file exists, and no stranger has made a part of its path in a sticky folder. For a copy of
-// Muster in /tmp/muster-UID, anyone can make ../libexec.
-func isTrusted(path string, installer uint32) bool {
-	var entry, folder unix.Stat_t
-	if unix.Stat(path, &entry) != nil {
-		return false
-	}
-	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if unix.Lstat(path, &entry) != nil || unix.Stat(filepath.Dir(path), &folder) != nil {
-			return false
-		}
-		if folder.Mode&unix.S_ISVTX != 0 && entry.Uid != 0 && entry.Uid != installer && int(entry.Uid) != os.Geteuid() {
-			return false
-		}
-	}
-	return true
 }
 
 // A Launch says how to start a helper.
@@ -108,11 +90,10 @@ type HelperEvents struct {
 
 // StartHelper starts a helper, and does not wait for it.
 func StartHelper(loop *ioloop.Loop, how Launch, events HelperEvents) (*Helper, error) {
-	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	ours, theirs, err := sys.SocketPair()
 	if err != nil {
 		return nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(ends[0]), "helper"), os.NewFile(uintptr(ends[1]), "node")
 	defer theirs.Close()
 	said := new(lastWords)
 	command := &exec.Cmd{
@@ -121,12 +102,11 @@ func StartHelper(loop *ioloop.Loop, how Launch, events HelperEvents) (*Helper, e
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // out of the way of Ctrl-C
 	}
 	if how.Program != nil {
-		program, err := inMemory(how.Program)
+		program, err := sys.RunFromMemory(command, how.Program)
 		if err != nil {
 			return nil, errors.Join(err, ours.Close())
 		}
 		defer program.Close()
-		command.Path, command.ExtraFiles = "/proc/self/fd/3", []*os.File{program}
 	}
 	wait, err := how.Start(command)
 	if err != nil {
@@ -150,19 +130,6 @@ func StartHelper(loop *ioloop.Loop, how Launch, events HelperEvents) (*Helper, e
 		loop.Post(func() { events.Ended(cause) })
 	}()
 	return h, nil
-}
-
-func inMemory(program []byte) (*os.File, error) {
-	fd, err := unix.MemfdCreate(helperName, unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, err
-	}
-	writable := os.NewFile(uintptr(fd), helperName)
-	defer writable.Close() // a file that is open for writing cannot be run
-	if _, err := writable.Write(program); err != nil {
-		return nil, err
-	}
-	return os.Open(fmt.Sprint("/proc/self/fd/", fd))
 }
 
 func (h *Helper) attach(l *link.Link) {

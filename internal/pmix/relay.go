@@ -53,7 +53,7 @@ func Listen(loop *ioloop.Loop, events RelayEvents) (*Relay, error) {
 
 func (r *Relay) beginAccepting() {
 	defer r.watch.Close()
-	fd, err := unix.FcntlInt(uintptr(r.socket), unix.F_DUPFD_CLOEXEC, 0)
+	fd, err := sys.Duplicate(r.socket)
 	if err != nil {
 		r.events.Failed(err)
 		return

@@ -53,7 +53,7 @@ func NewAgentServer(listener *net.TCPListener, secret *trust.Secret, maxConnecti
 	if places > share {
 		places, limit = share, "ulimit -Hn"
 	}
-	lobby, err := tcplink.NewLobby(listener, tcplink.Launch, secret, min(tcplink.MaxSeats, share))
+	lobby, err := tcplink.NewLobby(listener, tcplink.Launch, secret, min(tcplink.MaxHandshakes, share))
 	return &AgentServer{
 		listener: listener, lobby: lobby, say: say, places: make(chan struct{}, places),
 		full: fmt.Sprintf("the server is at its limit of %d connections (%s)", places, limit),

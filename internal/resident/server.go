@@ -82,7 +82,7 @@ func (s *Server) shareDescriptors(maxConnections int) (seats int, err error) {
 	}
 	const reserved = 24
 	available := max(int(min(files.Cur, 1<<30))-reserved, 4)
-	seats = min(tcplink.MaxSeats, available/4)
+	seats = min(tcplink.MaxHandshakes, available/4)
 	limit := "-max-connections"
 	if s.maxClients = min(maxConnections, available-seats); s.maxClients < maxConnections {
 		limit = "ulimit -Hn"

@@ -3,14 +3,12 @@ package run
 import (
 	"errors"
 	"io"
-	"os"
 	"slices"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/remote"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 // launchers are the ways in which a process has started agents. Each is made when it is first needed.
@@ -77,21 +75,16 @@ func openUplink(args []string) (*link.Link, error) {
 		return nil, errors.New("an agent takes no argument " + args[0])
 	}
 	// Nothing else may read or write the link, and the keeper would inherit it.
-	in, inErr := unix.FcntlInt(uintptr(unix.Stdin), unix.F_DUPFD_CLOEXEC, 3)
-	out, outErr := unix.FcntlInt(uintptr(unix.Stdout), unix.F_DUPFD_CLOEXEC, 3)
-	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err = errors.Join(inErr, outErr, err); err == nil {
-		err = errors.Join(unix.Dup3(null, unix.Stdin, 0), unix.Dup3(null, unix.Stdout, 0), unix.Close(null))
-	}
+	in, out, err := sys.TakeStdio()
 	if err != nil {
 		return nil, err
 	}
-	var output io.WriteCloser = os.NewFile(uintptr(out), "link")
+	var output io.WriteCloser = out
 	if isFramed {
 		output = remote.Framed(output, args[1])
 	}
 	return link.Open(struct {
 		io.Reader
 		io.WriteCloser
-	}{os.NewFile(uintptr(in), "link"), output})
+	}{in, output})
 }

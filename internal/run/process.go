@@ -6,8 +6,6 @@ import (
 	"runtime"
 	"strconv"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
@@ -15,10 +13,8 @@ import (
 
 // closeOuterConnection keeps the ranks from inheriting the PMI connection of a job that mpiexec is itself a rank of.
 func closeOuterConnection() {
-	var stat unix.Stat_t
-	fd, err := strconv.Atoi(os.Getenv("PMI_FD"))
-	if err == nil && fd > unix.Stderr && unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFSOCK {
-		unix.CloseOnExec(fd)
+	if fd, err := strconv.Atoi(os.Getenv("PMI_FD")); err == nil {
+		sys.WithholdSocket(fd)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/kvs"
 )
@@ -97,7 +98,7 @@ func (r *run) wait() (status int, err error) {
 	}
 	r.closeEvents()
 	if r.stdin.Suspend(); r.driver.Latest().Interrupted && console.GetsCtrlC() {
-		raise(unix.SIGINT) // a shell breaks out of its loop or script only for a command that has died of it
+		sys.Raise(unix.SIGINT) // a shell breaks out of its loop or script only for a command that has died of it
 	}
 	return r.driver.Latest().Status, err
 }

@@ -3,7 +3,6 @@ package run
 import (
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 	"time"
 
@@ -29,7 +28,7 @@ func (f *foreground) catchSignals() (stop func()) {
 	}
 	caught := make(chan os.Signal, 64)
 	for _, s := range wanted {
-		if !sys.SwapAction(s, nil).Ignores() { // as under nohup, and then the ranks ignore it too
+		if !sys.IsIgnored(s) { // as under nohup, and then the ranks ignore it too
 			signal.Notify(caught, s)
 		}
 	}
@@ -89,17 +88,8 @@ func (f *foreground) suspend() {
 
 func (f *foreground) stopUntilResumed() {
 	f.stdin.Suspend()
-	raise(unix.SIGTSTP) // SIGSTOP would also stop an orphaned process group, which no shell would resume
+	sys.Raise(unix.SIGTSTP) // SIGSTOP would also stop an orphaned process group, which no shell would resume
 	f.stdin.Resume()
 	f.handle(job.Signalled{Signal: unix.SIGCONT})
 	f.resize()
-}
-
-// raise has a signal that is caught take its default action, which Go cannot give it back.
-func raise(s syscall.Signal) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	saved := sys.SwapAction(s, new(sys.SignalAction))
-	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), s) // cannot fail for the calling thread
-	sys.SwapAction(s, &saved)
 }

@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"os"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 // Standalone is pmiserv for one job: a job and a node with no keeper.
@@ -43,8 +42,7 @@ func (r *run) printAndClose(lines []byte, mayClose bool) {
 	if _, err := os.Stdout.Write(lines); err != nil {
 		r.loop.Post(func() { r.WriteFailed("stdout", err) })
 	}
-	if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil && mayClose {
-		_ = unix.Dup3(int(null.Fd()), unix.Stdout, 0) // if it fails, the end comes with pmiserv's
-		_ = null.Close()
+	if mayClose {
+		_ = sys.EndStdout() // if it fails, the end comes with pmiserv's
 	}
 }

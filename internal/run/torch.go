@@ -8,10 +8,9 @@ import (
 	"slices"
 	"strconv"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 // Another host cannot be asked for a free port. These lie below PyTorch's default, Kubernetes' node ports and the ports
@@ -40,7 +39,7 @@ func WithRendezvous(what spec.Job) (spec.Job, error) {
 	if port == "" && !isHere {
 		port = strconv.Itoa(firstQuietPort + rand.IntN(quietPorts))
 	} else if port == "" {
-		free, err := freePort()
+		free, err := sys.FreePort()
 		if err != nil {
 			return what, fmt.Errorf("-torch: cannot find a free port: %w", err)
 		}
@@ -65,21 +64,4 @@ func rankZero(what spec.Job, hostname string) (address string, isHere bool) {
 		return cmp.Or(first.Address, what.Cluster.Callback, first.Name), true
 	}
 	return cmp.Or(first.Address, first.Name), false
-}
-
-// freePort returns a port that is free on every address, as PyTorch needs it to be. It never listens.
-func freePort() (int, error) {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return 0, os.NewSyscallError("socket", err)
-	}
-	defer unix.Close(fd)
-	if err := unix.Bind(fd, &unix.SockaddrInet4{}); err != nil {
-		return 0, os.NewSyscallError("bind", err)
-	}
-	bound, err := unix.Getsockname(fd)
-	if err != nil {
-		return 0, os.NewSyscallError("getsockname", err)
-	}
-	return bound.(*unix.SockaddrInet4).Port, nil
 }

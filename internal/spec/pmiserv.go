@@ -8,12 +8,11 @@ import (
 // Standalone is one job whose ranks something else starts, and which connect to a port.
 type Standalone struct {
 	Ranks    int
-	Listener *os.File // a listening TCP socket
+	Listener *os.File // a listening TCP socket, whose keep-alive settings find a silent peer
 	Address  string   // by which ranks reach it
 	Loopback bool     // it listens there only, so all ranks share a host
 
 	Timeout        time.Duration // 0 for none
-	HostTimeout    time.Duration // after which a silent peer counts as lost
 	MaxConnections int           // that have shown no ticket yet
 	MaxBytes       int
 	Log            Log

@@ -1,7 +1,9 @@
 package sys
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,4 +39,45 @@ func SeesSameFile(pid int, path string) bool {
 	ours, ourErr := os.Stat(path)
 	theirs, theirErr := os.Stat(fmt.Sprintf("/proc/%d/root%s", pid, path))
 	return ourErr == nil && theirErr == nil && os.SameFile(ours, theirs)
+}
+
+// MakePrivateFolder makes a folder that only this user can enter. It accepts one that exists and is just that.
+func MakePrivateFolder(folder string) error {
+	err := os.Mkdir(folder, 0o700)
+	var stat unix.Stat_t
+	if errors.Is(err, fs.ErrExist) && unix.Lstat(folder, &stat) == nil && stat.Mode == unix.S_IFDIR|0o700 && int(stat.Uid) == os.Geteuid() {
+		return nil
+	}
+	return err
+}
+
+// CheckWritable returns why this process cannot write to a file or folder, or nil if it can.
+func CheckWritable(path string) error { return unix.Access(path, unix.W_OK) }
+
+// OwnProgram is a path of the binary that this process runs. It leads there even after an upgrade has replaced the file.
+const OwnProgram = "/proc/self/exe"
+
+// IsTrustedFile reports whether a file exists, and no stranger has made a part of its path in a sticky folder. For a copy
+// of Muster in /tmp/muster-UID, anyone can make ../libexec. Root, this user and the installer are not strangers.
+func IsTrustedFile(path string, installer uint32) bool {
+	var entry, folder unix.Stat_t
+	if unix.Stat(path, &entry) != nil {
+		return false
+	}
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if unix.Lstat(path, &entry) != nil || unix.Stat(filepath.Dir(path), &folder) != nil {
+			return false
+		}
+		if folder.Mode&unix.S_ISVTX != 0 && entry.Uid != 0 && entry.Uid != installer && int(entry.Uid) != os.Geteuid() {
+			return false
+		}
+	}
+	return true
+}
+
+// Installer returns the user who owns [OwnProgram], or root if that cannot be told.
+func Installer() uint32 {
+	var own unix.Stat_t
+	_ = unix.Stat(OwnProgram, &own)
+	return own.Uid
 }

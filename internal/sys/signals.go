@@ -1,6 +1,8 @@
 package sys
 
 import (
+	"os"
+	"runtime"
 	"syscall"
 	"unsafe"
 
@@ -24,4 +26,32 @@ func SwapAction(s syscall.Signal, next *SignalAction) (old SignalAction) {
 	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(s), // fails only for a bad argument
 		uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(&old)), unsafe.Sizeof(old.mask), 0, 0)
 	return old
+}
+
+// Raise has a signal take its default action on this process, even if it is caught. Go cannot give a signal that action back.
+func Raise(s syscall.Signal) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	saved := SwapAction(s, new(SignalAction))
+	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), s) // cannot fail for the calling thread
+	SwapAction(s, &saved)
+}
+
+// IsIgnored reports whether this process ignores a signal, as it does SIGHUP under nohup.
+func IsIgnored(s syscall.Signal) bool { return SwapAction(s, nil).Ignores() }
+
+// Kill signals a process.
+func Kill(pid int, s syscall.Signal) error {
+	if pid <= 0 { // kill(2) would take it for a group, or for every process
+		return unix.ESRCH
+	}
+	return unix.Kill(pid, s)
+}
+
+// KillGroup signals the process group that a process leads.
+func KillGroup(leader int, s syscall.Signal) error {
+	if leader <= 1 { // kill(2) would take it for the caller's own group, or for every process
+		return unix.ESRCH
+	}
+	return unix.Kill(-leader, s)
 }

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// MaxSeats is as many as are worth having: each handshake takes memory while it lasts.
-	MaxSeats = 512
+	// MaxHandshakes is as many as are worth having: each handshake takes memory while it lasts.
+	MaxHandshakes = 512
 	// handshakeTime is what a connection has to prove itself.
 	handshakeTime = 10 * time.Second
 	// fairChance is what it has when the lobby is full, if it has sent anything. Without it, a crowd of true clients
