@@ -12,9 +12,10 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/muster/muster/internal/launch"
+	"github.com/muster/muster/internal/launch/ssh"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/remote"
 	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/kvs"
 )
@@ -116,7 +117,7 @@ func (s *simulation) beHost(login, node int) error {
 		}
 	}
 	_, err := fmt.Fprintf(stdout, "%s begun\n%[1]s ready\n", mark)
-	if h.out = remote.Framed(stdout, mark); err == nil {
+	if h.out = ssh.Framed(stdout, mark); err == nil {
 		h.above, err = link.Open(h)
 	}
 	if err == nil && s.isReal(node) {
@@ -155,7 +156,7 @@ func (h *hop) next() (any, error) {
 }
 
 func (h *hop) relayToAgent() error {
-	agent := exec.Command(testenv.Mpiexec(h.t), remote.AgentFlag)
+	agent := exec.Command(testenv.Mpiexec(h.t), launch.AgentFlag)
 	agent.Stderr = os.Stderr
 	stdin, inErr := agent.StdinPipe()
 	stdout, outErr := agent.StdoutPipe()

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/remote"
+	"github.com/muster/muster/internal/launch"
 	"github.com/muster/muster/internal/sys"
 )
 
@@ -45,7 +45,7 @@ func (p process) String() string {
 type role func(args []string) bool
 
 func isKeeper(args []string) bool { return args[0] == "muster-keeper" }
-func isAgent(args []string) bool  { return len(args) > 1 && args[1] == remote.AgentFlag }
+func isAgent(args []string) bool  { return len(args) > 1 && args[1] == launch.AgentFlag }
 func isSSH(args []string) bool    { return args[0] == "ssh" }
 
 // isLoginAgent leaves out the run by which a login tries a new copy.

@@ -12,7 +12,7 @@ import (
 	"syscall"
 
 	"github.com/muster/muster/internal/cmdline"
-	"github.com/muster/muster/internal/remote"
+	"github.com/muster/muster/internal/launch/daemon"
 	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/run"
 	"github.com/muster/muster/internal/spec"
@@ -88,7 +88,7 @@ func serveLaunches(ctx context.Context, in *input, secret *trust.Secret) error {
 	if err != nil {
 		return err
 	}
-	server, err := remote.NewAgentServer(listener, secret, in.maxConnections, sayInBackground())
+	server, err := daemon.NewAgentServer(listener, secret, in.maxConnections, sayInBackground())
 	if err != nil {
 		return err
 	}

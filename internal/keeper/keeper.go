@@ -162,7 +162,7 @@ func (k *Keeper) close() {
 	k.watchdog.Stop()
 	k.orders.Close()
 	k.notices.Close()
-	status := k.parent.bury(k.pid) // it has closed its files, so it is all but gone
+	status := k.parent.Helpers.Reap(k.pid) // it has closed its files, so it is all but gone
 	defer unix.Close(k.stderr)
 	if k.saidBye {
 		k.listener.Gone(k.outcome)
@@ -179,7 +179,9 @@ func (k *Keeper) close() {
 func (k *Keeper) causeOfDeath(status unix.WaitStatus) error {
 	said := make([]byte, 64<<10) // what a pipe holds
 	if n, _ := unix.Read(k.stderr, said); n > 0 {
-		if sys.LacksThreads(string(said[:n])) {
+		var tail sys.StderrTail
+		_, _ = tail.Write(said[:n])
+		if tail.LacksThreads() {
 			return fmt.Errorf("the keeper could not start a thread: %w", unix.EAGAIN)
 		}
 		_, _ = os.Stderr.Write(said[:n]) // any other crash is a bug, and its report needs this

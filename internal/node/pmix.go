@@ -73,7 +73,7 @@ func (p *pmixHost) start(how pmix.Launch) {
 		err = p.makeFolders()
 	}
 	if err == nil {
-		how.Library, how.Folder, how.Host, how.Start = p.library, p.folder, p.site.Host, n.Parent.StartCommand
+		how.Library, how.Folder, how.Host, how.Helpers = p.library, p.folder, p.site.Host, n.Parent.Helpers
 		p.helper, err = pmix.StartHelper(n.Loop, how, pmix.HelperEvents{Received: p.received, Ended: p.ended})
 	}
 	if err != nil {

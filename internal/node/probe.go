@@ -51,7 +51,7 @@ func (n *Node) sample(ctx context.Context, depth msg.Depth, pids []int, samples 
 		}
 		if depth == msg.Stacks {
 			tracers.Go(func() (err error) {
-				if sample.Stack, err = stack.Take(ctx, processes, n.Parent.StartCommand); err != nil {
+				if sample.Stack, err = stack.Take(ctx, processes, n.Parent.Helpers); err != nil {
 					sample.NoStack = err.Error()
 				}
 				return nil

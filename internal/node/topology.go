@@ -97,7 +97,7 @@ func (p *Process) lstopo(ctx context.Context, env spec.Env) ([]byte, error) {
 	command.Stdout, command.WaitDelay = &xml, time.Second
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL}
 	command.Cancel = func() error { return sys.KillGroup(command.Process.Pid, unix.SIGKILL) }
-	wait, err := p.Parent.StartCommand(command)
+	wait, err := p.Parent.Helpers.Start(command)
 	if err == nil {
 		err = wait()
 	}

@@ -52,7 +52,7 @@ type Launch struct {
 	Library string
 	Folder  string // private, for libpmix's files
 	Host    string
-	Start   func(*exec.Cmd) (wait func() error, err error)
+	Helpers *sys.Supervisor
 }
 
 func (l Launch) cannotRun(cause error) error {
@@ -95,9 +95,9 @@ func StartHelper(loop *ioloop.Loop, how Launch, events HelperEvents) (*Helper, e
 		return nil, err
 	}
 	defer theirs.Close()
-	said := new(lastWords)
+	stderr := new(sys.StderrTail)
 	command := &exec.Cmd{
-		Path: how.Path, Args: []string{helperName, how.Library, how.Folder, how.Host}, Stdin: theirs, Stderr: said,
+		Path: how.Path, Args: []string{helperName, how.Library, how.Folder, how.Host}, Stdin: theirs, Stderr: stderr,
 		Env:         spec.Env(os.Environ()).WithoutOuterJob(),
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // out of the way of Ctrl-C
 	}
@@ -108,7 +108,7 @@ func StartHelper(loop *ioloop.Loop, how Launch, events HelperEvents) (*Helper, e
 		}
 		defer program.Close()
 	}
-	wait, err := how.Start(command)
+	wait, err := how.Helpers.Start(command)
 	if err != nil {
 		return nil, errors.Join(how.cannotRun(err), ours.Close())
 	}
@@ -122,10 +122,13 @@ func StartHelper(loop *ioloop.Loop, how Launch, events HelperEvents) (*Helper, e
 			greetErr = nil // its own words say more
 		}
 		cause := cmp.Or(greetErr, wait(), errors.New("exit status 0"))
+		if line := stderr.String(); line != "" {
+			cause = fmt.Errorf("%w: %s", cause, line)
+		}
 		if greeted {
-			cause = fmt.Errorf("the PMIx helper %s (pid %d) has ended: %w%s", helperName, h.process.Pid, cause, said)
+			cause = fmt.Errorf("the PMIx helper %s (pid %d) has ended: %w", helperName, h.process.Pid, cause)
 		} else {
-			cause = how.cannotRun(fmt.Errorf("%w%s", cause, said))
+			cause = how.cannotRun(cause)
 		}
 		loop.Post(func() { events.Ended(cause) })
 	}()

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/console"
+	"github.com/muster/muster/internal/launch"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/node"
-	"github.com/muster/muster/internal/remote"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -32,7 +32,7 @@ type agent struct {
 }
 
 // IsAgent reports whether this process was started as an agent, and so must call Agent.
-func IsAgent() bool { return len(os.Args) > 1 && os.Args[1] == remote.AgentFlag }
+func IsAgent() bool { return len(os.Args) > 1 && os.Args[1] == launch.AgentFlag }
 
 // Agent is the life of an agent. It returns its exit status.
 func Agent() int {
@@ -100,7 +100,7 @@ func (a *agent) Received(received any) {
 func (a *agent) begin(self int, setup msg.Setup) {
 	a.self, a.setup = self, setup
 	a.uplink.Beat(setup.Cluster.HostTimeout)
-	a.tree = newTree(a.process.Loop, self, setup.Cluster, a.process.Parent.StartCommand)
+	a.tree = newTree(a.process.Loop, self, setup.Cluster, a.process.Parent.Helpers)
 	a.tree.up, a.tree.emptied, a.tree.from = a.uplink.send, a.leaveIfDone, " from "+setup.Host.Name
 	if setup.Cluster.Fanout > 0 {
 		a.process.ReserveLoginThreads()

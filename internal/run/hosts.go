@@ -87,7 +87,7 @@ func (r *run) startAgent(index int) {
 	cluster := r.what.Cluster
 	if r.tree == nil {
 		r.process.ReserveLoginThreads()
-		r.tree, r.setUp, r.starting = newTree(r.loop, msg.Top, cluster, r.process.Parent.StartCommand), map[int]bool{}, map[int]bool{}
+		r.tree, r.setUp, r.starting = newTree(r.loop, msg.Top, cluster, r.process.Parent.Helpers), map[int]bool{}, map[int]bool{}
 		r.tree.up, r.tree.emptied, r.places = r.heard, r.leaveIfDone, map[int]int{}
 		r.isFlushed = r.tree.isFlushed
 		if term.IsTerminal(unix.Stderr) {

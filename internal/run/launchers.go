@@ -5,8 +5,11 @@ import (
 	"io"
 	"slices"
 
+	"github.com/muster/muster/internal/launch"
+	"github.com/muster/muster/internal/launch/daemon"
+	"github.com/muster/muster/internal/launch/slurm"
+	"github.com/muster/muster/internal/launch/ssh"
 	"github.com/muster/muster/internal/link"
-	"github.com/muster/muster/internal/remote"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
 )
@@ -14,8 +17,8 @@ import (
 // launchers are the ways in which a process has started agents. Each is made when it is first needed.
 type launchers struct {
 	cluster spec.Cluster
-	start   remote.StartCommand
-	made    map[launcherKind]remote.Launcher
+	helpers *sys.Supervisor
+	made    map[launcherKind]launch.Launcher
 }
 
 type launcherKind int
@@ -37,10 +40,10 @@ func kindOf(host spec.Host, cluster spec.Cluster) launcherKind {
 	}
 }
 
-func (ls *launchers) of(host spec.Host) remote.Launcher {
+func (ls *launchers) of(host spec.Host) launch.Launcher {
 	kind := kindOf(host, ls.cluster)
 	if ls.made == nil {
-		ls.made = map[launcherKind]remote.Launcher{}
+		ls.made = map[launcherKind]launch.Launcher{}
 	}
 	if ls.made[kind] == nil {
 		ls.made[kind] = ls.make(kind)
@@ -48,14 +51,14 @@ func (ls *launchers) of(host spec.Host) remote.Launcher {
 	return ls.made[kind]
 }
 
-func (ls *launchers) make(kind launcherKind) remote.Launcher {
+func (ls *launchers) make(kind launcherKind) launch.Launcher {
 	switch kind {
 	case bySlurm:
-		return remote.NewSlurm(ls.cluster, ls.start)
+		return slurm.New(ls.cluster, ls.helpers)
 	case byServer:
-		return remote.NewResident(ls.cluster)
+		return daemon.New(ls.cluster)
 	default:
-		return remote.NewShell(ls.cluster, ls.start)
+		return ssh.New(ls.cluster, ls.helpers)
 	}
 }
 
@@ -67,10 +70,10 @@ func (ls *launchers) close() {
 
 // openUplink returns an agent's link to whatever has started it, given the arguments after its flag.
 func openUplink(args []string) (*link.Link, error) {
-	if slices.Equal(args, []string{remote.CallbackArgument}) {
-		return remote.CallBack()
+	if slices.Equal(args, []string{slurm.CallbackArgument}) {
+		return slurm.CallBack()
 	}
-	isFramed := len(args) == 2 && args[0] == remote.FramedArgument
+	isFramed := len(args) == 2 && args[0] == ssh.FramedArgument
 	if len(args) > 0 && !isFramed {
 		return nil, errors.New("an agent takes no argument " + args[0])
 	}
@@ -81,7 +84,7 @@ func openUplink(args []string) (*link.Link, error) {
 	}
 	var output io.WriteCloser = out
 	if isFramed {
-		output = remote.Framed(output, args[1])
+		output = ssh.Framed(output, args[1])
 	}
 	return link.Open(struct {
 		io.Reader

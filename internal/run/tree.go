@@ -11,10 +11,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/launch"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/remote"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -57,9 +58,9 @@ type routed struct {
 	message any
 }
 
-func newTree(loop *ioloop.Loop, self int, cluster spec.Cluster, start remote.StartCommand) *tree {
+func newTree(loop *ioloop.Loop, self int, cluster spec.Cluster, helpers *sys.Supervisor) *tree {
 	t := &tree{
-		loop: loop, self: self, cluster: cluster, launchers: &launchers{cluster: cluster, start: start},
+		loop: loop, self: self, cluster: cluster, launchers: &launchers{cluster: cluster, helpers: helpers},
 		routes: map[int]*branch{}, branches: map[*branch]bool{}, parents: map[int]int{}, children: map[int]int{},
 	}
 	t.starts, t.cancel = context.WithCancel(context.Background())
@@ -133,7 +134,7 @@ func (t *tree) route(node int, setup msg.Setup) {
 }
 
 func (t *tree) begin() {
-	batches := map[remote.Launcher][]*branch{}
+	batches := map[launch.Launcher][]*branch{}
 	for _, b := range t.unbegun {
 		launcher := t.launchers.of(b.host)
 		batches[launcher] = append(batches[launcher], b)
@@ -227,7 +228,7 @@ func (t *tree) hangUp() {
 
 // successor hangs up, and returns an empty tree that has taken over the launchers and the listeners.
 func (t *tree) successor() *tree {
-	next := newTree(t.loop, t.self, t.cluster, t.launchers.start)
+	next := newTree(t.loop, t.self, t.cluster, t.launchers.helpers)
 	next.launchers, next.up, next.emptied = t.launchers, t.up, t.emptied
 	t.up, t.emptied = func(int, any) {}, func() {}
 	t.hangUp()

@@ -25,7 +25,7 @@ const (
 
 // Take returns the calls of a rank's main thread, outermost first. The rank comes first among its processes, and the
 // nearest of the others next. It blocks.
-func Take(ctx context.Context, processes []sys.Process, start func(*exec.Cmd) (wait func() error, err error)) ([]string, error) {
+func Take(ctx context.Context, processes []sys.Process, helpers *sys.Supervisor) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	command := tracer(ctx, choose(processes))
@@ -36,7 +36,7 @@ func Take(ctx context.Context, processes []sys.Process, start func(*exec.Cmd) (w
 	command.Stdout, command.Stderr, command.WaitDelay = &output, &output, time.Second
 	command.Env = append(os.Environ(), "DEBUGINFOD_URLS=", "LC_ALL=C") // both would look for symbols on the network
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	wait, err := start(command)
+	wait, err := helpers.Start(command)
 	if err == nil {
 		err = wait()
 	}

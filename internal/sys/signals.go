@@ -55,3 +55,14 @@ func KillGroup(leader int, s syscall.Signal) error {
 	}
 	return unix.Kill(-leader, s)
 }
+
+// SetSignalMask blocks just the given signals on the calling thread, which must be locked. A child inherits the mask of
+// the thread that forks it.
+func SetSignalMask(blocked ...syscall.Signal) (restore func()) {
+	var mask, before unix.Sigset_t
+	for _, s := range blocked {
+		mask.Val[0] |= 1 << (s - 1)
+	}
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &mask, &before) // fails only for a bad argument
+	return func() { _ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) }
+}

@@ -3,6 +3,8 @@ package tcplink
 import (
 	"errors"
 	"fmt"
+	"io"
+	"time"
 
 	"github.com/muster/muster/internal/link"
 )
@@ -28,4 +30,13 @@ func Await[T any](l *link.Link) (reply T, err error) {
 		return message, nil
 	}
 	return reply, fmt.Errorf("the server sent a %T, not a %T", message, reply)
+}
+
+// Refuse turns a client away, and waits a while for it to close first, since a reset could lose the cause. It is for a
+// connection that has a secret. The caller then closes the socket.
+func (c Connection) Refuse(cause string) {
+	const patience = 5 * time.Second
+	if c.Socket.SetDeadline(time.Now().Add(patience)) == nil && c.Write(Refused{Cause: cause}) == nil {
+		_, _ = io.Copy(io.Discard, c.Stream)
+	}
 }

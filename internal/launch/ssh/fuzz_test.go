@@ -1,4 +1,4 @@
-package remote
+package ssh
 
 import (
 	"bufio"
@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/muster/muster/internal/sys"
 )
 
 // FuzzLoginNoise has a login's files print on both streams, before and between the agent's writes.
@@ -15,10 +17,10 @@ func FuzzLoginNoise(f *testing.F) {
 	f.Add("Welcome\r\ndebug1: x\nssh: refused\r\n"+mark+"\npanic: y\nno line feed", "\n"+mark+" ended 1\n")
 	f.Add(strings.Repeat("long ", 100), strings.Repeat("d", maxFrame+1))
 	f.Fuzz(func(t *testing.T, noise, data string) {
-		whole, parted := &complaints{mark: mark}, &complaints{mark: mark}
+		whole, parted := newLoginStderr(mark), newLoginStderr(mark)
 		_, _ = io.WriteString(whole, noise) // it never fails
 		_, _ = io.Copy(parted, iotest.OneByteReader(strings.NewReader(noise)))
-		if said := whole.String(); said != parted.String() || len(said) > maxComplaints*(maxComplaintLength+2) || strings.Contains(said, "\n") {
+		if said := whole.String(); said != parted.String() || len(said) > maxStderrLines*(sys.MaxStderrLine+2) || strings.Contains(said, "\n") {
 			t.Errorf("stderr is summed up as %q, and in pieces as %q", said, parted)
 		}
 

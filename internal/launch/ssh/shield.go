@@ -1,4 +1,4 @@
-package remote
+package ssh
 
 import (
 	"os/exec"
@@ -36,13 +36,4 @@ func (s shield) command(words []string) *exec.Cmd {
 	command := exec.Command("/bin/sh", slices.Concat([]string{"-c", script, "sh"}, words)...)
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL, Setsid: s.ownSession}
 	return command
-}
-
-// setThreadMask is for the locked thread that is about to fork the login, which inherits its mask.
-func (s shield) setThreadMask() {
-	var mask unix.Sigset_t
-	for _, signal := range s.blocked {
-		mask.Val[0] |= 1 << (signal - 1)
-	}
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &mask, nil) // fails only for a bad argument
 }

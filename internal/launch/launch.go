@@ -1,12 +1,14 @@
-// Package remote starts agents on other hosts, and returns a link to each.
+// Package launch says what a launcher is, and holds what launchers share. A launcher starts agents on other hosts, and
+// returns a link to each. There is one in each folder below this: ssh, slurm and daemon.
 //
 // An agent is Muster's own binary, run with [AgentFlag]. It speaks a link, and runs a node for whoever is at the other
-// end. Nothing of a job passes through a command line or a shell: it all follows on the link.
-package remote
+// end. Nothing of a job passes through a command line or a shell: it all follows on the link. So a launcher knows
+// nothing of jobs or ranks.
+package launch
 
 import (
 	"context"
-	"os/exec"
+	"fmt"
 
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/spec"
@@ -25,5 +27,7 @@ type Launcher interface {
 	Close()
 }
 
-// A StartCommand is how this process starts a child. See [keeper.Parent.StartCommand].
-type StartCommand func(*exec.Cmd) (wait func() error, err error)
+// NoLoginName returns the error for a host that has a login name, which the named launcher cannot use.
+func NoLoginName(launcher string) error {
+	return fmt.Errorf("the launcher %s takes no login name; leave it out, or use -launcher ssh", launcher)
+}

@@ -1,4 +1,9 @@
-package remote
+// Package slurm starts agents as one step of a Slurm job.
+//
+// srun has one stdin and one stdout for all its tasks, so they cannot carry the links. Each agent reads an invitation
+// from its stdin, and calls the job back over TLS. Nodes that lack Muster get it in a second step, by srun's --bcast.
+// [CallBack] is the agent's side.
+package slurm
 
 import (
 	"cmp"
@@ -16,8 +21,10 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/hostlist"
+	"github.com/muster/muster/internal/launch"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/trust"
 )
 
@@ -35,41 +42,41 @@ var slurmScript string
 
 type slurm struct {
 	cluster spec.Cluster
-	start   StartCommand
+	helpers *sys.Supervisor
 
 	mutex sync.Mutex
 	steps []*srun
 }
 
-// NewSlurm returns a launcher that starts agents as a step of a Slurm job. They connect back with [CallBack].
-func NewSlurm(cluster spec.Cluster, start StartCommand) Launcher {
+// New returns a launcher that starts agents as a step of a Slurm job. They connect back with [CallBack].
+func New(cluster spec.Cluster, helpers *sys.Supervisor) launch.Launcher {
 	cluster.HostTimeout = cmp.Or(cluster.HostTimeout, spec.DefaultHostTimeout)
-	return &slurm{cluster: cluster, start: start}
+	return &slurm{cluster: cluster, helpers: helpers}
 }
 
 func (s *slurm) Start(ctx context.Context, hosts []spec.Host, done func(int, *link.Link, error)) {
 	awaited := outsidersFirst(hosts, done)
-	self, err := openOwnBuild()
+	self, err := launch.OpenOwnBuild()
 	if err != nil {
 		failAll(awaited, err)
 		return
 	}
-	defer self.file.Close()
-	path, name := self.path, ""
+	defer self.Close()
+	path, name := self.Path, ""
 	if s.cluster.Hybrid {
 		path = filepath.Base(path)
 	}
 	if !s.cluster.NoShip {
 		name = "muster-" + trust.NewName()
 	}
-	variables := assignments([][2]string{
-		{"mark", agentMark}, {"lacks", lacksMuster}, {"flag", AgentFlag}, {"callback", CallbackArgument},
-		{"name", name}, {"owner", strconv.FormatUint(uint64(self.owner), 10)},
-	})
-	lacking := s.runStep(ctx, awaited, "", "/bin/sh", "-c", variables+filesScript+slurmScript, path)
+	script := launch.Script([][2]string{
+		{"mark", agentMark}, {"lacks", lacksMuster}, {"flag", launch.AgentFlag}, {"callback", CallbackArgument},
+		{"name", name}, {"owner", strconv.FormatUint(uint64(self.Owner), 10)},
+	}, slurmScript)
+	lacking := s.runStep(ctx, awaited, "", "/bin/sh", "-c", script, path)
 	// srun takes one path for all the nodes of a step. For a folder, it gives each node's copy a name of its own.
 	for _, folder := range slices.Sorted(maps.Keys(lacking)) {
-		s.runStep(ctx, lacking[folder], folder, "--bcast="+folder+"/", fmt.Sprintf("/proc/%d/exe", os.Getpid()), AgentFlag, CallbackArgument)
+		s.runStep(ctx, lacking[folder], folder, "--bcast="+folder+"/", fmt.Sprintf("/proc/%d/exe", os.Getpid()), launch.AgentFlag, CallbackArgument)
 	}
 }
 
@@ -84,7 +91,7 @@ func outsidersFirst(hosts []spec.Host, done func(int, *link.Link, error)) []awai
 	var outsiders, others []awaitedNode
 	for index, host := range hosts {
 		if host.User != "" {
-			done(index, nil, errLoginName("slurm"))
+			done(index, nil, launch.NoLoginName("slurm"))
 			continue
 		}
 		if len(allocated) == 0 || allocated[host.Name] {
@@ -145,7 +152,7 @@ func (s *slurm) startStep(ctx context.Context, nodes, task []string) (*srun, err
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	step, err := startSrun(srunCommand(s.cluster, nodes, task), s.start)
+	step, err := startSrun(srunCommand(s.cluster, nodes, task), s.helpers)
 	if err == nil {
 		s.steps = append(s.steps, step)
 	}

@@ -1,4 +1,4 @@
-package remote
+package slurm
 
 import (
 	"bufio"
@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 // An srun is one job step.
@@ -58,7 +58,7 @@ func misleadsSrun(name string) bool {
 	return false
 }
 
-func startSrun(command *exec.Cmd, start StartCommand) (*srun, error) {
+func startSrun(command *exec.Cmd, helpers *sys.Supervisor) (*srun, error) {
 	theirInput, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -72,24 +72,17 @@ func startSrun(command *exec.Cmd, start StartCommand) (*srun, error) {
 	defer theirOutput.Close()
 	command.Stdin, command.Stdout, command.Stderr = theirInput, theirOutput, theirOutput
 
-	s := &srun{input: input, lines: make(chan string), ended: make(chan struct{})}
-	started := make(chan error)
-	go func() {
-		// The signal of a parent's death follows the thread that forked.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		wait, err := start(command)
-		if started <- err; err == nil {
-			s.outcome = wait()
-			close(s.ended)
-		}
-	}()
-	if err := <-started; err != nil {
+	wait, err := helpers.Start(command)
+	if err != nil {
 		input.Close()
 		output.Close()
 		return nil, fmt.Errorf("cannot run %s: %w", command.Args[0], cmp.Or(errors.Unwrap(err), err))
 	}
-	s.process = command.Process
+	s := &srun{process: command.Process, input: input, lines: make(chan string), ended: make(chan struct{})}
+	go func() {
+		s.outcome = wait()
+		close(s.ended)
+	}()
 	go s.readLines(output)
 	return s, nil
 }

@@ -1,4 +1,4 @@
-package remote
+package slurm
 
 import (
 	"context"
@@ -17,7 +17,7 @@ import (
 	"github.com/muster/muster/internal/trust"
 )
 
-// CallbackArgument after [AgentFlag] says that the agent gets its link from [CallBack].
+// CallbackArgument after [launch.AgentFlag] says that the agent gets its link from [CallBack].
 const CallbackArgument = "callback"
 
 // headStart is how long one address is tried before the next joins in.

@@ -1,4 +1,4 @@
-package remote_test
+package ssh_test
 
 import (
 	"context"
@@ -12,20 +12,23 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/internal/launch"
+	"github.com/muster/muster/internal/launch/ssh"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/remote"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
+	"github.com/muster/muster/internal/testenv"
 )
 
 // TestMain makes this binary an agent that says where it is installed, and then waits for the end of its link.
 func TestMain(m *testing.M) {
-	if len(os.Args) < 2 || os.Args[1] != remote.AgentFlag {
-		os.Exit(m.Run())
+	if len(os.Args) < 2 || os.Args[1] != launch.AgentFlag {
+		testenv.Main(m)
 	}
 	var output io.WriteCloser = os.Stdout
 	if len(os.Args) > 2 {
-		output = remote.Framed(output, os.Args[3])
+		output = ssh.Framed(output, os.Args[3])
 	}
 	l, err := link.Open(struct {
 		io.Reader
@@ -35,7 +38,7 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	if _, err := l.Read(link.NewTypes(msg.Messages()...)); err == nil {
-		fmt.Fprintln(os.Stderr, "the agent's last words")
+		fmt.Fprintln(os.Stderr, "the agent's last line")
 		os.Exit(1)
 	}
 }
@@ -57,15 +60,13 @@ func standIn(t *testing.T, commands string) (program, folder string) {
 	return program, folder
 }
 
-func startPlainly(command *exec.Cmd) (func() error, error) { return command.Wait, command.Start() }
-
 type outcome struct {
 	link *link.Link
 	err  error
 }
 
-func launch(ctx context.Context, t *testing.T, cluster spec.Cluster, hosts ...spec.Host) <-chan outcome {
-	launcher := remote.NewShell(cluster, startPlainly)
+func start(ctx context.Context, t *testing.T, cluster spec.Cluster, hosts ...spec.Host) <-chan outcome {
+	launcher := ssh.New(cluster, new(sys.Supervisor))
 	t.Cleanup(launcher.Close)
 	outcomes := make(chan outcome, len(hosts))
 	launcher.Start(ctx, hosts, func(_ int, l *link.Link, err error) { outcomes <- outcome{l, err} })
@@ -85,7 +86,7 @@ func (o outcome) agentPath(t *testing.T) string {
 	if err := o.link.Write(msg.Finish{}); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := o.link.Read(link.NewTypes(msg.Messages()...)); err == nil || err.Error() != "the agent's last words" {
+	if _, err := o.link.Read(link.NewTypes(msg.Messages()...)); err == nil || err.Error() != "the agent's last line" {
 		t.Errorf("the link broke with %v", err)
 	}
 	return message.(msg.Remark).Text
@@ -119,7 +120,7 @@ func TestShellFindsOrShipsMuster(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			var folder string
 			c.cluster.Exec, folder = standIn(t, c.login)
-			if got := (<-launch(t.Context(), t, c.cluster, spec.Host{Name: "a"})).agentPath(t); !strings.Contains(got, c.want) {
+			if got := (<-start(t.Context(), t, c.cluster, spec.Host{Name: "a"})).agentPath(t); !strings.Contains(got, c.want) {
 				t.Errorf("the agent is %s, want %s", got, c.want)
 			}
 			if _, err := os.Stat(folder + "/ran"); err == nil {
@@ -133,7 +134,7 @@ func TestHostsShareOneCopyAndOldOnesGo(t *testing.T) {
 	program, folder := standIn(t, `umask 077; mkdir -p muster-$(id -u)
 		mkdir first 2>/dev/null && for n in 1 2 3 4 5; do touch -t 200${n}01010000 muster-$(id -u)/muster-$n; done`)
 	cluster := spec.Cluster{Exec: program, Hybrid: true}
-	outcomes := launch(t.Context(), t, cluster, spec.Host{Name: "a"}, spec.Host{Name: "b"}, spec.Host{Name: "c"})
+	outcomes := start(t.Context(), t, cluster, spec.Host{Name: "a"}, spec.Host{Name: "b"}, spec.Host{Name: "c"})
 	shipped := (<-outcomes).agentPath(t)
 	for range 2 {
 		if got := (<-outcomes).agentPath(t); got != shipped {
@@ -144,7 +145,7 @@ func TestHostsShareOneCopyAndOldOnesGo(t *testing.T) {
 		t.Errorf("the folder holds %q, want this build and the three before it", kept)
 	}
 	cluster.NoShip = true
-	if got := (<-launch(t.Context(), t, cluster, spec.Host{Name: "a"})).agentPath(t); got != shipped {
+	if got := (<-start(t.Context(), t, cluster, spec.Host{Name: "a"})).agentPath(t); got != shipped {
 		t.Errorf("the next job runs %s, want %s", got, shipped)
 	}
 }
@@ -170,7 +171,7 @@ func TestShellSaysWhyAHostDoesNotStart(t *testing.T) {
 			spec.Cluster{Hybrid: true}, `the other end has version "000"`},
 	} {
 		c.cluster.Exec, _ = standIn(t, "exec 3<&0\n"+c.login)
-		if err := (<-launch(t.Context(), t, c.cluster, spec.Host{Name: "a"})).err; err == nil || !strings.HasPrefix(err.Error(), c.want) {
+		if err := (<-start(t.Context(), t, c.cluster, spec.Host{Name: "a"})).err; err == nil || !strings.HasPrefix(err.Error(), c.want) {
 			t.Errorf("after %s\ngot  %v\nwant %s", c.login, err, c.want)
 		}
 	}
@@ -187,30 +188,37 @@ func TestEachLauncherGetsItsOwnWords(t *testing.T) {
 		cluster := spec.Cluster{Launcher: launcher, Exec: program, Args: []string{"-v"}}
 		host := spec.Host{Name: "a", User: "u", Address: "10.0.0.1"}
 		if launcher == "lsf" || launcher == "sge" {
-			if err := (<-launch(t.Context(), t, cluster, host)).err; !strings.Contains(fmt.Sprint(err), "takes no login name") {
+			if err := (<-start(t.Context(), t, cluster, host)).err; !strings.Contains(fmt.Sprint(err), "takes no login name") {
 				t.Errorf("%s got %v for a login name", launcher, err)
 			}
 			host.User = ""
 		}
-		if err := (<-launch(t.Context(), t, cluster, host)).err; fmt.Sprint(err) != want {
+		if err := (<-start(t.Context(), t, cluster, host)).err; fmt.Sprint(err) != want {
 			t.Errorf("%s got %v, want %s", launcher, err, want)
 		}
 	}
 }
 
 func TestOnly32LoginsAreInFlight(t *testing.T) {
-	program, _ := standIn(t, `exec sleep 600`)
+	program, folder := standIn(t, `: >started.$$; exec sleep 600`)
+	started := func() int {
+		entries, _ := os.ReadDir(folder)
+		return len(entries) - 1 // the program is there too
+	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	started, errs := make(chan bool, 40), make(chan error, 40)
-	launcher := remote.NewShell(spec.Cluster{Exec: program}, func(command *exec.Cmd) (func() error, error) {
-		started <- true
-		return startPlainly(command)
-	})
+	errs := make(chan error, 40)
+	launcher := ssh.New(spec.Cluster{Exec: program}, new(sys.Supervisor))
 	defer launcher.Close()
 	launcher.Start(ctx, make([]spec.Host, 40), func(_ int, _ *link.Link, err error) { errs <- err })
-	for range 32 {
-		<-started
+	err := testenv.Eventually(func() error {
+		if count := started(); count < 32 {
+			return fmt.Errorf("only %d logins have started", count)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 	cancel()
 	for range 40 {
@@ -218,7 +226,7 @@ func TestOnly32LoginsAreInFlight(t *testing.T) {
 			t.Errorf("a start that was given up ended with %v", err)
 		}
 	}
-	if len(started) > 0 {
-		t.Errorf("%d more logins were started", len(started))
+	if count := started(); count > 32 {
+		t.Errorf("%d logins were started", count)
 	}
 }

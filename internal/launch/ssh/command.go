@@ -1,4 +1,4 @@
-package remote
+package ssh
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/launch"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -29,7 +30,7 @@ func loginCommand(cluster spec.Cluster, host spec.Host, prompts prompting) ([]st
 		return nil, fmt.Errorf("a name that starts with %q would pass for an option", "-")
 	}
 	if host.User != "" && (cluster.Launcher == "lsf" || cluster.Launcher == "sge") {
-		return nil, errLoginName(cluster.Launcher)
+		return nil, launch.NoLoginName(cluster.Launcher)
 	}
 	var program string
 	var options []string
@@ -57,10 +58,6 @@ func loginCommand(cluster spec.Cluster, host spec.Host, prompts prompting) ([]st
 	}
 	// ssh keeps the first value of each -o, so the user's go before our others.
 	return slices.Concat(first, given, options, []string{address, remoteCommand}), nil
-}
-
-func errLoginName(launcher string) error {
-	return fmt.Errorf("the launcher %s takes no login name; leave it out, or use -launcher ssh", launcher)
 }
 
 // isOpenSSH is false for a stand-in with another name: those are written for Hydra, which gives them only -x or -X.

@@ -1,4 +1,4 @@
-package remote
+package slurm
 
 import (
 	"cmp"
@@ -81,7 +81,7 @@ func (r *rollCall) called(c call) {
 	node, found := r.tickOff(c.node)
 	if !found {
 		go func() {
-			turnAway(c.Connection, "the job awaits no such node")
+			c.Refuse("the job awaits no such node")
 			_ = c.Socket.Close() // the agent has closed first
 		}()
 		return

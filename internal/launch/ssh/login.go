@@ -1,4 +1,4 @@
-package remote
+package ssh
 
 import (
 	"errors"
@@ -23,7 +23,7 @@ type login struct {
 	endSignal             syscall.Signal // see shield
 	stdin, stdout, stderr *os.File
 	mark                  string // starts the lines of the script, as against those of the login's own files
-	complaints            complaints
+	complaints            *loginStderr
 
 	reap   func()        // may be called often
 	ended  chan struct{} // closed once the process is reaped and its stderr is read
@@ -45,7 +45,7 @@ func (l *login) attend(wait func() error, ended func()) {
 		}()
 	})
 	go func() {
-		if _, err := io.Copy(&l.complaints, l.stderr); errors.Is(err, os.ErrDeadlineExceeded) {
+		if _, err := io.Copy(l.complaints, l.stderr); errors.Is(err, os.ErrDeadlineExceeded) {
 			_, _ = l.complaints.Write(leftIn(l.stderr))
 		}
 		close(stderrRead)

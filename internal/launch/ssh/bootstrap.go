@@ -1,4 +1,4 @@
-package remote
+package ssh
 
 import (
 	"bufio"
@@ -12,15 +12,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster/muster/internal/launch"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 //go:embed bootstrap.sh
 var bootstrapScript string
-
-//go:embed files.sh
-var filesScript string
 
 // maxLoginNoise bounds what a login may print on stdout before the agent starts.
 const maxLoginNoise = 1 << 20
@@ -44,12 +43,12 @@ type dialogue struct {
 }
 
 // bootstrap starts the agent in a new login. It calls progress at each sign that the host is getting on.
-func bootstrap(l *login, self *build, cluster spec.Cluster, progress func()) (*link.Link, error) {
+func bootstrap(l *login, self *launch.Build, cluster spec.Cluster, progress func()) (*link.Link, error) {
 	variables, err := scriptVariables(l.mark, self, cluster)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := io.WriteString(l, variables+filesScript+bootstrapScript); err != nil {
+	if _, err := io.WriteString(l, launch.Script(variables, bootstrapScript)); err != nil {
 		return nil, err
 	}
 	d := &dialogue{login: l, lines: bufio.NewReaderSize(l, 32<<10)}
@@ -61,7 +60,7 @@ func bootstrap(l *login, self *build, cluster spec.Cluster, progress func()) (*l
 		case "begun":
 			d.begun, d.lastNoise = true, ""
 		case "send":
-			_, err = io.Copy(progressWriter{l, progress}, self.content())
+			_, err = io.Copy(progressWriter{l, progress}, self.Content())
 		case "sum":
 			err = d.judge(rest, self)
 		case "fail":
@@ -82,7 +81,7 @@ func (d *dialogue) nextLine() (word, rest string, err error) {
 		return word, rest, nil
 	}
 	if d.noise += len(raw); line != "" {
-		d.lastNoise = line[:min(len(line), maxComplaintLength)]
+		d.lastNoise = line[:min(len(line), sys.MaxStderrLine)]
 	}
 	if errors.Is(err, bufio.ErrBufferFull) {
 		err = nil
@@ -110,8 +109,8 @@ func (d *dialogue) next() (word, rest string, err error) {
 	return "", "", fmt.Errorf("the login printed more than %d bytes before it ran Muster's command", maxLoginNoise)
 }
 
-func (d *dialogue) judge(received string, self *build) error {
-	sent, err := self.sum()
+func (d *dialogue) judge(received string, self *launch.Build) error {
+	sent, err := self.Sum()
 	if err != nil {
 		return err
 	}
@@ -141,31 +140,22 @@ func (w progressWriter) Write(data []byte) (int, error) {
 	return w.Writer.Write(data)
 }
 
-func scriptVariables(mark string, self *build, cluster spec.Cluster) (string, error) {
-	id, sum, name, err := self.identity()
+func scriptVariables(mark string, self *launch.Build, cluster spec.Cluster) ([][2]string, error) {
+	id, sum, name, err := self.Identity()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	path := self.path
+	path := self.Path
 	if cluster.Hybrid || filepath.Base(path) == name { // a shipped copy is looked for only in folders that are private
 		path = ""
 	}
 	machine := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH]
 	flag := map[bool]string{true: "yes"}
-	return assignments([][2]string{
-		{"mark", mark}, {"flag", AgentFlag}, {"framed", FramedArgument},
+	return [][2]string{
+		{"mark", mark}, {"flag", launch.AgentFlag}, {"framed", FramedArgument},
 		{"greeting", link.GreetingStart}, {"wanted", "Linux " + machine},
-		{"id", id}, {"sum", sum}, {"name", name}, {"size", strconv.FormatInt(self.size, 10)},
-		{"path", path}, {"owner", strconv.FormatUint(uint64(self.owner), 10)},
+		{"id", id}, {"sum", sum}, {"name", name}, {"size", strconv.FormatInt(self.Size, 10)},
+		{"path", path}, {"owner", strconv.FormatUint(uint64(self.Owner), 10)},
 		{"hybrid", flag[cluster.Hybrid]}, {"no_ship", flag[cluster.NoShip]},
-	}), nil
-}
-
-// assignments returns the shell's lines that give each name its value.
-func assignments(variables [][2]string) string {
-	var text strings.Builder
-	for _, variable := range variables {
-		fmt.Fprintf(&text, "%s='%s'\n", variable[0], strings.ReplaceAll(variable[1], "'", `'\''`))
-	}
-	return text.String()
+	}, nil
 }

@@ -1,4 +1,8 @@
-package remote
+// Package ssh starts agents through a remote shell: ssh, rsh, LSF's blaunch or SGE's qrsh.
+//
+// Each host gets one login, which runs /bin/sh. The script bootstrap.sh follows on its stdin, finds Muster there or asks
+// for a copy, and starts the agent. The login's stdin and stdout then carry the link. [Framed] is the agent's side.
+package ssh
 
 import (
 	"context"
@@ -9,8 +13,10 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/muster/muster/internal/launch"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 const (
@@ -28,16 +34,16 @@ type shell struct {
 	logins   *logins
 	inFlight *semaphore.Weighted
 	keyboard *semaphore.Weighted // two prompts at once would each get some of the keys
-	self     func() (*build, error)
+	self     func() (*launch.Build, error)
 
 	closed context.Context
 	close  context.CancelFunc
 }
 
-// NewShell returns the launcher for ssh, rsh, LSF's blaunch and SGE's qrsh.
-func NewShell(cluster spec.Cluster, start StartCommand) Launcher {
+// New returns the launcher for ssh, rsh, LSF's blaunch and SGE's qrsh.
+func New(cluster spec.Cluster, helpers *sys.Supervisor) launch.Launcher {
 	s := &shell{
-		cluster: cluster, logins: newLogins(start), self: sync.OnceValues(openOwnBuild),
+		cluster: cluster, logins: newLogins(helpers), self: sync.OnceValues(launch.OpenOwnBuild),
 		inFlight: semaphore.NewWeighted(maxLogins), keyboard: semaphore.NewWeighted(1),
 	}
 	s.closed, s.close = context.WithCancel(context.Background())

@@ -1,4 +1,8 @@
-package remote
+// Package daemon starts agents through resident servers, one on each host.
+//
+// [AgentServer] is such a server, and [New] returns the launcher that dials them. They trust each other by a shared
+// secret. The server starts an agent for each connection, and from then on only passes bytes.
+package daemon
 
 import (
 	"cmp"
@@ -10,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster/muster/internal/launch"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/tcplink"
@@ -29,8 +34,8 @@ type resident struct {
 	hostTimeout time.Duration
 }
 
-// NewResident returns a launcher for hosts that have a server, which is an [AgentServer].
-func NewResident(cluster spec.Cluster) Launcher {
+// New returns a launcher for hosts that have a server, which is an [AgentServer].
+func New(cluster spec.Cluster) launch.Launcher {
 	return resident{cluster.SecretFile, cmp.Or(cluster.HostTimeout, spec.DefaultHostTimeout)}
 }
 

@@ -1,4 +1,4 @@
-package remote
+package ssh
 
 import (
 	"errors"
@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// FramedArgument after [AgentFlag] is followed by a mark, and says that the agent must write through [Framed].
+// FramedArgument after [launch.AgentFlag] is followed by a mark, and says that the agent must write through [Framed].
 const FramedArgument = "framed"
 
 // maxFrame leaves room for a frame's first line within PIPE_BUF, up to which no other writer can get in between.

@@ -1,4 +1,4 @@
-package remote
+package daemon
 
 import (
 	"context"
@@ -7,14 +7,15 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"runtime"
 	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/launch"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/internal/trust"
 )
@@ -27,6 +28,7 @@ type AgentServer struct {
 	listener *net.TCPListener
 	lobby    *tcplink.Lobby
 	say      func(line string)
+	agents   sys.Supervisor
 
 	places chan struct{} // an element for each client
 	full   string        // the cause of a refusal when there is no place
@@ -79,15 +81,12 @@ func (s *AgentServer) attend(ctx context.Context, client tcplink.Connection) {
 	case s.places <- struct{}{}:
 		defer func() { <-s.places }()
 	default:
-		turnAway(client, s.full)
+		client.Refuse(s.full)
 		return
 	}
-	// The signal of a parent's death follows the thread that forked.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	agent, err := startOwnAgent()
+	agent, err := startOwnAgent(&s.agents)
 	if err != nil {
-		turnAway(client, fmt.Sprintf("the server cannot start an agent: %v", err))
+		client.Refuse(fmt.Sprintf("the server cannot start an agent: %v", err))
 		return
 	}
 	who := fmt.Sprintf("agent %d, for %s,", agent.command.Process.Pid, client.Socket.RemoteAddr())
@@ -98,22 +97,16 @@ func (s *AgentServer) attend(ctx context.Context, client tcplink.Connection) {
 	}
 }
 
-// turnAway lets the client close first, since a reset could lose the cause.
-func turnAway(client tcplink.Connection, cause string) {
-	if client.Socket.SetDeadline(time.Now().Add(partingTime)) == nil && client.Write(tcplink.Refused{Cause: cause}) == nil {
-		_, _ = io.Copy(io.Discard, client.Stream)
-	}
-}
-
 // An ownAgent is a child of the server.
 type ownAgent struct {
 	command *exec.Cmd
+	wait    func() error
 	input   io.WriteCloser
 	output  *os.File
 }
 
-func startOwnAgent() (a ownAgent, err error) {
-	a.command = exec.Command("/proc/self/exe", AgentFlag) // this very build, even after an upgrade
+func startOwnAgent(agents *sys.Supervisor) (a ownAgent, err error) {
+	a.command = exec.Command("/proc/self/exe", launch.AgentFlag) // this very build, even after an upgrade
 	a.command.Args[0] = os.Args[0]
 	a.command.Env = spec.Env(os.Environ()).Without(func(name string) bool { return name == "MUSTER_SECRET_FILE" })
 	a.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL} // its keeper then kills the rest
@@ -125,7 +118,7 @@ func startOwnAgent() (a ownAgent, err error) {
 	defer theirs.Close()
 	a.output, a.command.Stdout, a.command.Stderr = output, theirs, os.Stderr
 	if a.input, err = a.command.StdinPipe(); err == nil {
-		err = a.command.Start()
+		a.wait, err = agents.Start(a.command)
 	}
 	if err != nil {
 		output.Close()
@@ -151,7 +144,7 @@ func (a ownAgent) relay(ctx context.Context, client tcplink.Connection) error {
 	})
 	ended := make(chan error, 1)
 	go func() {
-		ended <- a.command.Wait()
+		ended <- a.wait()
 		dismiss()
 	}()
 

@@ -1,4 +1,4 @@
-package remote
+package ssh
 
 import (
 	"context"
@@ -9,32 +9,32 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/muster/muster/internal/sys"
 )
 
 // logins are the processes of one launcher.
 type logins struct {
-	startCommand StartCommand
+	helpers *sys.Supervisor
 
 	mutex   sync.Mutex
-	forks   chan func() // nil until the first start
 	running map[*login]bool
 	closed  bool
 }
 
-func newLogins(start StartCommand) *logins {
-	return &logins{startCommand: start, running: map[*login]bool{}}
+func newLogins(helpers *sys.Supervisor) *logins {
+	return &logins{helpers: helpers, running: map[*login]bool{}}
 }
 
 func (s *logins) start(words []string) (*login, error) {
 	if _, err := exec.LookPath(words[0]); err != nil && !errors.Is(err, exec.ErrDot) {
 		return nil, fmt.Errorf("cannot run %s: %w", words[0], errors.Unwrap(err))
 	}
-	l := &login{program: filepath.Base(words[0]), mark: "muster-" + rand.Text(), ended: make(chan struct{})}
-	l.complaints.mark = l.mark
+	mark := "muster-" + rand.Text()
+	l := &login{program: filepath.Base(words[0]), mark: mark, complaints: newLoginStderr(mark), ended: make(chan struct{})}
 	shield := chooseShield()
 	command := shield.command(words)
 	l.endSignal = shield.endSignal
@@ -56,7 +56,7 @@ func (s *logins) start(words []string) (*login, error) {
 	if failed := slices.IndexFunc(errs[:], func(err error) bool { return err != nil }); failed >= 0 {
 		err = errs[failed]
 	} else {
-		wait, err = s.fork(command, shield)
+		wait, err = s.helpers.Start(command, shield.blocked...)
 	}
 	if err != nil {
 		closeFiles(l.stdin, l.stdout, l.stderr)
@@ -77,36 +77,13 @@ func closeFiles(files ...*os.File) {
 	}
 }
 
-func (s *logins) fork(command *exec.Cmd, shield shield) (wait func() error, err error) {
-	if s.forks == nil {
-		s.forks = make(chan func())
-		go forkOnOneThread(s.forks)
-	}
-	forked := make(chan struct{})
-	s.forks <- func() {
-		shield.setThreadMask()
-		wait, err = s.startCommand(command)
-		close(forked)
-	}
-	<-forked
-	return wait, err
-}
-
-// forkOnOneThread keeps a thread for as long as its children are to live, since Pdeathsig follows the thread.
-func forkOnOneThread(forks <-chan func()) {
-	runtime.LockOSThread() // never unlocked, so that the mask goes with the thread
-	for fork := range forks {
-		fork()
-	}
-}
-
 // close gives the processes a moment to end, and then ends them.
 func (s *logins) close() {
 	s.mutex.Lock()
 	left, wasClosed := slices.Collect(maps.Keys(s.running)), s.closed
 	s.closed = true
 	s.mutex.Unlock()
-	if wasClosed || s.forks == nil {
+	if wasClosed {
 		return
 	}
 	awaitLogins(left, loginGrace)
@@ -114,7 +91,6 @@ func (s *logins) close() {
 		_ = l.Close() // it has no error to give
 	}
 	awaitLogins(left, 2*loginGrace)
-	close(s.forks)
 }
 
 func awaitLogins(all []*login, limit time.Duration) {

@@ -1,0 +1,85 @@
+package ssh
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/muster/muster/internal/sys"
+)
+
+// maxStderrLines is how many lines are kept. Through a jump host, ssh follows the cause with three more.
+const maxStderrLines = 4
+
+// A loginStderr keeps what may explain a login's failure, and knows which of the lines are ssh's own. Any goroutine may use it.
+type loginStderr struct {
+	mark string // the script's first line: what came before it was a banner, or the login's own noise
+
+	mutex   sync.Mutex
+	all     sys.StderrTail
+	fromSSH sys.StderrTail // OpenSSH ends its own lines with CRLF, and so they stand out from a banner's
+	begun   bool           // the mark has come
+}
+
+func newLoginStderr(mark string) *loginStderr {
+	s := &loginStderr{mark: mark, fromSSH: sys.StderrTail{Keep: maxStderrLines}}
+	s.all = sys.StderrTail{Keep: maxStderrLines, Filter: s.sort}
+	return s
+}
+
+func (s *loginStderr) Write(data []byte) (int, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.all.Write(data)
+}
+
+// sort deals with every line but those of the script and the agent, for which it reports true.
+func (s *loginStderr) sort(raw string) bool {
+	line := strings.TrimSpace(raw)
+	switch {
+	case line == s.mark:
+		s.begun = true
+		s.all.Reset()
+		s.fromSSH.Reset()
+	case strings.HasPrefix(line, "Warning: Permanently added"), strings.HasPrefix(line, "debug"):
+	case s.begun:
+		return true
+	case strings.HasSuffix(raw, "\r"):
+		s.fromSSH.Add(line)
+	default:
+		s.all.Add(line)
+	}
+	return false
+}
+
+// String returns one line.
+func (s *loginStderr) String() string {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.all.LacksThreads() {
+		return "its agent reached the host's limit of processes (ulimit -u or pids.max)"
+	}
+	return cmp.Or(s.fromSSH.String(), s.all.String())
+}
+
+// A loginRefusal is why a login ended before it ran the script. ssh has one status for all failures, so only its
+// words tell them apart. It does not translate them.
+type loginRefusal string
+
+func (r loginRefusal) Error() string { return string(r) }
+
+// mayPass is true of a host that is still coming up, and of an sshd that sheds logins past its MaxStartups.
+func (r loginRefusal) mayPass() bool {
+	return r.says("Could not resolve hostname", "Name or service not known", "Temporary failure in name resolution",
+		"Connection refused", "_exchange_identification")
+}
+
+// wantsAnswer is true where ssh might have got further with a prompt.
+func (r loginRefusal) wantsAnswer() bool {
+	return r.says("Permission denied (", "Host key verification failed", "Too many authentication failures")
+}
+
+func (r loginRefusal) says(phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(string(r), phrase) })
+}
