@@ -10,13 +10,10 @@ import (
 	"github.com/muster/muster/internal/testenv"
 )
 
-// TestOverSSH runs each script of testdata/cluster on the head of a cluster of its own. See prelude.bash there.
+// TestOverSSH runs each script of testdata/cluster/ssh on the head of a cluster of its own. See prelude.bash there.
 func TestOverSSH(t *testing.T) {
 	bin := installPrograms(t)
-	folder, err := filepath.Abs("testdata/cluster")
-	if err != nil {
-		t.Fatal(err)
-	}
+	folder := testenv.Testdata(t, "cluster/ssh")
 	scripts, err := filepath.Glob(folder + "/*.sh")
 	if len(scripts) == 0 {
 		t.Fatal("no scripts: ", err)

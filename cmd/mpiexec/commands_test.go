@@ -40,7 +40,7 @@ var commands = map[string]func(*testscript.TestScript, bool, []string){
 	"listeners": command(0, (*session).listeners),
 	// anyorder FILE checks that stdout has the lines of the file, in any order.
 	"anyorder": command(1, (*session).anyOrder),
-	// need root|mpi|mpi-port|mpi-spawn|slurm-pmi2 skips the script without it. $PROBE is then testdata/probe.c or slurm.c, built.
+	// need root|mpi|mpi-port|mpi-spawn|slurm-pmi2 skips the script without it. $PROBE is then probe.c or slurm.c, built.
 	// need pmix builds the PMIx helper. So does need openmpi, which sets $PROBE and $OPENMPI_BIN for the first Open MPI.
 	// need heat builds examples/checkpoint as $PROBE, need debuggers looks for gdb and eu-stack, and need lstopo for that.
 	"need": command(1, (*session).need),

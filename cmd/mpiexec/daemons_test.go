@@ -2,7 +2,6 @@ package main_test
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -28,12 +27,9 @@ func TestSlurmAndSSHAmongOtherUsers(t *testing.T) {
 	runChecks(t, testenv.Cluster{Nodes: 2, Slurm: true}, "users.sh")
 }
 
-// runChecks runs a script of testdata/daemons on the head of a cluster, with the functions of checks.sh.
+// runChecks runs a script of testdata/cluster/daemons on the head of a cluster, with the functions of checks.sh.
 func runChecks(t *testing.T, cluster testenv.Cluster, script string) {
-	testdata, err := filepath.Abs("testdata/daemons")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testdata := testenv.Testdata(t, "cluster/daemons")
 	command := cluster.Command(t, "bash", "-c", `. "$0/checks.sh"; . "$0/$1"; finish`, testdata, script)
 	command.Dir = t.TempDir()
 	command.Env = append(os.Environ(), "M="+testenv.Mpiexec(t), "S="+testenv.Build(t, "github.com/muster/muster/cmd/pmiserv"))

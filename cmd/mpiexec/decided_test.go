@@ -13,7 +13,7 @@ import (
 	"github.com/muster/muster/internal/testenv"
 )
 
-// These tests run testdata/decided.c with the same options under Muster and under the library's own launcher, on the head
+// These tests run testdata/mpi/decided.c with the same options under Muster and under the library's own launcher, on the head
 // of a cluster. docs/openmpi.md lists the same differences.
 
 // A scene is a command line, in which APP stands for the program.
@@ -61,14 +61,14 @@ func TestOpenMPIOverSSHIsToldWhatItsOwnLauncherTellsIt(t *testing.T) {
 	for _, library := range testenv.OpenMPIs(t) {
 		t.Run(library.Version, func(t *testing.T) {
 			t.Parallel()
-			compareLaunchers(t, "Open MPI "+library.Version, library.Launcher(t), library.Build(t, "testdata/decided.c"), openMPIScenes)
+			compareLaunchers(t, "Open MPI "+library.Version, library.Launcher(t), library.Build(t, testenv.Testdata(t, "mpi/decided.c")), openMPIScenes)
 		})
 	}
 }
 
 func TestMPICHOverSSHIsToldWhatHydraTellsIt(t *testing.T) {
 	t.Parallel()
-	compareLaunchers(t, "MPICH", testenv.Hydra(t)[0], testenv.BuildMPI(t, "testdata/decided.c"), mpichScenes)
+	compareLaunchers(t, "MPICH", testenv.Hydra(t)[0], testenv.BuildMPI(t, testenv.Testdata(t, "mpi/decided.c")), mpichScenes)
 }
 
 func compareLaunchers(t *testing.T, library, ownLauncher, program string, scenes []scene) {

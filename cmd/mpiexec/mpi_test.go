@@ -16,9 +16,9 @@ var inabilities = map[string]*regexp.Regexp{
 	"mpi-spawn": regexp.MustCompile(`(?s)MPICH Version:\s+4\.0.*ch4:ucx`),
 }
 
-// requireProbe returns the path of testdata/probe.c, built. It skips the test if the library lacks the feature.
+// requireProbe returns the path of testdata/mpi/probe.c, built. It skips the test if the library lacks the feature.
 func requireProbe(t testing.TB, feature string) string {
-	probe := testenv.BuildMPI(t, "testdata/probe.c")
+	probe := testenv.BuildMPI(t, testenv.Testdata(t, "mpi/probe.c"))
 	if unable := inabilities[feature]; unable != nil {
 		version, err := exec.Command(probe, "version").Output()
 		if err != nil {

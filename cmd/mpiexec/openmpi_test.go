@@ -21,14 +21,11 @@ func TestOpenMPI(t *testing.T) {
 
 // TestOpenMPIOverSSH is like TestOverSSH. The first Open MPI also meets hosts that have no helper.
 func TestOpenMPIOverSSH(t *testing.T) {
-	folder, err := filepath.Abs("testdata")
-	if err != nil {
-		t.Fatal(err)
-	}
+	folder := testenv.Testdata(t, "cluster")
 	run := func(library testenv.OpenMPI, script string) {
 		t.Run(library.Version+"/"+script, func(t *testing.T) {
 			t.Parallel()
-			command := testenv.Cluster{Nodes: 2}.Command(t, "bash", "-c", `. "$0/cluster/prelude.bash"; . "$0/openmpi/$1.sh"`, folder, script)
+			command := testenv.Cluster{Nodes: 2}.Command(t, "bash", "-c", `. "$0/ssh/prelude.bash"; . "$0/openmpi/$1.sh"`, folder, script)
 			command.Dir, command.Env = t.TempDir(), append(os.Environ(), "PATH="+filepath.Dir(testenv.Mpiexec(t))+":"+os.Getenv("PATH"))
 			useOpenMPI(t, library, func(name, value string) { command.Env = append(command.Env, name+"="+value) })
 			if output, err := command.CombinedOutput(); err != nil {
@@ -44,7 +41,7 @@ func TestOpenMPIOverSSH(t *testing.T) {
 }
 
 func useOpenMPI(t testing.TB, library testenv.OpenMPI, setenv func(name, value string)) {
-	setenv("PROBE", library.Build(t, "testdata/probe.c"))
+	setenv("PROBE", library.Build(t, testenv.Testdata(t, "mpi/probe.c")))
 	setenv("OPENMPI_BIN", library.Bin())
 	setenv("MPIRUN", library.Launcher(t))
 }

@@ -52,6 +52,6 @@ func TestOpenMPIUnderGVisor(t *testing.T) {
 	t.Parallel()
 	sandbox := inGVisor(t)
 	for _, library := range testenv.OpenMPIs(t) {
-		wantLines(t, sandbox, 2, "of 2: sum 1, 2 on its node", "mpiexec", "-n", "2", library.Build(t, "testdata/probe.c"))
+		wantLines(t, sandbox, 2, "of 2: sum 1, 2 on its node", "mpiexec", "-n", "2", library.Build(t, testenv.Testdata(t, "mpi/probe.c")))
 	}
 }

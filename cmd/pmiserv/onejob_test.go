@@ -18,7 +18,7 @@ func (s *scene) oneJob(size int, options string) (server *process, ranks []strin
 	return server, strings.Split(strings.TrimSpace(match[0]), "\n")
 }
 
-func (s *scene) probe() string { return testenv.BuildMPI(s, "../mpiexec/testdata/probe.c") }
+func (s *scene) probe() string { return testenv.BuildMPI(s, testenv.Testdata(s, "mpi/probe.c")) }
 
 func TestOneJobSaysWhoIsMissingAndServesTheRest(t *testing.T) {
 	s := newScene(t)

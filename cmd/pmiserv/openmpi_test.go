@@ -10,7 +10,7 @@ func TestJoinRunsOpenMPI(t *testing.T) {
 	for _, library := range testenv.OpenMPIs(t) {
 		t.Run(library.Version, func(t *testing.T) {
 			s := newScene(t)
-			probe := library.Build(t, "../mpiexec/testdata/probe.c")
+			probe := library.Build(t, testenv.Testdata(t, "mpi/probe.c"))
 			// The ranks of different joins have only shared memory to talk by.
 			s.ownNetwork()
 			s.env = append(s.env, "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader")
@@ -28,7 +28,7 @@ func TestJoinRunsOpenMPI(t *testing.T) {
 
 func TestJoinOffersPMIxAsTold(t *testing.T) {
 	s := newScene(t)
-	probe := testenv.OpenMPIs(t)[0].Build(t, "../mpiexec/testdata/probe.c")
+	probe := testenv.OpenMPIs(t)[0].Build(t, testenv.Testdata(t, "mpi/probe.c"))
 	s.serve("")
 	const join = "pmiserv join -job j -n 1 "
 	s.run(join + "printenv PMIX_RANK").gives("0")

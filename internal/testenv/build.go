@@ -20,9 +20,8 @@ const (
 )
 
 var (
-	buildDir   string   // made and removed by Main
-	packageDir string   // where the tests started, which is inside the module
-	builds     sync.Map // import path to func() error
+	buildDir string   // made and removed by Main
+	builds   sync.Map // import path to func() error
 )
 
 // Mpiexec returns the path of the project's mpiexec. See [Build].
@@ -95,10 +94,11 @@ func prepareBuilds() (err error) {
 	if err := os.Setenv("GORACE", "halt_on_error=1 atexit_sleep_ms=0 "+os.Getenv("GORACE")); err != nil {
 		return err
 	}
-	if packageDir, err = os.Getwd(); err != nil {
-		return err
+	if errPackageDir != nil {
+		return errPackageDir
 	}
-	if buildDir, err = os.MkdirTemp("", "muster-test-"); err != nil {
+	buildDir, err = os.MkdirTemp("", "muster-test-")
+	if err != nil {
 		return err
 	}
 	return os.Chmod(buildDir, 0o755)

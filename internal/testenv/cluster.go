@@ -3,7 +3,6 @@ package testenv
 import (
 	"cmp"
 	"context"
-	_ "embed" // for the script
 	"os"
 	"os/exec"
 	"strconv"
@@ -11,11 +10,8 @@ import (
 	"time"
 )
 
-//go:embed cluster.sh
-var clusterScript []byte
-
 // A Cluster is a throwaway set of hosts in namespaces: head, and node1 to nodeN, each of which runs a real sshd.
-// The top of cluster.sh says what the hosts share, and how to cut one off.
+// The top of testdata/cluster/cluster.sh says what the hosts share, and how to cut one off.
 type Cluster struct {
 	Nodes int
 	Slurm bool          // also run munged, slurmctld and a slurmd on each node
@@ -30,11 +26,7 @@ const clusterLimit = 3 * time.Minute
 func (c Cluster) Command(t testing.TB, program string, args ...string) *exec.Cmd {
 	t.Helper()
 	c.require(t)
-	script := t.TempDir() + "/cluster.sh"
-	if err := os.WriteFile(script, clusterScript, 0o644); err != nil {
-		t.Fatal(err)
-	}
-	words := []string{script}
+	words := []string{Testdata(t, "cluster/cluster.sh")}
 	if c.Slurm {
 		words = append(words, "--slurm")
 	}

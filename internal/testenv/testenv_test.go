@@ -84,3 +84,10 @@ func TestACompilerThatCannotBuildSkipsUnlessRequired(t *testing.T) {
 		}
 	}
 }
+
+func TestTestdataIsFoundFromAnyWorkingDirectory(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if _, err := os.ReadFile(testenv.Testdata(t, "mpi/probe.c")); err != nil {
+		t.Error(err)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/wire"
 )
 
@@ -17,7 +18,7 @@ func FuzzRequests(f *testing.F) {
 	f.Add("mcmd=spawn\nnprocs=1\nexecname=a\ntotspawns=1\nspawnssofar=1\nargcnt=9999999999\nendcmd\n", uint8(4))
 	f.Add("mcmd=put\nkvsname=own\nkey=a b\nvalue=c\nendcmd\ncmd=getbyidx kvsname=own idx=9223372036854775807\n", uint8(9))
 	f.Add("cmd=init pmi_version=2\n    14cmd=kvs-fence;26    cmd=kvs-put;key=;;;value=\n;cmd=getbyidx kvsname=own idx=0\ncmd=barrier_in group=0,2:1 snapshot=1\n", uint8(2))
-	transcripts, _ := filepath.Glob("testdata/*.txt")
+	transcripts, _ := filepath.Glob(testenv.Testdata(f, "transcripts") + "/*.txt")
 	for _, file := range transcripts {
 		text, err := os.ReadFile(file)
 		if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmiserver/protocol"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/kvs"
 )
 
@@ -221,7 +222,7 @@ func onTheWire(request string) string {
 }
 
 func TestTranscripts(t *testing.T) {
-	files, err := filepath.Glob("testdata/*.txt")
+	files, err := filepath.Glob(testenv.Testdata(t, "transcripts") + "/*.txt")
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no transcripts: %v", err)
 	}
