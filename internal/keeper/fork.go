@@ -2,7 +2,6 @@ package keeper
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"runtime"
 	"slices"
@@ -10,10 +9,12 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/sys"
 )
 
-// maxForkers is the number of forking threads. A fork blocks its thread until the child's exec, so several overlap.
-const maxForkers = 4
+// maxForkingThreads is how many forks may overlap. A fork blocks its thread until the child's exec.
+const maxForkingThreads = 4
 
 type start struct {
 	id      ID
@@ -21,62 +22,88 @@ type start struct {
 	rank    Rank
 }
 
-func (k *keeper) enqueue(s start) {
-	k.pending.Add(1)
-	k.starts <- s
-	if k.forkers < maxForkers {
-		k.forkers++
-		go k.forkForever()
+// A forker starts ranks, from threads that last as long as the keeper.
+type forker struct {
+	ranks   *rankTable
+	notices notifier
+	reaper  reaper // reports a rank that has exited before its fork has finished
+	common  descriptorTable
+	queue   chan start
+	threads int // belongs to the goroutine that reads orders
+}
+
+func (f *forker) enqueue(s start) {
+	f.ranks.pending.Add(1)
+	f.queue <- s
+	if f.threadsToCome() > 0 {
+		f.threads++
+		go f.forkForever()
 	}
 }
 
-func (k *keeper) forkForever() {
+func (f *forker) threadsToCome() int { return maxForkingThreads - f.threads }
+
+func (f *forker) forkForever() {
 	// A child gets its parent-death signal when the thread that forked it ends, and gets that thread's signal mask.
 	runtime.LockOSThread()
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, new(unix.Sigset_t), nil) // fails only for a bad argument
-	for s := range k.starts {
-		if k.beginFork(s) {
-			k.start(s)
-		}
-		k.pending.Done()
+	sys.SetSignalMask()
+	for s := range f.queue {
+		f.carryOut(s)
+		f.ranks.pending.Done()
 	}
 }
 
-func (k *keeper) start(s start) {
-	w := k.slate.newWiring()
-	pid, err := w.fork(s.program, s.rank)
-	closeAll(w.rankEnds)
-	if err == nil {
-		notice := newRecord(noticeStarted).int(int(s.id)).int(pid).bool(w.master >= 0).ints(w.files)
-		if err = k.notify(notice, w.nodeEnds...); err != nil {
-			_ = unix.Kill(-pid, unix.SIGKILL)
-		}
+func (f *forker) carryOut(s start) {
+	isWanted := f.ranks.beginFork(s.id)
+	if !isWanted {
+		return
 	}
-	closeAll(slices.Compact(slices.Sorted(slices.Values(w.nodeEnds)))) // a terminal's master may be there twice
+	pid, err := f.startAndNotify(s)
 	if err != nil {
-		pid = 0
-		_ = k.notify(newRecord(noticeFailed).int(int(s.id)).int(int(errnoOf(err)))) // the node may be gone
+		f.notices.failed(s.id, err)
 	}
-	k.endFork(s.id, pid)
+	rank := liveRank{id: s.id, replaceable: s.program.Replaceable}
+	exit, hasExited := f.ranks.endFork(rank, pid)
+	if hasExited {
+		f.reaper.exited(rank, exit)
+	}
 }
 
-func (w *wiring) fork(p Program, own Rank) (pid int, err error) {
-	if err := w.connect(p, own); err != nil {
+// startAndNotify starts a rank and hands its descriptors to the node. If either fails, the pid is 0 and no rank is left.
+func (f *forker) startAndNotify(s start) (pid int, err error) {
+	descriptors := newRankDescriptors(f.common)
+	defer descriptors.closeNodeEnds()
+	err = descriptors.open(s.program, s.rank)
+	if err == nil {
+		pid, err = fork(s.program, s.rank, descriptors)
+	}
+	descriptors.closeRankEnds()
+	if err != nil {
 		return 0, err
 	}
+	if err := f.notices.started(s.id, pid, descriptors); err != nil {
+		_ = sys.KillGroup(pid, unix.SIGKILL) // it may have ended
+		return 0, err
+	}
+	return pid, nil
+}
+
+// fork is for a locked thread.
+func fork(p Program, own Rank, descriptors *rankDescriptors) (pid int, err error) {
+	env := slices.Concat(p.Env, own.Env)
 	if p.PMISocket {
-		own.Env = append(own.Env, "PMI_FD="+strconv.Itoa(w.pmi))
+		env = append(env, "PMI_FD="+strconv.Itoa(descriptors.table.pmi))
 	}
 	if len(own.CPUs) > 0 {
-		unbind, err := bindThread(own.CPUs)
+		unbind, err := sys.BindThread(own.CPUs)
 		if err != nil {
 			return 0, err
 		}
 		defer unbind()
 	}
-	leadsSession := own.Stdin == ControllingInput && w.master >= 0
+	leadsSession := own.Stdin == ControllingInput && descriptors.hasTerminal
 	attributes := &syscall.ProcAttr{
-		Dir: p.Dir, Env: slices.Concat(p.Env, own.Env), Files: w.table,
+		Dir: p.Dir, Env: env, Files: descriptors.table.fds,
 		Sys: &syscall.SysProcAttr{Setpgid: !leadsSession, Setsid: leadsSession, Setctty: leadsSession, Pdeathsig: unix.SIGKILL},
 	}
 	if p.Debuggable {
@@ -98,19 +125,6 @@ func tryAsScript(p Program, run func(path string, args []string) error) error {
 	return err
 }
 
-// bindThread binds the calling thread, and so the child that it forks.
-func bindThread(cpus []int) (unbind func(), err error) {
-	const mostCPUs = 8192 // that Linux can be built for
-	before, wanted := unix.NewCPUSet(mostCPUs), unix.NewCPUSet(mostCPUs)
-	for _, cpu := range cpus {
-		wanted.Set(cpu)
-	}
-	if err := unix.SchedGetaffinityDynamic(0, before); err != nil {
-		return nil, err
-	}
-	return func() { _ = unix.SchedSetaffinityDynamic(0, before) }, unix.SchedSetaffinityDynamic(0, wanted)
-}
-
 func isText(p Program) bool {
 	file, err := os.Open(p.FullPath())
 	if err != nil {
@@ -120,18 +134,4 @@ func isText(p Program) bool {
 	head := make([]byte, 256)
 	n, _ := file.Read(head) // an empty file is a script too
 	return !slices.Contains(head[:n], 0)
-}
-
-// FullPath is Path as it is seen from outside Dir.
-func (p Program) FullPath() string {
-	if p.Dir == "" || p.Path[0] == '/' {
-		return p.Path
-	}
-	return fmt.Sprintf("%s/%s", p.Dir, p.Path)
-}
-
-func closeAll(fds []int) {
-	for _, fd := range fds {
-		_ = unix.Close(fd)
-	}
 }

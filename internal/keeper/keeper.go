@@ -24,7 +24,7 @@ type Listener interface {
 	Exited(id ID, status unix.WaitStatus, usage Usage)
 	// Stopped says that a rank has been stopped for using the terminal.
 	Stopped(id ID, signal syscall.Signal)
-	// Died says that the keeper has ended unbidden. Its ranks die with it, and Gone follows when the rest are killed.
+	// Died says that the keeper has ended without an order to. Its ranks die with it, and Gone follows when the rest are killed.
 	Died(err error)
 	// Gone is the last call.
 	Gone(outcome Outcome)
@@ -43,18 +43,16 @@ type Keeper struct {
 	listener Listener
 	pid      int
 	orders   *ioloop.Conn
-	socket   int
-	notices  *ioloop.Watch
+	notices  sys.PacketReader
+	watch    *ioloop.Watch // of notices
 	stderr   int
 
 	program  *Program // the last that was sent
-	litter   litter
+	files    leftoverFiles
 	outcome  Outcome
 	saidBye  bool
 	closed   bool
-	watchdog *ioloop.Timer
-	packet   [256]byte
-	rights   [64]byte
+	watchdog *ioloop.Timer // kills a keeper that does not obey End with SIGKILL
 }
 
 // PID returns the keeper's process id. All that its ranks start is below it.
@@ -86,16 +84,16 @@ func (k *Keeper) ReserveThreads() {
 
 // Remove has the files and folders that match a [filepath.Glob] pattern removed: now, or else when all ranks are gone.
 func (k *Keeper) Remove(pattern string, now bool) {
-	k.litter.set(pattern, !now)
-	k.orders.Write(newRecord(orderLitter).string(pattern).bool(now).sealed())
+	k.files.set(pattern, !now)
+	k.orders.Write(newRecord(orderRemove).string(pattern).bool(now).sealed())
 }
 
 // End signals every process below the keeper that is still there after settle. The keeper leaves when they all have.
 func (k *Keeper) End(signal syscall.Signal, settle time.Duration) {
 	k.orders.Write(newRecord(orderEnd).int(int(signal)).int(int(settle.Milliseconds())).sealed())
 	if signal == unix.SIGKILL && k.watchdog == nil && !k.closed { // someone may have stopped the keeper itself
-		_ = unix.Kill(k.pid, unix.SIGCONT)
-		k.watchdog = k.loop.After(2*killPatience, func() { _ = unix.Kill(k.pid, unix.SIGKILL) })
+		_ = sys.Kill(k.pid, unix.SIGCONT)
+		k.watchdog = k.loop.After(2*killPatience, func() { _ = sys.Kill(k.pid, unix.SIGKILL) })
 	}
 }
 
@@ -106,64 +104,69 @@ func (k *Keeper) Release() {
 
 func (k *Keeper) readNotices(ioloop.Events) {
 	for range 4 * Window { // then the other descriptors have their turn
-		n, rightsLength, flags, _, err := unix.Recvmsg(k.socket, k.packet[:], k.rights[:], unix.MSG_DONTWAIT|unix.MSG_CMSG_CLOEXEC)
+		packet, err := k.notices.Read()
 		if errors.Is(err, unix.EAGAIN) {
 			return
-		} else if err != nil || n == 0 {
+		}
+		if err != nil {
 			k.close()
 			return
 		}
-		k.dispatch(k.packet[headerSize:n], parseRights(k.rights[:rightsLength]), flags&unix.MSG_CTRUNC != 0)
+		k.dispatch(packet)
 	}
 }
 
-func parseRights(control []byte) []int {
-	messages, _ := unix.ParseSocketControlMessage(control) // the kernel wrote them
-	if len(messages) == 0 {
-		return nil
-	}
-	fds, _ := unix.ParseUnixRights(&messages[0])
-	return fds
-}
-
-func (k *Keeper) dispatch(notice record, fds []int, truncated bool) {
+func (k *Keeper) dispatch(packet sys.Packet) {
+	notice := record(packet.Data[headerSize:])
 	switch kind(notice.nextInt()) {
 	case noticeStarted:
-		id, pid := ID(notice.nextInt()), notice.nextInt()
-		if truncated { // the only sign that this process is out of descriptors
-			closeAll(fds)
-			k.Signal(id, unix.SIGKILL)
-			k.listener.StartFailed(id, unix.EMFILE)
-			return
-		}
-		files := noFiles()
-		files.Terminal = notice.nextBool()
-		for i, file := range notice.nextInts() {
-			files.FDs[file] = fds[i]
-		}
-		k.listener.Started(id, pid, files)
+		k.started(notice, packet)
 	case noticeFailed:
 		k.listener.StartFailed(ID(notice.nextInt()), syscall.Errno(notice.nextInt()))
 	case noticeChanged:
-		if id, status := ID(notice.nextInt()), unix.WaitStatus(notice.nextInt()); status.Stopped() {
-			k.listener.Stopped(id, status.StopSignal())
-		} else {
-			k.listener.Exited(id, status, Usage{time.Duration(notice.nextInt()) * time.Microsecond, int64(notice.nextInt())})
-		}
+		k.changed(notice)
 	case noticeLeftovers:
 		k.outcome.Leftovers = notice.nextProcesses()
 	case noticeBye:
-		k.outcome.Survivors, k.saidBye = notice.nextProcesses(), true
+		k.outcome.Survivors = notice.nextProcesses()
+		k.saidBye = true
 	}
+}
+
+func (k *Keeper) started(notice record, packet sys.Packet) {
+	id := ID(notice.nextInt())
+	pid := notice.nextInt()
+	if packet.LostFDs {
+		sys.Close(packet.FDs...)
+		k.Signal(id, unix.SIGKILL)
+		k.listener.StartFailed(id, unix.EMFILE)
+		return
+	}
+	files := noFiles()
+	files.Terminal = notice.nextBool()
+	for i, file := range notice.nextInts() {
+		files.FDs[file] = packet.FDs[i]
+	}
+	k.listener.Started(id, pid, files)
+}
+
+func (k *Keeper) changed(notice record) {
+	id := ID(notice.nextInt())
+	status := unix.WaitStatus(notice.nextInt())
+	if status.Stopped() {
+		k.listener.Stopped(id, status.StopSignal())
+		return
+	}
+	k.listener.Exited(id, status, Usage{CPU: time.Duration(notice.nextInt()) * time.Microsecond, PeakMemory: int64(notice.nextInt())})
 }
 
 func (k *Keeper) close() {
 	k.closed = true
 	k.watchdog.Stop()
 	k.orders.Close()
-	k.notices.Close()
+	k.watch.Close()
 	status := k.parent.Helpers.Reap(k.pid) // it has closed its files, so it is all but gone
-	defer unix.Close(k.stderr)
+	defer sys.Close(k.stderr)
 	if k.saidBye {
 		k.listener.Gone(k.outcome)
 		return
@@ -171,20 +174,19 @@ func (k *Keeper) close() {
 	k.listener.Died(k.causeOfDeath(status))
 	go func() {
 		survivors := k.parent.sweep()
-		k.litter.removeAll()
+		k.files.removeAll()
 		k.loop.Post(func() { k.listener.Gone(Outcome{Survivors: survivors}) })
 	}()
 }
 
 func (k *Keeper) causeOfDeath(status unix.WaitStatus) error {
-	said := make([]byte, 64<<10) // what a pipe holds
-	if n, _ := unix.Read(k.stderr, said); n > 0 {
+	if said := sys.LeftInPipe(k.stderr); len(said) > 0 {
 		var tail sys.StderrTail
-		_, _ = tail.Write(said[:n])
+		_, _ = tail.Write(said)
 		if tail.LacksThreads() {
 			return fmt.Errorf("the keeper could not start a thread: %w", unix.EAGAIN)
 		}
-		_, _ = os.Stderr.Write(said[:n]) // any other crash is a bug, and its report needs this
+		_, _ = os.Stderr.Write(said) // any other crash is a bug, and its report needs this
 	}
 	if status.Signaled() {
 		return fmt.Errorf("the keeper (pid %d) was killed by %s", k.pid, unix.SignalName(status.Signal()))

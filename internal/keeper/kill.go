@@ -20,94 +20,96 @@ const (
 	freezeScans    = 10 // one scan of a crowded host may take all of the time
 )
 
-func (k *keeper) signalRank(id ID, signal syscall.Signal) {
-	if id == EveryRank {
-		k.pending.Wait()
-		k.signalGroups(signal)
-		return
-	}
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	for k.forking[id] { // the node can answer the notice of a start before the forker has noted the pid
-		k.changed.Wait()
-	}
-	if pid := k.pids[id]; pid > 0 && unix.Kill(-pid, signal) != nil {
-		_ = unix.Kill(pid, signal) // it has left its group, or is gone
-	}
+// A killer signals the ranks and all that they have started. Only the goroutine that reads orders uses it, so no start
+// is ordered meanwhile.
+type killer struct {
+	ranks   *rankTable
+	notices notifier
 }
 
-// end signals everything below the keeper, unless it ends by itself within settle. The reaper does the rest.
-func (k *keeper) end(signal syscall.Signal, settle time.Duration) {
-	k.mutex.Lock()
-	k.ending = true
-	k.mutex.Unlock()
-	k.pending.Wait()
-	k.mutex.Lock()
-	k.drained = true
-	k.changed.Broadcast()
-	k.mutex.Unlock()
-
-	if signal == unix.SIGKILL {
+func (k killer) signalRank(id ID, signal syscall.Signal) {
+	if id == EveryRank {
+		k.ranks.pending.Wait()
 		k.signalGroups(signal)
-		k.leave(killUntilGone(func() ([]sys.Process, bool) { return descendants(os.Getpid(), nil), true }))
 		return
 	}
-	time.Sleep(settle)
-	found := k.freeze()
-	_ = k.notify(newRecord(noticeLeftovers).processes(summarize(found))) // the node may be gone
-	for _, s := range []syscall.Signal{signal, unix.SIGCONT} {
-		if signalEach(found, s); len(found) == 0 || s == unix.SIGCONT {
-			k.signalGroups(s)
+	k.ranks.withPID(id, func(pid int) {
+		if err := sys.KillGroup(pid, signal); err != nil {
+			_ = sys.Kill(pid, signal) // it has left its group, or is gone
 		}
+	})
+}
+
+// signalAll starts no more ranks, and signals everything below the keeper that is still there after settle.
+func (k killer) signalAll(signal syscall.Signal, settle time.Duration) {
+	k.ranks.close()
+	time.Sleep(settle)
+	frozen := k.freeze()
+	k.notices.leftovers(summarize(frozen))
+	signalEach(frozen, signal)
+	if len(frozen) == 0 { // as where /proc is another namespace's
+		k.signalGroups(signal)
+	}
+	k.resume(frozen)
+}
+
+// killAll starts no more ranks, and kills everything below the keeper for as long as killPatience allows. If that
+// works, the reaper has ended the keeper long before.
+func (k killer) killAll() (survivors Processes) {
+	k.ranks.close()
+	k.signalGroups(unix.SIGKILL)
+	return killUntilGone(func() ([]sys.Process, bool) { return descendants(), true })
+}
+
+func (k killer) suspend(suspended bool) {
+	k.ranks.pending.Wait()
+	if suspended {
+		k.freeze()
+	} else {
+		k.resume(descendants())
 	}
 }
 
 // freeze stops the keeper's descendants and returns them. While they run there is no signalling each of them exactly once:
 // some would be born or change their group in between, and a handler's own children would be taken for its siblings.
-func (k *keeper) freeze() []sys.Process {
+func (k killer) freeze() (frozen []sys.Process) {
 	k.signalGroups(unix.SIGSTOP)
-	var frozen []sys.Process
 	known := map[int]bool{}
-	settled, deadline := true, time.Now().Add(freezePatience)
+	deadline := time.Now().Add(freezePatience)
 	// One that has not stopped yet may be in the middle of a fork. Its child shows only in a scan that begins after it has.
+	hadSettled := true
 	for scan := 1; ; scan++ {
-		found := descendants(os.Getpid(), nil)
-		running := slices.ContainsFunc(found, func(p sys.Process) bool { return p.State == 'R' })
+		found := descendants()
+		running := slices.ContainsFunc(found, sys.Process.IsRunning)
 		fresh := slices.DeleteFunc(found, func(p sys.Process) bool { return known[p.PID] })
 		signalEach(fresh, unix.SIGSTOP)
+		frozen = append(frozen, fresh...)
 		for _, p := range fresh {
-			known[p.PID], frozen = true, append(frozen, p)
+			known[p.PID] = true
 		}
-		if (settled && len(fresh) == 0) || (scan >= freezeScans && time.Now().After(deadline)) {
+		if (hadSettled && len(fresh) == 0) || (scan >= freezeScans && time.Now().After(deadline)) {
 			return frozen
 		}
-		if settled = len(fresh) == 0 && !running; running {
+		hadSettled = len(fresh) == 0 && !running
+		if running {
 			time.Sleep(time.Millisecond)
 		}
 	}
 }
 
-func (k *keeper) suspend(suspended bool) {
-	if k.pending.Wait(); suspended {
-		k.freeze()
-		return
-	}
-	signalEach(descendants(os.Getpid(), nil), unix.SIGCONT)
+func (k killer) resume(frozen []sys.Process) {
+	signalEach(frozen, unix.SIGCONT)
 	k.signalGroups(unix.SIGCONT)
+}
+
+// signalGroups signals each live rank's process group, which also reaches a child that is being born just now.
+func (k killer) signalGroups(signal syscall.Signal) {
+	k.ranks.eachPID(func(pid int) { _ = sys.KillGroup(pid, signal) }) // it may be gone
 }
 
 func signalEach(found []sys.Process, signal syscall.Signal) {
 	for _, p := range found {
-		_ = unix.Kill(p.PID, signal) // it may be gone
-	}
-}
-
-// signalGroups signals each live rank's process group, which also reaches a child that is being born just now.
-func (k *keeper) signalGroups(signal syscall.Signal) {
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	for pid := range k.ids {
-		_ = unix.Kill(-pid, signal) // it may be gone
+		_ = sys.Kill(p.PID, signal) // it may be gone
 	}
 }
 
@@ -122,4 +124,15 @@ func killUntilGone(find func() (found []sys.Process, more bool)) (survivors Proc
 		signalEach(found, unix.SIGKILL)
 		time.Sleep(pause)
 	}
+}
+
+func descendants() []sys.Process { return sys.Descendants(os.Getpid()) }
+
+// summarize counts the processes that are not dead yet.
+func summarize(found []sys.Process) Processes {
+	alive := slices.DeleteFunc(slices.Clone(found), sys.Process.IsZombie)
+	if len(alive) == 0 {
+		return Processes{}
+	}
+	return Processes{Count: len(alive), Name: alive[0].Name, PID: alive[0].PID}
 }

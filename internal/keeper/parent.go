@@ -7,8 +7,6 @@ import (
 	"sync"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
@@ -26,13 +24,14 @@ type Parent struct {
 
 // NewParent makes this process a subreaper.
 func NewParent() (*Parent, error) {
-	if err := adoptOrphans(); err != nil {
+	if err := sys.AdoptOrphans(); err != nil {
 		return nil, err
 	}
 	p := &Parent{Helpers: new(sys.Supervisor), spared: map[int]bool{}, sparedGroups: map[int]bool{}}
-	if hasChildren() { // as after `x & exec mpiexec`
-		for _, earlier := range descendants(os.Getpid(), nil) {
-			p.spared[earlier.PID], p.sparedGroups[earlier.Group] = true, true
+	if sys.HasChildren() { // as after `x & exec mpiexec`
+		for _, earlier := range descendants() {
+			p.spared[earlier.PID] = true
+			p.sparedGroups[earlier.Group] = true
 		}
 	}
 	return p, nil
@@ -40,55 +39,58 @@ func NewParent() (*Parent, error) {
 
 // Start starts a keeper.
 func (p *Parent) Start(loop *ioloop.Loop, listener Listener) (*Keeper, error) {
-	orders, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	orders, err := sys.StreamPair()
 	if err != nil {
-		return nil, os.NewSyscallError("socketpair", err)
+		return nil, err
 	}
-	defer unix.Close(orders[1])
-	notices, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	defer sys.Close(orders[1])
+	notices, err := sys.PacketPair()
 	if err != nil {
-		closeAll(orders[:1])
-		return nil, os.NewSyscallError("socketpair", err)
+		sys.Close(orders[0])
+		return nil, err
 	}
-	defer unix.Close(notices[1])
+	defer sys.Close(notices[1])
 
-	k := &Keeper{parent: p, loop: loop, listener: listener, socket: notices[0]}
-	if k.orders, err = loop.Conn(orders[0], silence{}); err != nil {
-		closeAll([]int{orders[0], notices[0]})
+	k := &Keeper{parent: p, loop: loop, listener: listener, notices: sys.PacketReader{Socket: notices[0]}}
+	k.orders, err = loop.Conn(orders[0], silence{})
+	if err != nil {
+		sys.Close(orders[0], notices[0])
 		return nil, err
 	}
-	if k.notices, err = loop.Watch(notices[0], ioloop.Readable, k.readNotices); err != nil {
+	k.watch, err = loop.Watch(notices[0], ioloop.Readable, k.readNotices)
+	if err != nil {
 		k.orders.Close()
-		closeAll(notices[:1])
+		sys.Close(notices[0])
 		return nil, err
 	}
-	if k.pid, k.stderr, err = p.fork(orders[1], notices[1]); err != nil {
+	k.pid, k.stderr, err = p.fork(orders[1], notices[1])
+	if err != nil {
 		k.orders.Close()
-		k.notices.Close()
-		return nil, fmt.Errorf("cannot start the keeper from /proc/self/exe: %w", err)
+		k.watch.Close()
+		return nil, fmt.Errorf("cannot start the keeper from %s: %w", sys.OwnProgram, err)
 	}
 	return k, nil
 }
 
 // fork gives the keeper a pipe as its stderr, which is read only when it has died, and so must never block it.
 func (p *Parent) fork(orders, notices int) (pid, stderr int, err error) {
-	var pipe [2]int
-	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
+	stderr, theirs, err := sys.NonblockingPipe()
+	if err != nil {
 		return 0, 0, err
 	}
-	defer closeAll(pipe[1:])
+	defer sys.Close(theirs)
 	args := []string{processName, keeperFlag, strconv.Itoa(orders), strconv.Itoa(notices)}
 	// The sockets keep their numbers. Putting them in the list would overwrite descriptors that are meant for the ranks.
 	pid, err = p.Helpers.Fork(sys.OwnProgram, args, &syscall.ProcAttr{
 		Env:   spec.Env(os.Environ()).With("GOMAXPROCS", strconv.Itoa(processors)),
-		Files: []uintptr{0, closedInChild, uintptr(pipe[1])},
+		Files: []uintptr{0, closedInChild, uintptr(theirs)},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	}, orders, notices)
 	if err != nil {
-		closeAll(pipe[:1])
+		sys.Close(stderr)
 		return 0, 0, err
 	}
-	return pid, pipe[0], nil
+	return pid, stderr, nil
 }
 
 // sweep kills and reaps the orphans of dead keepers. It blocks.

@@ -4,7 +4,11 @@
 // in quadratic time. The keeper is the same program started again. It holds almost no descriptors, hands each rank's
 // to the node, adopts orphans, and kills everything below it when the node goes away, however that happens.
 //
-// [Main] is the keeper's side. [Parent] and [Keeper] are the node's, and belong to its event loop.
+// [Parent] and [Keeper] are the node's side, and belong to its event loop. A [Listener] hears of each rank's start before
+// its exit. If the keeper dies, the kernel kills the ranks and the Parent kills the rest.
+//
+// [Main] is the keeper's side. One goroutine reads orders, and hands them to a forker and a killer, while a reaper waits for
+// children. Those three share only a table of ranks. The keeper knows nothing of PMI, and never judges an exit.
 package keeper
 
 import "time"
@@ -21,7 +25,7 @@ const (
 	orderSignal              // ID, signal: to a rank's process group
 	orderSuspend             // whether to stop everything, or to resume it
 	orderReserve             // make all the threads that may ever be needed
-	orderLitter              // pattern, whether to remove its files now or at the end
+	orderRemove              // pattern, whether to remove its files now or at the end
 	orderEnd                 // signal, milliseconds to wait first: to everything, then exit once it is all gone
 	orderRelease             // exit, and leave everything running
 )
@@ -54,6 +58,14 @@ type Program struct {
 	Debuggable  bool // start it through the stub
 	Held        bool // and have that stop it
 	Replaceable bool // if it fails, its process group is killed, to make way for another start
+}
+
+// FullPath is Path as it is seen from outside Dir.
+func (p Program) FullPath() string {
+	if p.Dir == "" || p.Path[0] == '/' {
+		return p.Path
+	}
+	return p.Dir + "/" + p.Path
 }
 
 // A Rank is what one start of a program has for itself.

@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"encoding/binary"
+	"io"
 	"syscall"
 )
 
@@ -13,9 +14,20 @@ const headerSize = 4
 
 func newRecord(k kind) record { return make(record, headerSize, 64).int(int(k)) }
 
+// sealed fills in the length, and returns the bytes to send.
 func (r record) sealed() []byte {
 	binary.NativeEndian.PutUint32(r, uint32(len(r)-headerSize))
 	return r
+}
+
+func readRecord(from io.Reader) (record, error) {
+	var header [headerSize]byte
+	if _, err := io.ReadFull(from, header[:]); err != nil {
+		return nil, err
+	}
+	r := make(record, binary.NativeEndian.Uint32(header[:]))
+	_, err := io.ReadFull(from, r)
+	return r, err
 }
 
 func (r record) int(n int) record       { return binary.AppendVarint(r, int64(n)) }

@@ -1,7 +1,6 @@
 package keeper
 
 import (
-	"errors"
 	"io"
 	"os"
 	"runtime"
@@ -33,19 +32,21 @@ func init() { //nolint:gochecknoinits // only here can main be tied to that thre
 }
 
 func forkStub(p Program, attributes *syscall.ProcAttr) (pid int, err error) {
-	var ends [2]int
-	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+	reading, writing, err := sys.Pipe()
+	if err != nil {
 		return 0, err
 	}
-	outcome := os.NewFile(uintptr(ends[0]), "stub")
+	outcome := os.NewFile(uintptr(reading), "stub")
 	defer outcome.Close()
 	args := slices.Concat([]string{stubName, stubFlag, strconv.FormatBool(p.Held), strconv.Itoa(len(attributes.Files)), p.Path}, p.Args)
-	attributes.Files = append(attributes.Files, uintptr(ends[1]))
-	pid, err = syscall.ForkExec("/proc/self/exe", args, attributes)
-	if closeAll(ends[1:]); err != nil {
+	attributes.Files = append(attributes.Files, uintptr(writing))
+	pid, err = syscall.ForkExec(sys.OwnProgram, args, attributes)
+	sys.Close(writing)
+	if err != nil {
 		return 0, err
 	}
-	if errno, _ := io.ReadAll(outcome); len(errno) > 0 { // an exec closes it with nothing written
+	errno, _ := io.ReadAll(outcome) // an exec closes it with nothing written
+	if len(errno) > 0 {
 		return 0, syscall.Errno(errno[0])
 	}
 	if p.Held {
@@ -57,17 +58,18 @@ func forkStub(p Program, attributes *syscall.ProcAttr) (pid int, err error) {
 // awaitStop keeps a SIGCONT from overtaking the stop. It cannot use wait, whose news the reaper takes.
 func awaitStop(pid int) {
 	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		if p, alive := sys.ReadProcess(pid); !alive || p.State == 'T' {
+		if p, alive := sys.ReadProcess(pid); !alive || p.IsStopped() {
 			return
 		}
 	}
 }
 
+// stub is the life of a stub. It returns only if the exec fails.
 func stub() int {
 	outcome, err := takeDescriptor(os.Args[3])
-	_ = unix.Prctl(unix.PR_SET_PTRACER, unix.PR_SET_PTRACER_ANY, 0, 0, 0) // a kernel without Yama refuses, and needs none
+	sys.AllowDebuggers()
 	if err == nil && os.Args[2] == "true" {
-		err = stopAfterExec()
+		err = sys.StopAfterExec() // so that a debugger finds the rank's own program, and not this one
 	}
 	if err == nil {
 		err = tryAsScript(Program{Path: os.Args[4], Args: os.Args[5:]}, func(path string, args []string) error {
@@ -76,18 +78,4 @@ func stub() int {
 	}
 	_, _ = unix.Write(outcome, []byte{byte(errnoOf(err))}) // the keeper may be gone
 	return 1
-}
-
-// stopAfterExec has a debugger find the rank's own program, and not this one. The exec closes both ends of a pipe, and
-// the first close signals the owner of the other end, with SIGSTOP in place of SIGIO.
-func stopAfterExec() error {
-	var ends [2]int
-	errs := []error{unix.Pipe2(ends[:], unix.O_CLOEXEC)}
-	for _, fd := range ends {
-		for _, setting := range [][2]int{{unix.F_SETOWN, os.Getpid()}, {unix.F_SETSIG, int(unix.SIGSTOP)}, {unix.F_SETFL, unix.O_ASYNC}} {
-			_, err := unix.FcntlInt(uintptr(fd), setting[0], setting[1])
-			errs = append(errs, err)
-		}
-	}
-	return errors.Join(errs...)
 }

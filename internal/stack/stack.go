@@ -73,12 +73,12 @@ func tracer(ctx context.Context, pid int) *exec.Cmd {
 // choose looks past a wrapper: for the process that has loaded MPI, or else for the first that is no shell.
 func choose(processes []sys.Process) (pid int) {
 	for _, p := range processes {
-		if maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", p.PID)); bytes.Contains(maps, []byte("/libmpi")) {
+		if sys.HasLoaded(p.PID, "libmpi") {
 			return p.PID
 		}
 	}
 	for _, p := range processes {
-		if p.State != 'Z' && !slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "time", "timeout"}, p.Name) {
+		if !p.IsZombie() && !slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "time", "timeout"}, p.Name) {
 			return p.PID
 		}
 	}

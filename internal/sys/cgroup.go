@@ -1,4 +1,3 @@
-// Package sys reads what Linux says of this machine and of this process's limits on it.
 package sys
 
 import (

@@ -2,8 +2,8 @@ package sys
 
 import (
 	"errors"
-	"fmt"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -32,26 +32,6 @@ func GrowDescriptorTable(size int) {
 	if fd, err := unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, size-1); err == nil {
 		Close(fd)
 	}
-}
-
-// HungUp reports whether no process has the other end of a pipe or a pseudo-terminal open.
-func HungUp(fd int) bool {
-	polled := []unix.PollFd{{Fd: int32(fd)}}
-	n, _ := unix.Poll(polled, 0)
-	return n > 0 && polled[0].Revents&unix.POLLHUP != 0
-}
-
-// OtherEnd takes an end of a pipe or the master of a pseudo-terminal, and returns the name that [OpenFiles] gives the
-// other end. The name is empty if the descriptor is not open.
-func OtherEnd(fd int) (name string, isTerminal bool) {
-	if number, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN); err == nil {
-		return fmt.Sprint("/dev/pts/", number), true
-	}
-	var pipe unix.Stat_t
-	if unix.Fstat(fd, &pipe) != nil {
-		return "", false
-	}
-	return fmt.Sprintf("pipe:[%d]", pipe.Ino), false
 }
 
 // WithholdSocket keeps children from inheriting a descriptor, if it is a socket and not a standard stream.
@@ -92,11 +72,32 @@ func replaceWithNull(fds ...int) error {
 	return nil
 }
 
-// SocketPair returns the two ends of a Unix stream socket, both in non-blocking mode.
-func SocketPair() (one, other *os.File, err error) {
-	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+// Withhold keeps children from inheriting a descriptor.
+func Withhold(fd int) error {
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETFD, unix.FD_CLOEXEC)
+	return err
+}
+
+// InheritableDescriptors returns those above the standard streams that a child would inherit.
+func InheritableDescriptors() ([]int, error) {
+	open, err := NumbersIn("/proc/self/fd")
+	return slices.DeleteFunc(open, func(fd int) bool {
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		return fd <= unix.Stderr || err != nil || flags&unix.FD_CLOEXEC != 0
+	}), err
+}
+
+// OpenNull opens /dev/null for reading.
+func OpenNull() (int, error) {
+	null, err := unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil, nil, err
+		return -1, &os.PathError{Op: "open", Path: os.DevNull, Err: err}
 	}
-	return os.NewFile(uintptr(ends[0]), "socket"), os.NewFile(uintptr(ends[1]), "socket"), nil
+	return null, nil
+}
+
+// IsReadable reports whether a read would return at once. It leaves a socket's error for that read to find, which a peek would not.
+func IsReadable(fd int) bool {
+	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+	return ready > 0 || err != nil
 }

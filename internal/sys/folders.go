@@ -54,9 +54,6 @@ func MakePrivateFolder(folder string) error {
 // CheckWritable returns why this process cannot write to a file or folder, or nil if it can.
 func CheckWritable(path string) error { return unix.Access(path, unix.W_OK) }
 
-// OwnProgram is a path of the binary that this process runs. It leads there even after an upgrade has replaced the file.
-const OwnProgram = "/proc/self/exe"
-
 // IsTrustedFile reports whether a file exists, and no stranger has made a part of its path in a sticky folder. For a copy
 // of Muster in /tmp/muster-UID, anyone can make ../libexec. Root, this user and the installer are not strangers.
 func IsTrustedFile(path string, installer uint32) bool {
@@ -73,11 +70,4 @@ func IsTrustedFile(path string, installer uint32) bool {
 		}
 	}
 	return true
-}
-
-// Installer returns the user who owns [OwnProgram], or root if that cannot be told.
-func Installer() uint32 {
-	var own unix.Stat_t
-	_ = unix.Stat(OwnProgram, &own)
-	return own.Uid
 }

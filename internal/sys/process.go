@@ -2,9 +2,11 @@ package sys
 
 import (
 	"bytes"
+	"fmt"
 	"iter"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -16,6 +18,15 @@ type Process struct {
 	CPU                time.Duration // with that of the children that it has waited for
 	Memory             int64         // resident bytes
 }
+
+// IsRunning reports whether the process was on a CPU, or waiting for one.
+func (p Process) IsRunning() bool { return p.State == 'R' }
+
+// IsStopped reports whether a signal had stopped the process.
+func (p Process) IsStopped() bool { return p.State == 'T' }
+
+// IsZombie reports whether the process had ended, and was waiting to be reaped.
+func (p Process) IsZombie() bool { return p.State == 'Z' }
 
 // A Family has the children of each process.
 type Family map[int][]Process
@@ -105,4 +116,25 @@ func NumbersIn(folder string) ([]int, error) {
 		}
 	}
 	return numbers, err
+}
+
+// Descendants returns the processes below root, the nearest first.
+func Descendants(root int) []Process { return ReadFamily(nil).Take(root) }
+
+// Children returns the processes that a process's main thread has started. It is far cheaper than [ReadFamily], but
+// returns none on a kernel that does not list them.
+func Children(pid int) (children []int) {
+	list, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid))
+	for word := range strings.FieldsSeq(string(list)) {
+		if child, err := strconv.Atoi(word); err == nil {
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
+// HasLoaded reports whether a process has mapped a file whose name starts with prefix.
+func HasLoaded(pid int, prefix string) bool {
+	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid)) // one that is gone, or is another user's, shows none
+	return bytes.Contains(maps, []byte("/"+prefix))
 }

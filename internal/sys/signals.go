@@ -9,36 +9,38 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A SignalAction is the kernel's struct sigaction on amd64 and arm64. The zero value is the default action.
-type SignalAction struct {
+// A signalAction is the kernel's struct sigaction on amd64 and arm64. The zero value is the default action.
+type signalAction struct {
 	handler, flags, restorer uintptr
 	mask                     uint64
 }
 
-// IgnoreSignal returns the action SIG_IGN.
-func IgnoreSignal() SignalAction { return SignalAction{handler: 1} }
+// ignoringHandler is SIG_IGN.
+const ignoringHandler = 1
 
-// Ignores reports whether the action is SIG_IGN.
-func (a SignalAction) Ignores() bool { return a.handler == IgnoreSignal().handler }
-
-// SwapAction returns a signal's action, and replaces it unless next is nil. The Go runtime does not learn of it.
-func SwapAction(s syscall.Signal, next *SignalAction) (old SignalAction) {
+// swapAction returns a signal's action, and replaces it unless next is nil. The Go runtime does not learn of it.
+func swapAction(s syscall.Signal, next *signalAction) (old signalAction) {
 	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(s), // fails only for a bad argument
 		uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(&old)), unsafe.Sizeof(old.mask), 0, 0)
 	return old
 }
 
+// IgnoreHereOnly has this process ignore a signal, and leaves its children as they would have been: the Go runtime still
+// thinks that it handles the signal, and so gives a child the default action, unless nohup had ignored it.
+// signal.Notify would do the same with two more threads, which the benchmark's launch-1 shows.
+func IgnoreHereOnly(s syscall.Signal) { swapAction(s, &signalAction{handler: ignoringHandler}) }
+
 // Raise has a signal take its default action on this process, even if it is caught. Go cannot give a signal that action back.
 func Raise(s syscall.Signal) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	saved := SwapAction(s, new(SignalAction))
+	saved := swapAction(s, new(signalAction))
 	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), s) // cannot fail for the calling thread
-	SwapAction(s, &saved)
+	swapAction(s, &saved)
 }
 
 // IsIgnored reports whether this process ignores a signal, as it does SIGHUP under nohup.
-func IsIgnored(s syscall.Signal) bool { return SwapAction(s, nil).Ignores() }
+func IsIgnored(s syscall.Signal) bool { return swapAction(s, nil).handler == ignoringHandler }
 
 // Kill signals a process.
 func Kill(pid int, s syscall.Signal) error {

@@ -80,23 +80,31 @@ func sendAtOnce(socket int) error {
 // Accept takes a connection from a listening TCP socket. Its error is a bare errno.
 func Accept(listener int) (socket int, from netip.Addr, err error) {
 	socket, peer, err := unix.Accept4(listener, unix.SOCK_CLOEXEC)
-	return socket, addressOf(peer), err
+	return socket, endpoint(peer).Addr(), err
 }
 
 // LocalAddress returns the address of this end of a TCP connection, or the zero value if the socket is none.
 func LocalAddress(socket int) netip.Addr {
 	own, _ := unix.Getsockname(socket)
-	return addressOf(own)
+	return endpoint(own).Addr()
 }
 
-func addressOf(socket unix.Sockaddr) netip.Addr {
-	switch socket := socket.(type) {
+// ConnectionEnds returns both ends of a TCP connection. An end that the kernel does not know is the zero value.
+func ConnectionEnds(socket int) (local, peer netip.AddrPort) {
+	own, _ := unix.Getsockname(socket)
+	other, _ := unix.Getpeername(socket)
+	return endpoint(own), endpoint(other)
+}
+
+// endpoint unmaps an IPv4 address, since the kernel files such a connection under IPv4 whichever family its sockets have.
+func endpoint(address unix.Sockaddr) netip.AddrPort {
+	switch a := address.(type) {
 	case *unix.SockaddrInet4:
-		return netip.AddrFrom4(socket.Addr)
+		return netip.AddrPortFrom(netip.AddrFrom4(a.Addr), uint16(a.Port))
 	case *unix.SockaddrInet6:
-		return netip.AddrFrom16(socket.Addr).Unmap()
+		return netip.AddrPortFrom(netip.AddrFrom16(a.Addr).Unmap(), uint16(a.Port))
 	}
-	return netip.Addr{}
+	return netip.AddrPort{}
 }
 
 // FreePort returns a TCP port that is free on every IPv4 address. It never listens there.

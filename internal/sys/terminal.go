@@ -1,6 +1,10 @@
 package sys
 
-import "golang.org/x/sys/unix"
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
 
 // ReadsLines reports whether a pseudo-terminal, given by its master, passes input on in whole lines.
 func ReadsLines(master int) bool {
@@ -39,4 +43,52 @@ func openSlave(master, flags int) (int, error) {
 		return -1, errno
 	}
 	return int(slave), nil
+}
+
+// OpenTerminal opens a pseudo-terminal whose master is in non-blocking mode. Output passes through it unchanged, since
+// the real terminal adds the carriage returns. One that is interactive echoes, and has the keys of this process's stdin
+// for erasing, interrupting and so on.
+func OpenTerminal(rows, columns int, interactive bool) (master, slave int, err error) {
+	master, err = unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return -1, -1, err
+	}
+	err = errors.Join(setModes(master, interactive), ResizeTerminal(master, rows, columns), unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0))
+	if err == nil {
+		slave, err = openSlave(master, unix.O_RDWR)
+	}
+	if err != nil {
+		Close(master)
+		return -1, -1, err
+	}
+	return master, slave, nil
+}
+
+func setModes(master int, interactive bool) error {
+	settings, err := unix.IoctlGetTermios(master, unix.TCGETS)
+	if err != nil {
+		return err
+	}
+	settings.Oflag &^= unix.OPOST
+	settings.Iflag |= unix.IUTF8
+	if !interactive {
+		settings.Lflag &^= unix.ECHO
+	} else if users, err := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS); err == nil {
+		settings.Cc = users.Cc
+	}
+	return unix.IoctlSetTermios(master, unix.TCSETS, settings)
+}
+
+// ControllingTerminal is the name by which a process opens its own terminal, whatever its standard streams are.
+const ControllingTerminal = "/dev/tty"
+
+// IsInForeground reports whether this process has a controlling terminal, and is in its foreground process group.
+func IsInForeground() bool {
+	terminal, err := unix.Open(ControllingTerminal, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(terminal)
+	group, err := unix.IoctlGetUint32(terminal, unix.TIOCGPGRP)
+	return err == nil && int(group) == unix.Getpgrp()
 }

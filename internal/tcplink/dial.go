@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/trust"
 )
 
@@ -101,7 +102,7 @@ func (d Dialer) try(ctx context.Context, config *tls.Config) (Connection, error)
 		if to, _ := netip.ParseAddrPort(address); config == nil && !to.Addr().IsLoopback() {
 			return errRemote
 		}
-		return watchHost(socket, d.HostTimeout)
+		return sys.KeepAlive(socket, d.HostTimeout)
 	}}
 	conn, err := dialer.DialContext(ctx, "tcp", d.Address)
 	if errors.Is(err, errRemote) {

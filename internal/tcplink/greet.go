@@ -6,9 +6,8 @@ import (
 	"net"
 	"os"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/sys"
 )
 
 const (
@@ -21,7 +20,7 @@ const (
 // greet returns a connection that has a link only if its peer can be trusted. No message of a stranger is ever decoded.
 func greet(conn *net.TCPConn, config *tls.Config) Connection {
 	c := Connection{Socket: conn}
-	first, err := peek(conn)
+	first, err := sys.Peek(conn) // a buffered reader would cost memory for the connection's whole life
 	if err != nil {
 		return c
 	}
@@ -60,22 +59,3 @@ func greetPlain(conn *net.TCPConn, hasSecret bool) *link.Link {
 
 // awaitClose lets the client close first. A reset could lose our last words, and it could not tell whose they were.
 func awaitClose(conn *net.TCPConn) { _, _ = io.CopyN(io.Discard, conn, maxIgnored) }
-
-// peek waits for a byte and leaves it unread. A buffered reader would cost memory for the connection's whole life.
-func peek(conn *net.TCPConn) (byte, error) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	var first [1]byte
-	var count int
-	err = raw.Read(func(fd uintptr) bool {
-		var err error
-		count, _, err = unix.Recvfrom(int(fd), first[:], unix.MSG_PEEK)
-		return err != unix.EAGAIN
-	})
-	if err == nil && count <= 0 {
-		err = io.EOF
-	}
-	return first[0], err
-}

@@ -7,9 +7,8 @@ import (
 	"os"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/sys"
 )
 
 // A leanStream is a server's TLS stream. It waits on the bare socket, as a [link.Idler].
@@ -43,7 +42,9 @@ func (s *leanStream) IsIdle() bool {
 	return !s.hasAhead && s.failure == nil
 }
 
-func (s *leanStream) AwaitInput() { s.failure = s.socket.raw.Read(isReadable) }
+func (s *leanStream) AwaitInput() {
+	s.failure = s.socket.raw.Read(func(fd uintptr) bool { return sys.IsReadable(int(fd)) })
+}
 
 func (s *leanStream) Read(to []byte) (int, error) {
 	switch {
@@ -64,15 +65,13 @@ type impatientConn struct {
 }
 
 func (c *impatientConn) Read(to []byte) (int, error) {
-	ready := true
-	if c.hurried && c.raw.Control(func(fd uintptr) { ready = isReadable(fd) }) == nil && !ready {
+	if c.hurried && c.wouldWait() {
 		return 0, os.ErrDeadlineExceeded
 	}
 	return c.TCPConn.Read(to)
 }
 
-// isReadable leaves a socket's error for the read to find, which a peek would not.
-func isReadable(fd uintptr) bool {
-	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-	return ready > 0 || err != nil
+func (c *impatientConn) wouldWait() (waits bool) {
+	_ = c.raw.Control(func(fd uintptr) { waits = !sys.IsReadable(int(fd)) }) // it fails for a closed socket, and so does the read
+	return waits
 }

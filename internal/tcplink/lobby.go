@@ -8,8 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/trust"
 )
 
@@ -115,8 +114,6 @@ func (l *Lobby) attend(v *visitor, place *list.Element, admit func(Connection)) 
 }
 
 func hasSpoken(conn *net.TCPConn) bool {
-	info, err := onSocket(conn, func(fd int) (*unix.TCPInfo, error) {
-		return unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-	})
-	return err != nil || info.Bytes_received > 0
+	received, err := sys.BytesReceived(conn)
+	return err != nil || received > 0
 }

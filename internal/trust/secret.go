@@ -15,6 +15,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/textfile"
 )
 
@@ -56,7 +57,7 @@ func (r OtherRole) Error() string {
 }
 
 // NewSecretText returns 256 random bits, as the text of a secret file.
-func NewSecretText() string { return hex.EncodeToString(random(32)) }
+func NewSecretText() string { return hex.EncodeToString(sys.Random(32)) }
 
 // SecretOf returns the secret that a text from [NewSecretText] stands for.
 func SecretOf(text string) *Secret { return &Secret{text} }

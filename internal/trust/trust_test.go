@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/internal/trust"
 )
@@ -115,7 +116,7 @@ func TestPeerUIDKnowsOnlyALivePeer(t *testing.T) {
 					t.Errorf("from %v: uid %d, error %v", end.LocalAddr(), uid, err)
 				}
 				peer, local := netip.MustParseAddrPort(end.RemoteAddr().String()), netip.MustParseAddrPort(end.LocalAddr().String())
-				if uid, err := trust.OwnerByTable(peer, local); err != nil || uid != os.Geteuid() {
+				if uid, err := sys.OwnerByTable(peer, local); err != nil || uid != os.Geteuid() {
 					t.Errorf("from %v, without sock_diag: uid %d, error %v", local, uid, err)
 				}
 			}

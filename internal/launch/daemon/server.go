@@ -11,8 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/muster/muster/internal/launch"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
@@ -39,15 +37,12 @@ func NewAgentServer(listener *net.TCPListener, secret *trust.Secret, maxConnecti
 	if secret == nil {
 		return nil, errNoLaunchSecret
 	}
-	var files unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &files); err != nil {
-		return nil, err
-	}
 	const (
 		shares    = 10   // a client has up to eight descriptors while its agent starts, and the lobby and we a share each
 		maxAgents = 4096 // each holds a thread, and the runtime allows 10,000
 	)
-	share := max(int(min(files.Cur, 1<<30))/shares, 1)
+	files, _ := sys.DescriptorLimit()
+	share := max(files/shares, 1)
 	places, limit := maxConnections, "-max-connections"
 	if places > maxAgents {
 		places, limit = maxAgents, "the most for -allow-launch"
@@ -106,7 +101,7 @@ type ownAgent struct {
 }
 
 func startOwnAgent(agents *sys.Supervisor) (a ownAgent, err error) {
-	a.command = exec.Command("/proc/self/exe", launch.AgentFlag) // this very build, even after an upgrade
+	a.command = exec.Command(sys.OwnProgram, launch.AgentFlag) // this very build, even after an upgrade
 	a.command.Args[0] = os.Args[0]
 	a.command.Env = spec.Env(os.Environ()).Without(func(name string) bool { return name == "MUSTER_SECRET_FILE" })
 	a.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL} // its keeper then kills the rest

@@ -76,7 +76,7 @@ func (s *slurm) Start(ctx context.Context, hosts []spec.Host, done func(int, *li
 	lacking := s.runStep(ctx, awaited, "", "/bin/sh", "-c", script, path)
 	// srun takes one path for all the nodes of a step. For a folder, it gives each node's copy a name of its own.
 	for _, folder := range slices.Sorted(maps.Keys(lacking)) {
-		s.runStep(ctx, lacking[folder], folder, "--bcast="+folder+"/", fmt.Sprintf("/proc/%d/exe", os.Getpid()), launch.AgentFlag, CallbackArgument)
+		s.runStep(ctx, lacking[folder], folder, "--bcast="+folder+"/", sys.OwnProgramForOthers(), launch.AgentFlag, CallbackArgument)
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/sys"
 )
 
 // loginGrace is how long a login's process gets to end by itself, and then to obey its signal.
@@ -55,11 +57,8 @@ func (l *login) attend(wait func() error, ended func()) {
 
 // leftIn returns what is in a non-blocking pipe now.
 func leftIn(pipe *os.File) []byte {
-	data, n := make([]byte, 64<<10), 0
-	if raw, err := pipe.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { n, _ = unix.Read(int(fd), data) })
-	}
-	return data[:max(n, 0)]
+	left, _ := sys.OnDescriptor(pipe, func(fd int) ([]byte, error) { return sys.LeftInPipe(fd), nil }) // a closed one holds nothing
+	return left
 }
 
 // Read gives io.EOF only if the process has not failed, and else its reason.

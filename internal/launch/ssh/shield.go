@@ -6,6 +6,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/sys"
 )
 
 // A shield keeps a login alive when a signal goes to mpiexec's whole process group, as those of the terminal and of
@@ -20,7 +22,7 @@ type shield struct {
 // chooseShield takes a login out of the group, unless it may have to ask a question, which only the terminal's foreground
 // group can. In a new session there is no terminal to try, so a prompt cannot stop a job in the background either.
 func chooseShield() shield {
-	if placeAtTerminal() != inForeground {
+	if !sys.IsInForeground() {
 		return shield{ownSession: true, ignored: "INT QUIT TSTP", endSignal: unix.SIGTERM}
 	}
 	return shield{

@@ -1,13 +1,20 @@
-package trust
+package sys
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 
 	"golang.org/x/sys/unix"
 )
+
+// ErrUnknownPeer says that no live socket on this host is the other end of a connection.
+var ErrUnknownPeer = errors.New("the other end of the connection is not on this host, or has closed")
+
+// established is TCP_ESTABLISHED.
+const established = 1
 
 // The structures of sock_diag(7). Ports are in network order.
 type (
@@ -31,8 +38,8 @@ type (
 	}
 )
 
-// ownerBySockDiag returns the user of the socket that is bound to peer and connected to local.
-func ownerBySockDiag(peer, local netip.AddrPort) (int, error) {
+// OwnerBySockDiag returns the user of the socket that is bound to peer and connected to local.
+func OwnerBySockDiag(peer, local netip.AddrPort) (int, error) {
 	const noCookie = ^uint32(0)
 	id := socketID{Cookie: [2]uint32{noCookie, noCookie}}
 	binary.BigEndian.PutUint16(id.LocalPort[:], peer.Port())
@@ -44,7 +51,7 @@ func ownerBySockDiag(peer, local netip.AddrPort) (int, error) {
 		family = unix.AF_INET
 	}
 
-	found, err := lookUp(family, id)
+	found, err := askSockDiag(family, id)
 	if err != nil {
 		return 0, err
 	}
@@ -55,7 +62,7 @@ func ownerBySockDiag(peer, local netip.AddrPort) (int, error) {
 	return int(found.UID), nil
 }
 
-func lookUp(family uint8, id socketID) (reply diagReply, err error) {
+func askSockDiag(family uint8, id socketID) (reply diagReply, err error) {
 	netlink, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
 	if err != nil {
 		return reply, os.NewSyscallError("sock_diag", err)

@@ -7,31 +7,28 @@ import (
 	"sync"
 )
 
-// litter is the patterns of the files that ranks leave when they are killed. The keeper and its node each have a copy,
-// so that whichever outlives the other removes them.
-type litter struct {
+// leftoverFiles has the patterns of the files that ranks leave when they are killed. The keeper and its node each have a
+// copy, so that whichever outlives the other removes them.
+type leftoverFiles struct {
 	mutex    sync.Mutex
 	patterns map[string]bool
 }
 
-func (l *litter) note(pattern string, removeNow bool) {
-	if l.set(pattern, !removeNow); removeNow {
-		removeMatching(pattern)
-	}
-}
-
-func (l *litter) set(pattern string, wanted bool) {
+// set says whether removeAll is to remove what matches a pattern.
+func (l *leftoverFiles) set(pattern string, atEnd bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.patterns == nil {
 		l.patterns = map[string]bool{}
 	}
-	if l.patterns[pattern] = true; !wanted {
+	if atEnd {
+		l.patterns[pattern] = true
+	} else {
 		delete(l.patterns, pattern)
 	}
 }
 
-func (l *litter) removeAll() {
+func (l *leftoverFiles) removeAll() {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	for pattern := range l.patterns {

@@ -1,4 +1,4 @@
-package trust
+package sys
 
 import (
 	"encoding/binary"
@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// ownerByTable is ownerBySockDiag by way of /proc, which takes time for every socket of the host.
-func ownerByTable(peer, local netip.AddrPort) (int, error) {
+// OwnerByTable is OwnerBySockDiag by way of /proc, which takes time for every socket of the host.
+func OwnerByTable(peer, local netip.AddrPort) (int, error) {
 	const boundTo, connectedTo, state, uid, inode = 1, 2, 3, 7, 9 // the columns
 	peerTexts, localTexts := tableSpellings(peer), tableSpellings(local)
 	for _, name := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {

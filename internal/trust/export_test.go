@@ -1,4 +1,0 @@
-package trust
-
-// OwnerByTable is what PeerUID falls back on.
-var OwnerByTable = ownerByTable
