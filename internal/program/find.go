@@ -113,6 +113,8 @@ func checkProgram(path string) error {
 		return err
 	case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
 		return errors.New("it is a directory")
+	case stat.Mode&unix.S_IFMT != unix.S_IFREG:
+		return errors.New("it is not a regular file")
 	case stat.Mode&0o111 == 0:
 		return errors.New("it is not executable (chmod +x)")
 	}
