@@ -11,13 +11,13 @@ import (
 type LibpmixChoice struct {
 	certain string // the user has named it, or a program links it
 	guessed string
-	env     spec.Env // of the first program
+	first   *spec.App // the folder and environment of the first program
 }
 
 // Consider takes note of a program that is offered PMIx.
 func (c *LibpmixChoice) Consider(p Program) {
-	if c.env == nil {
-		c.env = p.Env
+	if c.first == nil {
+		c.first = &spec.App{Dir: p.Dir, Env: p.Env}
 	}
 	c.certain = cmp.Or(c.certain, chosenLibpmix(p.Env))
 	if p.Profile.Need >= OnLibpmix && p.Profile.Use == spec.MPILinked {
@@ -31,5 +31,5 @@ func (c LibpmixChoice) Settle(client Loaded) string {
 	if library := cmp.Or(c.certain, client.visibleLibpmix(), c.guessed); library != "" {
 		return library
 	}
-	return anyLibpmix(c.env)
+	return anyLibpmix(*cmp.Or(c.first, &spec.App{}))
 }

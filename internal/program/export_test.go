@@ -12,3 +12,6 @@ func WithoutSystemFolders(t *testing.T) {
 
 // Inspect lets a test look at a program without the search for it.
 var Inspect = inspect
+
+// Linking returns the least ELF file that needs a library, and looks for it beside itself.
+func Linking(library string) string { return string(linking(library)) }

@@ -17,9 +17,6 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-// defaultPath is searched when neither the ranks nor this process have a PATH.
-const defaultPath = "/usr/local/bin:/usr/bin:/bin"
-
 // A Refusal is why a program cannot be run, with the status that a shell would give for it.
 type Refusal struct {
 	Status int
@@ -32,8 +29,7 @@ func refuse(status int, program, why string) error {
 	return &Refusal{status, fmt.Sprintf("cannot run %s: %s", program, why)}
 }
 
-// findProgram returns the path to execute from within the app's folder. A bare name is looked for in the app's own
-// folders, then on PATH, and last in that folder itself, as Open MPI's launcher does.
+// findProgram returns the path to execute from within the app's folder. Any error is a [*Refusal].
 func findProgram(app spec.App) (string, error) {
 	name := app.Args[0]
 	if err := checkFolder(app.Dir); err != nil {
@@ -43,41 +39,11 @@ func findProgram(app spec.App) (string, error) {
 		}
 		return "", refuse(status, name, fmt.Sprintf("cannot enter the working directory %s: %v", app.Dir, err))
 	}
-	var first error
-	for _, path := range candidates(app) {
-		full := within(app.Dir, path)
-		switch err := checkProgram(full); {
-		case err == nil:
-			return path, nil
-		case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR) && (path == name || !errors.Is(err, errUnreachable)):
-			first = cmp.Or(first, refuse(msg.StatusCannotRun, path, err.Error()))
-		}
+	path, err := launcherSearch(app).find(name)
+	if path == "" && err == nil {
+		err = refuse(msg.StatusNotFound, name, whyMissing(app))
 	}
-	return "", cmp.Or(first, refuse(msg.StatusNotFound, name, whyMissing(app)))
-}
-
-func candidates(app spec.App) []string {
-	name := app.Args[0]
-	folders := app.Path
-	switch {
-	case filepath.IsAbs(name):
-		return []string{name}
-	case strings.Contains(name, "/"): // Hydra joins a spawn's path to such a name too
-		return append(joinAll(folders, name), name)
-	}
-	path, found := app.Env.Lookup("PATH")
-	if !found {
-		path = cmp.Or(os.Getenv("PATH"), defaultPath)
-	}
-	return joinAll(slices.Concat(folders, filepath.SplitList(path), []string{"."}), name)
-}
-
-func joinAll(folders []string, name string) []string {
-	paths := make([]string, len(folders))
-	for i, folder := range folders {
-		paths[i] = cmp.Or(folder, ".") + "/" + name
-	}
-	return paths
+	return path, err
 }
 
 func whyMissing(app spec.App) string {
@@ -100,25 +66,6 @@ func checkFolder(dir string) error {
 		return nil
 	}
 	return unix.Access(dir+"/.", unix.X_OK)
-}
-
-var errUnreachable = errors.New("permission denied to a directory on the way")
-
-func checkProgram(path string) error {
-	var stat unix.Stat_t
-	switch err := unix.Stat(path, &stat); {
-	case errors.Is(err, unix.EACCES):
-		return errUnreachable
-	case err != nil:
-		return err
-	case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
-		return errors.New("it is a directory")
-	case stat.Mode&unix.S_IFMT != unix.S_IFREG:
-		return errors.New("it is not a regular file")
-	case stat.Mode&0o111 == 0:
-		return errors.New("it is not executable (chmod +x)")
-	}
-	return unix.Access(path, unix.X_OK)
 }
 
 // ExplainExec says why a program that was found at fullPath did not start. The error is a [*Refusal], unless the host is
@@ -167,25 +114,4 @@ func Absolute(dir string) string {
 		full, _ = filepath.EvalSymlinks(base + "/" + dir)
 	}
 	return cmp.Or(full, dir)
-}
-
-// FindTool returns the first of some programs that is on PATH, or "". It passes over relative folders, since the user has
-// not asked for this program to be run. It may block.
-func FindTool(env spec.Env, names ...string) string {
-	for _, name := range names {
-		for _, path := range candidates(spec.App{Args: []string{name}, Env: env}) {
-			if filepath.IsAbs(path) && checkProgram(path) == nil {
-				return path
-			}
-		}
-	}
-	return ""
-}
-
-// within returns the name, from this process's working directory, of what is at path from within dir.
-func within(dir, path string) string {
-	if dir == "" || filepath.IsAbs(path) {
-		return path
-	}
-	return dir + "/" + path
 }

@@ -51,3 +51,60 @@ func TestWhatCannotRunIsRefused(t *testing.T) {
 		}
 	}
 }
+
+// The command line gives a program that links Open MPI a rank for each core, so it must look at the one that will run.
+func TestLinksOpenMPILooksAtTheProgramThatRuns(t *testing.T) {
+	open, plain := program.Linking("libmpi.so.40"), program.Linking("libc.so.6")
+	enterFolderWith(t, map[string]string{
+		"open/app": open, "plain/app": plain, "sub/open/app": plain, "sub/bin/app": open, "sub/deep/.keep": "",
+		"sub/indirect": program.Linking("libsolver.so"), "sub/lib/libsolver.so": open,
+	})
+	if err := os.Symlink("sub/deep", "link"); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", "open")
+	for _, test := range []struct {
+		what, name, path, dir, env string
+		want                       bool
+	}{
+		{"-path", "app", "open", "", "PATH=", true},
+		{"-path comes before PATH", "app", "plain", "", "PATH=open", false},
+		{"-path and a name with a slash", "bin/app", "sub", "", "PATH=", true},
+		{"-path starts from -wdir", "app", "bin", "sub", "PATH=", true},
+		{"a relative PATH starts from -wdir", "app", "", "sub", "PATH=bin", true},
+		{"and not from here", "app", "", "sub", "PATH=open", false},
+		{"a relative LD_LIBRARY_PATH does too", "./indirect", "", "sub", "LD_LIBRARY_PATH=lib", true},
+		{"-wdir is a link", "../bin/app", "", "link", "PATH=", true},
+		{"the ranks have no PATH", "app", "", "", "", true},
+	} {
+		app := spec.App{Args: []string{test.name}, Path: filepath.SplitList(test.path), Dir: test.dir, Env: strings.Fields(test.env)}
+		found, err := program.Find(app)
+		if err != nil || (found.Profile.Need == program.OpenMPI) != test.want {
+			t.Errorf("%s: found %+v, %v", test.what, found, err)
+		}
+		if got := program.LinksOpenMPI(app); got != test.want {
+			t.Errorf("%s: LinksOpenMPI is %v", test.what, got)
+		}
+	}
+}
+
+func TestAWrappersProgramIsLookedForAsTheWrapperWould(t *testing.T) {
+	enterFolderWith(t, map[string]string{
+		"sub/tools/wrap": "#!/bin/sh\n", "sub/bin/app": program.Linking("libmpi.so.40"), "sub/tools/other": program.Linking("libmpi.so.40"),
+	})
+	t.Setenv("PATH", "bin")
+	for _, test := range []struct {
+		what, command, env string
+		want               spec.MPIUse
+	}{
+		{"the wrapper is in -path", "wrap bin/app", "PATH=", spec.MPIWrapped},
+		{"a relative PATH starts from -wdir", "tools/wrap app", "PATH=bin", spec.MPIWrapped},
+		{"a wrapper does not know -path", "wrap other", "PATH=", spec.NoMPI},
+		{"nor the PATH of mpiexec", "wrap app", "", spec.NoMPI},
+	} {
+		found, err := program.Find(spec.App{Args: strings.Fields(test.command), Path: []string{"tools"}, Dir: "sub", Env: strings.Fields(test.env)})
+		if err != nil || found.Profile.Use != test.want {
+			t.Errorf("%s: found %+v, %v", test.what, found, err)
+		}
+	}
+}

@@ -47,7 +47,7 @@ type Profile struct {
 func inspect(path string, app spec.App) Profile {
 	var found Profile
 	var loaders []string // programs that run code that is not in them
-	search := newSearch(app.Env)
+	search := newSearch(app)
 	look := func(program string) {
 		if isELF := search.follow(program, nil, false, &found); !isELF {
 			loaders = append(loaders, program, interpreterOf(program))
@@ -60,11 +60,11 @@ func inspect(path string, app spec.App) Profile {
 	for _, word := range programWords(app.Args[1:]) {
 		if found.Use != spec.NoMPI {
 			break
-		} else if program := programNamed(word, app); program != "" {
+		} else if program := programInArgument(word, wrapperSearch(app)); program != "" {
 			look(program)
 			if found.Use != spec.NoMPI {
 				found.Use = spec.MPINamed
-				if runs(app.Args, word, app) {
+				if runs(app.Args, word, launcherSearch(app), wrapperSearch(app)) {
 					found.Use = spec.MPIWrapped
 				}
 			}
@@ -78,7 +78,7 @@ func inspect(path string, app spec.App) Profile {
 	}
 	if found.Need != NoKnownNeed {
 		found.Libpmix = search.library(app.Env)
-		found.MayRunORTE = found.Use != spec.MPILinked && (search.isOpenMPI4() || programNamed("orterun", app) != "")
+		found.MayRunORTE = found.Use != spec.MPILinked && (search.isOpenMPI4() || wrapperSearch(app).fullPath("orterun") != "")
 	}
 	return found
 }
@@ -87,14 +87,14 @@ func inspect(path string, app spec.App) Profile {
 func LinksOpenMPI(app spec.App) bool {
 	var found Profile
 	if len(app.Args) > 0 {
-		newSearch(app.Env).follow(programNamed(app.Args[0], app), nil, false, &found)
+		newSearch(app).follow(launcherSearch(app).fullPath(app.Args[0]), nil, false, &found)
 	}
 	return found.Need == OpenMPI
 }
 
 // anyLibpmix returns the libpmix for a program of which nothing is known, or "".
-func anyLibpmix(env spec.Env) string {
-	search := newSearch(env)
+func anyLibpmix(app spec.App) string {
+	search, env := newSearch(app), app.Env
 	if mpi := search.installed(nil, env); mpi != "" {
 		search.prefer(filepath.Dir(mpi))
 	}
@@ -115,33 +115,28 @@ func programWords(args []string) (words []string) {
 	return words[:min(len(words), most)]
 }
 
-func programNamed(word string, app spec.App) string {
-	folders := []string{app.Dir}
-	if filepath.IsAbs(word) {
-		folders = []string{""}
-	} else if word == "" || word[0] == '-' {
+// programInArgument returns the full path of the program that a word among the arguments names, or "".
+func programInArgument(word string, programs search) string {
+	if word == "" || word[0] == '-' {
 		return ""
-	} else if path, _ := app.Env.Lookup("PATH"); !strings.ContainsAny(word, "/ \n") {
-		folders = append(filepath.SplitList(path), app.Dir)
 	}
-	for _, folder := range folders {
-		if info, err := os.Stat(filepath.Join(folder, word)); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-			return filepath.Join(folder, word)
-		}
+	if strings.ContainsAny(word, " \n") && !strings.Contains(word, "/") {
+		word = "./" + word // It is most likely a shell's command, and not worth a look in each folder of PATH.
 	}
-	return ""
+	return programs.fullPath(word)
 }
 
-// A search finds libraries about as the dynamic loader does. It leaves out the loader's cache, whose usual folders it has.
-type search struct {
+// A linker finds libraries about as the dynamic loader does. It leaves out the loader's cache, whose usual folders it has.
+type linker struct {
+	dir      string
 	folders  []string
 	seen     map[string]bool
 	foundMPI bool // its file, and not only its name
 }
 
-func newSearch(env spec.Env) *search {
-	path, _ := env.Lookup("LD_LIBRARY_PATH")
-	return &search{folders: append(filepath.SplitList(path), systemFolders()...), seen: map[string]bool{}}
+func newSearch(app spec.App) *linker {
+	path, _ := app.Env.Lookup("LD_LIBRARY_PATH")
+	return &linker{dir: app.Dir, folders: append(allWithin(app.Dir, path), systemFolders()...), seen: map[string]bool{}}
 }
 
 var systemFolders = func() []string { // tests replace it
@@ -158,7 +153,7 @@ func find(name string, folders []string) string {
 	return ""
 }
 
-func (s *search) library(env spec.Env) string {
+func (s *linker) library(env spec.Env) string {
 	return cmp.Or(chosenLibpmix(env), find(LibpmixName, s.folders))
 }
 
@@ -169,15 +164,15 @@ func chosenLibpmix(env spec.Env) string {
 }
 
 // isOpenMPI4 reports whether the Open MPI that has been found has ORTE, its launcher's library, beside it.
-func (s *search) isOpenMPI4() bool {
+func (s *linker) isOpenMPI4() bool {
 	mpi := find(openMPI, s.folders)
 	return mpi != "" && find("libopen-rte.so.40", []string{filepath.Dir(mpi)}) != ""
 }
 
-func (s *search) prefer(folders ...string) { s.folders = slices.Concat(folders, s.folders) }
+func (s *linker) prefer(folders ...string) { s.folders = slices.Concat(folders, s.folders) }
 
 // follow walks the libraries that a file needs, and reports whether it is an ELF file.
-func (s *search) follow(path string, inherited []string, withinMPI bool, found *Profile) (isELF bool) {
+func (s *linker) follow(path string, inherited []string, withinMPI bool, found *Profile) (isELF bool) {
 	opened, err := sys.Open(path)
 	if err != nil {
 		return false
@@ -194,7 +189,7 @@ func (s *search) follow(path string, inherited []string, withinMPI bool, found *
 			continue
 		}
 		if s.seen[name] = true; folders == nil {
-			folders = slices.Concat(runPaths(file, path), inherited, s.folders)
+			folders = slices.Concat(runPaths(file, path, s.dir), inherited, s.folders)
 		}
 		library, isMPI := find(name, folders), isMPILibrary(name)
 		if isMPI {
@@ -231,13 +226,18 @@ func isBasic(name string) bool {
 		slices.Contains([]string{"libc", "libm", "libdl", "librt", "libpthread", "libstdc++", "libgcc_s", "libgfortran", "libgomp"}, stem)
 }
 
-func runPaths(file *elf.File, path string) (folders []string) {
+func runPaths(file *elf.File, path, dir string) (folders []string) {
 	resolved, _ := filepath.EvalSymlinks(path)
 	origin := strings.NewReplacer("${ORIGIN}", filepath.Dir(resolved), "$ORIGIN", filepath.Dir(resolved))
 	for _, tag := range []elf.DynTag{elf.DT_RPATH, elf.DT_RUNPATH} {
 		lists, _ := file.DynString(tag)
 		for _, list := range lists {
-			folders = append(folders, filepath.SplitList(origin.Replace(list))...)
+			for _, folder := range filepath.SplitList(list) {
+				if !strings.HasPrefix(folder, "$") { // The origin is named from this process's working directory already.
+					folder = within(dir, folder)
+				}
+				folders = append(folders, origin.Replace(folder))
+			}
 		}
 	}
 	return folders

@@ -30,7 +30,7 @@ func withoutForeignClient(app spec.App) spec.Env {
 		return app.Env
 	}
 	if !strings.Contains(library, "/") {
-		library = find(library, newSearch(app.Env).folders)
+		library = find(library, newSearch(app).folders)
 	} else if !filepath.IsAbs(library) {
 		library = filepath.Join(app.Dir, library)
 	}

@@ -40,7 +40,7 @@ func head(path string) string {
 }
 
 // installed returns an Open MPI that scripts or interpreters would find: in a prefix of theirs, one on PATH, or the system's.
-func (s *search) installed(loaders []string, env spec.Env) string {
+func (s *linker) installed(loaders []string, env spec.Env) string {
 	var bins, folders []string
 	for _, program := range loaders {
 		bins = append(bins, filepath.Dir(program))
@@ -49,7 +49,7 @@ func (s *search) installed(loaders []string, env spec.Env) string {
 		}
 	}
 	path, _ := env.Lookup("PATH")
-	for _, bin := range append(slices.Compact(bins), filepath.SplitList(path)...) {
+	for _, bin := range append(slices.Compact(bins), allWithin(s.dir, path)...) {
 		folders = append(folders, filepath.Join(bin, "../lib"))
 		if base := baseOfVenv(bin); base != "" {
 			folders = append(folders, filepath.Join(base, "../lib"))

@@ -40,6 +40,6 @@ func Find(app spec.App) (Program, error) {
 
 	runsOpenMPI := found.Profile.Need == OpenMPI && found.Profile.Use >= spec.MPILinked
 	found.RequiresPMIx = app.PMIx == spec.Always || (app.PMIx == spec.IfNeeded && runsOpenMPI)
-	found.LacksLibpmix = found.RequiresPMIx && found.Profile.Libpmix == "" && anyLibpmix(app.Env) == ""
+	found.LacksLibpmix = found.RequiresPMIx && found.Profile.Libpmix == "" && anyLibpmix(app) == ""
 	return found, nil
 }

@@ -4,8 +4,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/muster/muster/internal/spec"
 )
 
 // wrappers are the compiled programs, beside interpreters, that are known to run one that their arguments name.
@@ -13,7 +11,7 @@ var wrappers = strings.Fields(`env nice ionice chrt taskset numactl hwloc-bind s
 	unshare nsenter setpriv sudo flock xterm apptainer singularity gdb lldb rr strace ltrace valgrind perf nsys ncu compute-sanitizer`)
 
 // runs reports whether a command is known to run the program that word names, as env does and ls does not.
-func runs(command []string, word string, app spec.App) bool {
+func runs(command []string, word string, own, inner search) bool {
 	isPrefix := func(word string) bool { // to a shell's command
 		return strings.Contains(word, "=") || slices.Contains([]string{"exec", "command", "if", "then", "else", "do", "while", "until", "!", "{"}, word)
 	}
@@ -27,9 +25,9 @@ func runs(command []string, word string, app spec.App) bool {
 	if launcher := slices.IndexFunc(arguments, IsLauncher); launcher >= 0 {
 		arguments = arguments[:launcher]
 	}
-	return isWrapper(command[0], app) && slices.ContainsFunc(arguments, func(arg string) bool {
-		return arg == word || slices.ContainsFunc(splitAt(arg, "\n;&|()"), func(inner string) bool {
-			return runs(splitAt(inner, " \t<>'\""), word, app)
+	return isWrapper(command[0], own) && slices.ContainsFunc(arguments, func(arg string) bool {
+		return arg == word || slices.ContainsFunc(splitAt(arg, "\n;&|()"), func(part string) bool {
+			return runs(splitAt(part, " \t<>'\""), word, inner, inner)
 		})
 	})
 }
@@ -41,9 +39,9 @@ func IsLauncher(word string) bool {
 }
 
 // isWrapper takes any script for one, but for ldd, which users put before a program just to look at it.
-func isWrapper(word string, app spec.App) bool {
+func isWrapper(word string, programs search) bool {
 	name := filepath.Base(word)
-	return isInterpreter(name) || slices.Contains(wrappers, name) || (name != "ldd" && !IsLauncher(name) && strings.HasPrefix(head(programNamed(word, app)), "#!"))
+	return isInterpreter(name) || slices.Contains(wrappers, name) || (name != "ldd" && !IsLauncher(name) && strings.HasPrefix(head(programs.fullPath(word)), "#!"))
 }
 
 func splitAt(text, breaks string) []string {
