@@ -58,6 +58,7 @@ func TestLinksOpenMPILooksAtTheProgramThatRuns(t *testing.T) {
 	enterFolderWith(t, map[string]string{
 		"open/app": open, "plain/app": plain, "sub/open/app": plain, "sub/bin/app": open, "sub/deep/.keep": "",
 		"sub/indirect": program.Linking("libsolver.so"), "sub/lib/libsolver.so": open,
+		"sub/lib/beside": program.Linking("libsolver.so"),
 	})
 	if err := os.Symlink("sub/deep", "link"); err != nil {
 		t.Fatal(err)
@@ -74,6 +75,7 @@ func TestLinksOpenMPILooksAtTheProgramThatRuns(t *testing.T) {
 		{"a relative PATH starts from -wdir", "app", "", "sub", "PATH=bin", true},
 		{"and not from here", "app", "", "sub", "PATH=open", false},
 		{"a relative LD_LIBRARY_PATH does too", "./indirect", "", "sub", "LD_LIBRARY_PATH=lib", true},
+		{"$ORIGIN does not", "lib/beside", "", "sub", "", true},
 		{"-wdir is a link", "../bin/app", "", "link", "PATH=", true},
 		{"the ranks have no PATH", "app", "", "", "", true},
 	} {

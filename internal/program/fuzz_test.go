@@ -31,7 +31,7 @@ func linking(library string) (file []byte) {
 
 // FuzzInspect makes the bytes a program, a library that it may need, and the pyvenv.cfg of their prefix.
 func FuzzInspect(f *testing.F) {
-	f.Add(linking(openMPI), "")
+	f.Add(linking(openMPIName), "")
 	f.Add(linking("program"), "program")
 	f.Add(linking("libmpich.so"), "A=1 exec nice program; ls 'program'")
 	f.Add([]byte("#! python3 -u\nhome = bin\n"), "-c")
@@ -57,7 +57,7 @@ func FuzzInspect(f *testing.F) {
 		if found.Use != spec.NoMPI && !bytes.HasPrefix(content, []byte(elf.ELFMAG)) || found.Need == MaybeOpenMPI || found.Libpmix != "" || found.Use == spec.MPINamed {
 			t.Errorf("found %+v, though nothing else is installed", found)
 		}
-		if links := LinksOpenMPI(app); links != (found.Need == OpenMPI) || (!links && bytes.Equal(content, linking(openMPI))) {
+		if links := LinksOpenMPI(app); links != (found.Need == OpenMPI) || (!links && bytes.Equal(content, linking(openMPIName))) {
 			t.Errorf("found %+v, and LinksOpenMPI is %v", found, links)
 		}
 	})

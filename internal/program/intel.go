@@ -30,7 +30,7 @@ func withoutForeignClient(app spec.App) spec.Env {
 		return app.Env
 	}
 	if !strings.Contains(library, "/") {
-		library = find(library, newSearch(app).folders)
+		library = findLibrary(library, newLinker(app).folders)
 	} else if !filepath.IsAbs(library) {
 		library = filepath.Join(app.Dir, library)
 	}
@@ -42,7 +42,7 @@ func withoutForeignClient(app spec.App) spec.Env {
 
 // isMustersClient knows libpmi and libpmi2 by a key that only they ask for.
 func isMustersClient(library string) bool {
-	const largest = 4 << 20 // far more than they are, even with debugging information
+	const largest = 4 << 20 // They are far smaller, even with debugging information.
 	file, err := os.OpenFile(library, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return false
@@ -51,6 +51,6 @@ func isMustersClient(library string) bool {
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	code, _ := io.ReadAll(io.LimitReader(file, largest)) // what cannot be read is of no use to a rank either
+	code, _ := io.ReadAll(io.LimitReader(file, largest)) // What cannot be read is of no use to a rank either.
 	return bytes.Contains(code, []byte("PMI_muster_mapping"))
 }

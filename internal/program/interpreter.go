@@ -11,7 +11,7 @@ import (
 )
 
 func isInterpreter(name string) bool {
-	if version := strings.IndexAny(name, "0123456789"); version >= 0 { // as in python3.13t
+	if version := strings.IndexAny(name, "0123456789"); version >= 0 { // An example is python3.13t.
 		name = name[:version]
 	}
 	return slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish", "python", "pypy", "julia", "R", "Rscript", "perl", "ruby"}, name)
@@ -19,13 +19,20 @@ func isInterpreter(name string) bool {
 
 // interpreterOf returns the program on a script's #! line, or else the script.
 func interpreterOf(script string) string {
-	line, _, _ := strings.Cut(head(script), "\n")
-	if command, found := strings.CutPrefix(line, "#!"); found {
-		for word := range strings.FieldsSeq(command) {
-			return word
-		}
+	command, _ := interpreterLine(script)
+	if words := strings.Fields(command); len(words) > 0 {
+		return words[0]
 	}
 	return script
+}
+
+// interpreterLine returns what follows the #! of a script, up to the line feed.
+func interpreterLine(path string) (command string, isScript bool) {
+	line, _, _ := strings.Cut(head(path), "\n")
+	if !strings.HasPrefix(line, "#!") {
+		return "", false
+	}
+	return line[len("#!"):], true
 }
 
 // head returns the start of a file, or "" if it cannot be read.
@@ -39,8 +46,9 @@ func head(path string) string {
 	return string(text)
 }
 
-// installed returns an Open MPI that scripts or interpreters would find: in a prefix of theirs, one on PATH, or the system's.
-func (s *linker) installed(loaders []string, env spec.Env) string {
+// installedOpenMPI returns an Open MPI that scripts or interpreters would find, or "". It looks in their own prefixes, then in
+// those on PATH, and last in the linker's folders.
+func installedOpenMPI(loaders []string, app spec.App, linkerFolders []string) string {
 	var bins, folders []string
 	for _, program := range loaders {
 		bins = append(bins, filepath.Dir(program))
@@ -48,14 +56,14 @@ func (s *linker) installed(loaders []string, env spec.Env) string {
 			bins = append(bins, filepath.Dir(target))
 		}
 	}
-	path, _ := env.Lookup("PATH")
-	for _, bin := range append(slices.Compact(bins), allWithin(s.dir, path)...) {
+	path, _ := app.Env.Lookup("PATH")
+	for _, bin := range append(slices.Compact(bins), allWithin(app.Dir, path)...) {
 		folders = append(folders, filepath.Join(bin, "../lib"))
 		if base := baseOfVenv(bin); base != "" {
 			folders = append(folders, filepath.Join(base, "../lib"))
 		}
 	}
-	return find(openMPI, append(folders, s.folders...))
+	return findLibrary(openMPIName, append(folders, linkerFolders...))
 }
 
 // baseOfVenv returns the folder of the Python that a virtual environment was made from, whose libraries it uses.

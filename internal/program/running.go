@@ -14,35 +14,40 @@ import (
 	"github.com/muster/muster/internal/sys"
 )
 
-// Loaded is the MPI library that a running process has loaded. Every look at a process may block.
+// Loaded is the MPI library that a running process has loaded.
 type Loaded struct {
 	pid        int
-	mpiAddress int64  // of the library's ELF header; 0 if there is none
-	libpmix    string // as the process sees it
-	isOpenMPI  bool
+	mpiAddress int64  // The library's ELF header is there. It is 0 if there is no library.
+	libpmix    string // The process sees its libpmix under this path.
+	speaksPMIx bool
 }
 
-// LoadedBy finds nothing in a process that has gone, is another user's, or has MPI linked in statically.
+// LoadedBy looks at a process, and may block. It finds nothing in one that has gone, is another user's, or has MPI
+// linked in statically.
 func LoadedBy(pid int) Loaded {
 	loaded := Loaded{pid: pid}
 	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
 	for line := range strings.Lines(string(maps)) {
 		_, path, isFile := strings.Cut(strings.TrimSpace(line), " /")
-		switch name := filepath.Base(path); {
-		case !isFile:
-		case isMPILibrary(name) && loaded.mpiAddress == 0:
+		if !isFile {
+			continue
+		}
+		name := filepath.Base(path)
+		if isMPI(name) && loaded.mpiAddress == 0 {
 			start, _, _ := strings.Cut(line, "-")
-			loaded.mpiAddress, _ = strconv.ParseInt(start, 16, 64) // the kernel wrote it
-		case isOpenMPIsCore(name):
-			loaded.isOpenMPI = true
-		case strings.HasPrefix(name, LibpmixName):
+			loaded.mpiAddress, _ = strconv.ParseInt(start, 16, 64) // The kernel wrote it.
+		}
+		if !isMPI(name) && needShownBy(name, true) != NoKnownNeed { // A map does not say who needs a file.
+			loaded.speaksPMIx = true
+		}
+		if strings.HasPrefix(name, LibpmixName) {
 			loaded.libpmix = "/" + path
 		}
 	}
 	return loaded
 }
 
-// FirstClient returns a process below root that speaks PMIx, or else what is loaded by none.
+// FirstClient returns a process below root that speaks PMIx, or else the zero value. It may block.
 func FirstClient(root int) Loaded {
 	for _, process := range sys.ReadFamily(nil).Take(root) {
 		if loaded := LoadedBy(process.PID); loaded.SpeaksPMIx() {
@@ -55,11 +60,11 @@ func FirstClient(root int) Loaded {
 // PID returns the process's id.
 func (l Loaded) PID() int { return l.pid }
 
-// HasMPI reports whether there is a library.
+// HasMPI reports whether the process has an MPI library.
 func (l Loaded) HasMPI() bool { return l.mpiAddress != 0 }
 
 // SpeaksPMIx reports whether the process has Open MPI or libpmix.
-func (l Loaded) SpeaksPMIx() bool { return l.isOpenMPI || l.libpmix != "" }
+func (l Loaded) SpeaksPMIx() bool { return l.speaksPMIx }
 
 // visibleLibpmix returns the process's libpmix, or "" if it has none, or one in a container that this process cannot see.
 func (l Loaded) visibleLibpmix() string {
@@ -79,6 +84,7 @@ const (
 )
 
 // HasStarted reports whether the process has begun MPI_Init. It is false where the system forbids a look at its memory.
+// It may block.
 func (l Loaded) HasStarted() bool {
 	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", l.pid))
 	if err != nil {

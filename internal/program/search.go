@@ -3,6 +3,7 @@ package program
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -122,19 +123,19 @@ func FindTool(env spec.Env, names ...string) string {
 	return ""
 }
 
-// within returns the name, from this process's working directory, of what is at path from within dir.
-func within(dir, path string) string {
-	if dir == "" || filepath.IsAbs(path) {
-		return path
+// findProgram returns the path to execute from within the app's folder. Any error is a [*Refusal].
+func findProgram(app spec.App) (string, error) {
+	name := app.Args[0]
+	if err := checkFolder(app.Dir); err != nil {
+		status := msg.StatusCannotRun
+		if errors.Is(err, fs.ErrNotExist) {
+			status = msg.StatusNotFound
+		}
+		return "", refuse(status, name, fmt.Sprintf("cannot enter the working directory %s: %v", app.Dir, err))
 	}
-	return dir + "/" + path
-}
-
-// allWithin is within for a list of folders such as PATH, in which an empty entry is the working directory.
-func allWithin(dir, list string) []string {
-	folders := filepath.SplitList(list)
-	for i, folder := range folders {
-		folders[i] = within(dir, folder)
+	path, err := launcherSearch(app).find(name)
+	if path == "" && err == nil {
+		err = refuse(msg.StatusNotFound, name, whyMissing(app))
 	}
-	return folders
+	return path, err
 }

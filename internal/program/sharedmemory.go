@@ -13,7 +13,7 @@ import (
 func filesOfMPICH(space string) []string {
 	hash := fnv.New32a()
 	hash.Write([]byte(space))
-	return []string{fmt.Sprintf("/dev/shm/mpich_???_%x_*", hash.Sum32())} // shm or vci; then the node's number
+	return []string{fmt.Sprintf("/dev/shm/mpich_???_%x_*", hash.Sum32())} // The ??? is shm or vci, and the * the node's number.
 }
 
 // filesOfOpenMPI returns the patterns of the files in which Open MPI shares memory among the ranks of a group, and that a
@@ -32,7 +32,7 @@ func filesOfOpenMPI(namespace string) []string {
 // jobIDs returns the numbers that Open MPI 4 and 5 make of a namespace.
 func jobIDs(namespace string) (version4, version5 uint32) {
 	ofJob, digits, _ := strings.Cut(namespace, "@")
-	number, _ := strconv.ParseUint(digits, 10, 32) // as strtoul has it, anything else is 0
+	number, _ := strconv.ParseUint(digits, 10, 32) // Anything else is 0, as it is to strtoul.
 	family := oneAtATime(ofJob)
 	return oneAtATime(namespace) &^ 0x8000, (family>>16^family)<<16 | uint32(number)&0xffff
 }

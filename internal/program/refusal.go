@@ -1,13 +1,8 @@
 package program
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -29,23 +24,7 @@ func refuse(status int, program, why string) error {
 	return &Refusal{status, fmt.Sprintf("cannot run %s: %s", program, why)}
 }
 
-// findProgram returns the path to execute from within the app's folder. Any error is a [*Refusal].
-func findProgram(app spec.App) (string, error) {
-	name := app.Args[0]
-	if err := checkFolder(app.Dir); err != nil {
-		status := msg.StatusCannotRun
-		if errors.Is(err, fs.ErrNotExist) {
-			status = msg.StatusNotFound
-		}
-		return "", refuse(status, name, fmt.Sprintf("cannot enter the working directory %s: %v", app.Dir, err))
-	}
-	path, err := launcherSearch(app).find(name)
-	if path == "" && err == nil {
-		err = refuse(msg.StatusNotFound, name, whyMissing(app))
-	}
-	return path, err
-}
-
+// whyMissing explains a search that has found no file of the name.
 func whyMissing(app spec.App) string {
 	name := app.Args[0]
 	if !strings.Contains(name, "/") {
@@ -59,13 +38,6 @@ func whyMissing(app spec.App) string {
 		return "no such file in " + app.Dir
 	}
 	return "no such file"
-}
-
-func checkFolder(dir string) error {
-	if dir == "" {
-		return nil
-	}
-	return unix.Access(dir+"/.", unix.X_OK)
 }
 
 // ExplainExec says why a program that was found at fullPath did not start. The error is a [*Refusal], unless the host is
@@ -83,15 +55,9 @@ func ExplainExec(name, fullPath string, errno syscall.Errno) error {
 	}
 }
 
+// missingInterpreter names what Linux could not find in order to run a file that exists.
 func missingInterpreter(path string) string {
-	head := make([]byte, 256) // as much as Linux reads of the first line
-	if file, err := os.Open(path); err == nil {
-		n, _ := file.Read(head)
-		head = head[:n]
-		_ = file.Close()
-	}
-	line, _, _ := strings.Cut(string(head), "\n")
-	command, isScript := strings.CutPrefix(line, "#!")
+	command, isScript := interpreterLine(path)
 	switch {
 	case !isScript:
 		return "the dynamic loader that it was linked for"
@@ -100,18 +66,4 @@ func missingInterpreter(path string) string {
 	default:
 		return strings.TrimSpace(command)
 	}
-}
-
-// Absolute returns the absolute name of a folder, or of the working directory for "". It keeps the symbolic links in the
-// name, unless a .. after one leads elsewhere than it seems to. It may block.
-func Absolute(dir string) string {
-	full, _ := filepath.Abs(dir)
-	if slices.Contains(strings.Split(dir, "/"), "..") {
-		base := ""
-		if !filepath.IsAbs(dir) {
-			base, _ = unix.Getwd()
-		}
-		full, _ = filepath.EvalSymlinks(base + "/" + dir)
-	}
-	return cmp.Or(full, dir)
 }
