@@ -180,7 +180,8 @@ func (k *Keeper) close() {
 }
 
 func (k *Keeper) causeOfDeath(status unix.WaitStatus) error {
-	if said := sys.LeftInPipe(k.stderr); len(said) > 0 {
+	said := sys.LeftInPipe(k.stderr)
+	if len(said) > 0 {
 		var tail sys.StderrTail
 		_, _ = tail.Write(said)
 		if tail.LacksThreads() {

@@ -18,7 +18,7 @@ import "time"
 
 type kind int
 
-// The orders.
+// These are the orders, each with the values that follow it.
 const (
 	orderProgram kind = iota // Program: for the starts that follow
 	orderStart               // ID, Rank
@@ -30,7 +30,7 @@ const (
 	orderRelease             // exit, and leave everything running
 )
 
-// The notices.
+// These are the notices, each with the values that follow it.
 const (
 	noticeStarted   kind = iota // ID, pid, whether it has a terminal, the File of each descriptor that comes with it
 	noticeFailed                // ID, errno
@@ -79,7 +79,7 @@ type Rank struct {
 // An Input is what a rank's stdin is.
 type Input int
 
-// The inputs. The terminals fall back on a pipe.
+// These are the inputs. The terminals fall back on a pipe.
 const (
 	NoInput Input = iota
 	InheritedInput
@@ -93,7 +93,7 @@ const (
 // A File names the node's end of one of a rank's descriptors. All but PMI are in non-blocking mode.
 type File int
 
-// The files.
+// These are the files.
 const (
 	Stdin File = iota
 	Stdout

@@ -1,4 +1,6 @@
 // Package stack takes a rank's backtrace with eu-stack or gdb, and makes it short enough to compare with other ranks'.
+//
+// It stops the rank for as long as the tool runs, and changes nothing else in it. [Take] blocks, so it is not for a loop.
 package stack
 
 import (
@@ -33,7 +35,8 @@ func Take(ctx context.Context, processes []sys.Process, helpers *sys.Supervisor)
 		return nil, errors.New("neither eu-stack nor gdb is installed (elfutils has the first)")
 	}
 	var output bytes.Buffer
-	command.Stdout, command.Stderr, command.WaitDelay = &output, &output, time.Second
+	command.Stdout, command.Stderr = &output, &output
+	command.WaitDelay = time.Second
 	command.Env = append(os.Environ(), "DEBUGINFOD_URLS=", "LC_ALL=C") // both would look for symbols on the network
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	wait, err := helpers.Start(command)
@@ -41,8 +44,9 @@ func Take(ctx context.Context, processes []sys.Process, helpers *sys.Supervisor)
 		err = wait()
 	}
 	text := output.String()
-	switch calls := shorten(parse(text)); {
-	case len(calls) > 0: // they often complain of the outermost frame
+	calls := shorten(parse(text))
+	switch {
+	case len(calls) > 0: // whatever the status, since both tools often fail at the outermost frame
 		return calls, nil
 	case ctx.Err() != nil:
 		return nil, errors.New("there was not enough time")
@@ -85,8 +89,20 @@ func choose(processes []sys.Process) (pid int) {
 	return processes[0].PID
 }
 
-// A frame's function or file may be unknown.
+// A frame is one call. Its function or its file is empty if it is unknown.
 type frame struct{ function, file string }
+
+func (f frame) name() string {
+	switch {
+	case strings.HasPrefix(strings.ToUpper(f.function), "PMPI_"): // the same function by its profiling name
+		return f.function[1:]
+	case f.function != "":
+		return f.function
+	case f.file != "":
+		return "[" + f.file + "]"
+	}
+	return "?"
+}
 
 // parse reads either tool's lines, which come innermost first:
 //
@@ -118,14 +134,7 @@ func shorten(frames []frame) (calls []string) {
 		frames = frames[at:]
 	}
 	for _, f := range frames {
-		name := f.function
-		if upper := strings.ToUpper(name); strings.HasPrefix(upper, "PMPI_") { // the same function by its profiling name
-			name = name[1:]
-		} else if name == "" && f.file != "" {
-			name = "[" + f.file + "]"
-		} else if name == "" {
-			name = "?"
-		}
+		name := f.name()
 		calls = append(calls, fmt.Sprintf("%.100s", name))
 		if strings.HasPrefix(f.file, "libmpi") || strings.HasPrefix(name, "MPI_") || strings.HasPrefix(name, "PMI_") || strings.HasPrefix(name, "PMI2_") {
 			break

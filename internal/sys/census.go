@@ -30,7 +30,8 @@ func (c *Census) Family(oldest int) Family {
 		if !isKnown && (earlier != nil || pid >= oldest) {
 			p, _ = ReadProcess(pid)
 		}
-		if c.known[pid] = p; p.PID != 0 {
+		c.known[pid] = p
+		if p.PID != 0 {
 			family[p.Parent] = append(family[p.Parent], p)
 		}
 	}

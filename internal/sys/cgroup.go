@@ -13,7 +13,7 @@ type System struct {
 	FS fs.FS
 }
 
-// This is the real system.
+// This returns the real system.
 func This() System { return System{rootFS{}} }
 
 // cgroups returns the folders of this process's cgroup for a controller, and of all above it, innermost first.

@@ -46,6 +46,7 @@ func RunFromMemory(command *exec.Cmd, program []byte) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	command.Path, command.ExtraFiles = "/proc/self/fd/3", []*os.File{readable}
+	command.ExtraFiles = []*os.File{readable}
+	command.Path = "/proc/self/fd/3" // the first of ExtraFiles
 	return readable, nil
 }

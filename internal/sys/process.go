@@ -15,7 +15,7 @@ type Process struct {
 	PID, Parent, Group int
 	Name               string
 	State              byte          // as ps shows it
-	CPU                time.Duration // with that of the children that it has waited for
+	CPU                time.Duration // includes that of the children that it has waited for
 	Memory             int64         // resident bytes
 }
 
@@ -47,7 +47,7 @@ func ReadFamily(spared func(Process) bool) Family {
 	return family
 }
 
-// ownsProc is false under another pid namespace's /proc, whose numbers would name the wrong processes.
+// ownsProc reports false under another pid namespace's /proc, whose numbers would name the wrong processes.
 func ownsProc() bool {
 	self, _ := os.Readlink("/proc/self")
 	return self == strconv.Itoa(os.Getpid())
@@ -64,7 +64,7 @@ func (f Family) Take(root int) []Process {
 	return found
 }
 
-// ReadProcess reports false for one that is gone.
+// ReadProcess reads one row of the table. It reports false for a process that is gone.
 func ReadProcess(pid int) (p Process, ok bool) {
 	// The fields by their numbers in proc(5). Times are in hundredths of a second on amd64 and arm64.
 	const state, parent, group, userTime, residentPages, tick = 3, 4, 5, 14, 24, 10 * time.Millisecond
@@ -94,7 +94,11 @@ func OpenFiles(pid int) iter.Seq2[int, string] {
 		folder := "/proc/" + strconv.Itoa(pid) + "/fd/"
 		fds, _ := NumbersIn(folder)
 		for _, fd := range fds {
-			if name, err := os.Readlink(folder + strconv.Itoa(fd)); err == nil && !yield(fd, name) {
+			name, err := os.Readlink(folder + strconv.Itoa(fd))
+			if err != nil { // it has been closed meanwhile
+				continue
+			}
+			if !yield(fd, name) {
 				return
 			}
 		}

@@ -16,7 +16,7 @@ var ErrUnknownPeer = errors.New("the other end of the connection is not on this 
 // established is TCP_ESTABLISHED.
 const established = 1
 
-// The structures of sock_diag(7). Ports are in network order.
+// These are the structures of sock_diag(7). Ports are in network order.
 type (
 	socketID struct {
 		LocalPort, RemotePort [2]byte

@@ -22,7 +22,7 @@ type Supervisor struct {
 // Start starts a helper such as ssh. The caller must call wait, once, to reap it.
 //
 // A helper with a Pdeathsig gets that signal when this process dies, and at no other time. It starts with just the
-// given signals blocked. Any other helper takes no such signals.
+// given signals blocked. For any other helper, blocked has no effect.
 func (s *Supervisor) Start(command *exec.Cmd, blocked ...syscall.Signal) (wait func() error, err error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -69,7 +69,8 @@ func (s *Supervisor) Fork(path string, args []string, attributes *syscall.ProcAt
 // Reap waits for a child from [Supervisor.Fork] to end.
 func (s *Supervisor) Reap(pid int) (status unix.WaitStatus) {
 	for {
-		if _, err := unix.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
+		_, err := unix.Wait4(pid, &status, 0, nil)
+		if !errors.Is(err, unix.EINTR) {
 			break
 		}
 	}
@@ -86,7 +87,8 @@ func (s *Supervisor) ReapOrphans(spared func(Process) bool) (found []Process, re
 	defer s.mutex.Unlock()
 	found = ReadFamily(func(p Process) bool { return s.children[p.PID] || spared != nil && spared(p) }).Take(os.Getpid())
 	for _, orphan := range found {
-		if pid, _ := unix.Wait4(orphan.PID, nil, unix.WNOHANG|unix.WALL, nil); pid > 0 {
+		pid, _ := unix.Wait4(orphan.PID, nil, unix.WNOHANG|unix.WALL, nil) // it may be alive, or not a child
+		if pid > 0 {
 			reaped = append(reaped, pid)
 		}
 	}

@@ -26,7 +26,7 @@ func ListenOnLoopback() (socket int, address netip.AddrPort, err error) {
 
 func listen(socket int) (port int, err error) {
 	// In a new network namespace Linux lets a socket listen there, though nobody can connect.
-	if lo, err := unix.NewIfreq("lo"); err == nil && unix.IoctlIfreq(socket, unix.SIOCGIFFLAGS, lo) == nil && lo.Uint16()&unix.IFF_UP == 0 {
+	if isLoopbackDown(socket) {
 		return 0, errors.New("the interface lo is down")
 	}
 	if err := sendAtOnce(socket); err != nil {
@@ -43,6 +43,14 @@ func listen(socket int) (port int, err error) {
 		return 0, err
 	}
 	return bound.(*unix.SockaddrInet4).Port, nil
+}
+
+func isLoopbackDown(socket int) bool {
+	lo, err := unix.NewIfreq("lo")
+	if err == nil {
+		err = unix.IoctlIfreq(socket, unix.SIOCGIFFLAGS, lo)
+	}
+	return err == nil && lo.Uint16()&unix.IFF_UP == 0
 }
 
 // ConnectOnLoopback returns a TCP socket that is connected to a port of 127.0.0.1. Loopback answers at once.

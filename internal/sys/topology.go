@@ -61,7 +61,8 @@ func (s System) Parts(part spec.Part, cpus []int) map[int]int {
 		if _, isKnown := known[cpu]; !isKnown {
 			learn(s.siblings(part, cpu))
 		}
-		switch first, isKnown := known[cpu]; {
+		first, isKnown := known[cpu]
+		switch {
 		case isKnown:
 			lowest[cpu] = first
 		case part == spec.Thread, part == spec.Core:

@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/internal/link"
 )
 
-// Welcome is a server's first message to a client that it lets in. Any other client gets [Refused].
+// Welcome is the listening end's first message to a client that it lets in. Any other client gets [Refused].
 type Welcome struct{}
 
 // Refused ends a request that cannot be granted.
@@ -17,7 +17,7 @@ type Refused struct {
 	Cause string
 }
 
-// Await reads the server's reply, which is to be a T. A refusal is an error.
+// Await reads the listening end's reply, which is to be a T. A refusal is an error.
 func Await[T any](l *link.Link) (reply T, err error) {
 	message, err := l.Read(link.NewTypes(reply, Refused{}))
 	if err != nil {
@@ -36,7 +36,8 @@ func Await[T any](l *link.Link) (reply T, err error) {
 // connection that has a secret. The caller then closes the socket.
 func (c Connection) Refuse(cause string) {
 	const patience = 5 * time.Second
-	if c.Socket.SetDeadline(time.Now().Add(patience)) == nil && c.Write(Refused{Cause: cause}) == nil {
+	_ = c.Socket.SetDeadline(time.Now().Add(patience)) // the write meets the same fault
+	if err := c.Write(Refused{Cause: cause}); err == nil {
 		_, _ = io.Copy(io.Discard, c.Stream)
 	}
 }

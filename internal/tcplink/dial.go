@@ -1,5 +1,11 @@
 // Package tcplink opens links over TCP between ends that trust each other: by TLS if they share a secret, and otherwise
-// by being one user's processes on one host. All of it blocks, so none of it is for a loop.
+// by being one user's processes on one host.
+//
+// One end calls [Listen] and gives the listener to a [Lobby]. It is a resident server, or a job that waits for its agents.
+// The other end uses a [Dialer]. Each gets a [Connection] only once the other has proved itself, so no message of a
+// stranger is ever decoded. The listening end then sends [Welcome] or [Refused], and all that follows is the caller's.
+//
+// All of it blocks, so none of it is for a loop.
 package tcplink
 
 import (
@@ -27,13 +33,13 @@ var (
 	errNeverAnswering = errors.New("no answer")
 )
 
-// A Dialer says how to reach a server.
+// A Dialer says how to reach a listening end.
 type Dialer struct {
 	Address     string
 	Secret      *trust.Secret // nil trusts only a server of this user, on this host
 	Service     Service
 	HostTimeout time.Duration
-	Say         func(line string) // told once if the server is not there yet; may be nil
+	Say         func(line string) // is told once if nothing answers yet; it may be nil
 }
 
 // A Connection is an open link and its socket. It is not attached to a loop.
@@ -43,25 +49,27 @@ type Connection struct {
 	Stream *tls.Conn // under the link, which reads no further than its last message; nil without a secret
 }
 
-// Dial keeps trying until the server lets it in or turns it away, or the context ends.
-func (d Dialer) Dial(ctx context.Context) (c Connection, err error) {
-	var config *tls.Config
-	if d.Secret != nil {
-		if config, err = d.Service.clientTLS(d.Secret); err != nil {
-			return c, err
-		}
+// Dial keeps trying until the listening end lets it in or turns it away, or the context ends.
+func (d Dialer) Dial(ctx context.Context) (Connection, error) {
+	config, err := d.Service.diallingTLS(d.Secret)
+	if err != nil {
+		return Connection{}, err
 	}
 	obstacle := errNeverAnswering
 	for pause := 10 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, time.Second) {
-		if c, err = d.try(ctx, config); err == nil {
+		c, err := d.try(ctx, config)
+		if err == nil {
 			return c, nil
-		} else if !mayPass(err) {
-			return c, fmt.Errorf("%s: %w", d.Address, err)
-		} else if deadline, has := ctx.Deadline(); ctx.Err() != nil || has && time.Now().After(deadline) {
-			<-ctx.Done() // a socket's deadline can pass a moment before the context's
+		}
+		if !mayPass(err) {
+			return Connection{}, fmt.Errorf("%s: %w", d.Address, err)
+		}
+		if isOver(ctx) { // so the error says less than the last one did
+			<-ctx.Done()
 			break
 		}
-		if obstacle = Cause(err); d.Say != nil {
+		obstacle = Cause(err)
+		if d.Say != nil {
 			d.Say(fmt.Sprintf("waiting for the server at %s: %v", d.Address, obstacle))
 			d.Say = nil
 		}
@@ -73,7 +81,13 @@ func (d Dialer) Dial(ctx context.Context) (c Connection, err error) {
 	return Connection{}, fmt.Errorf("cannot reach %s: %w", d.Address, obstacle)
 }
 
-// mayPass reports whether an error is one that a server, its host or its name gives while it comes up.
+// isOver also looks at the clock, since a socket's deadline can pass a moment before the context's.
+func isOver(ctx context.Context) bool {
+	deadline, hasDeadline := ctx.Deadline()
+	return ctx.Err() != nil || (hasDeadline && time.Now().After(deadline))
+}
+
+// mayPass reports whether an error is one that the listening end, its host or its name gives while it comes up.
 func mayPass(err error) bool {
 	if op, fromNetwork := errors.AsType[*net.OpError](err); fromNetwork {
 		return op.Op != "remote error" && op.Op != "local error" && !errors.Is(err, errRemote) // those two are TLS's alerts
@@ -85,16 +99,20 @@ func mayPass(err error) bool {
 func Cause(err error) error {
 	if errno, found := errors.AsType[syscall.Errno](err); found {
 		return errno
-	} else if lookup, found := errors.AsType[*net.DNSError](err); found {
+	}
+	if lookup, found := errors.AsType[*net.DNSError](err); found {
 		return errors.New(lookup.Err)
-	} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errHungUp
-	} else if os.IsTimeout(err) {
+	}
+	if os.IsTimeout(err) {
 		return errNeverAnswering
 	}
 	return err
 }
 
+// try makes one attempt. The configuration is nil without a secret.
 func (d Dialer) try(ctx context.Context, config *tls.Config) (Connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTime)
 	defer cancel()
@@ -114,8 +132,10 @@ func (d Dialer) try(ctx context.Context, config *tls.Config) (Connection, error)
 	if config != nil {
 		c.Stream = tls.Client(conn, config)
 	}
-	inTime := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
-	if c.Link, err = enter(c); !inTime() && err == nil {
+	stopAlarm := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
+	c.Link, err = enter(c)
+	wasInTime := stopAlarm()
+	if err == nil && !wasInTime {
 		err = errHungUp
 	}
 	if err != nil {
@@ -124,6 +144,7 @@ func (d Dialer) try(ctx context.Context, config *tls.Config) (Connection, error)
 	return c, err
 }
 
+// enter opens the link, and waits to be let in.
 func enter(c Connection) (l *link.Link, err error) {
 	if c.Stream == nil {
 		l, err = openPlain(c.Socket)
@@ -154,7 +175,8 @@ func openPlain(conn *net.TCPConn) (*link.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch uid, err := peerUID(conn); {
+	uid, err := peerUID(conn)
+	switch {
 	case errors.Is(err, trust.ErrUnknownPeer):
 		return nil, errHungUp
 	case err != nil:

@@ -26,7 +26,8 @@ func greet(conn *net.TCPConn, config *tls.Config) Connection {
 	}
 	switch {
 	case first == tlsHandshake && config != nil:
-		if stream, err := newLeanStream(conn, config); err == nil {
+		stream, err := newLeanStream(conn, config)
+		if err == nil {
 			c.Stream = stream.Conn
 			c.Link, _ = link.Open(stream) // the client learns the cause from TLS, or from our greeting
 		}
@@ -51,11 +52,11 @@ func greetPlain(conn *net.TCPConn, hasSecret bool) *link.Link {
 		}
 		cause = "the server has no secret, so it serves only its own user"
 	}
-	if l.Write(Refused{Cause: cause}) == nil {
+	if err := l.Write(Refused{Cause: cause}); err == nil {
 		awaitClose(conn)
 	}
 	return nil
 }
 
-// awaitClose lets the client close first. A reset could lose our last words, and it could not tell whose they were.
+// awaitClose lets the client close first. A reset could lose what we have sent, and the client could no longer ask whose socket this is.
 func awaitClose(conn *net.TCPConn) { _, _ = io.CopyN(io.Discard, conn, maxIgnored) }

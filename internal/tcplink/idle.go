@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/internal/sys"
 )
 
-// A leanStream is a server's TLS stream. It waits on the bare socket, as a [link.Idler].
+// A leanStream is the listening end's TLS stream. It waits on the bare socket, as a [link.Idler].
 type leanStream struct {
 	*tls.Conn
 	socket *impatientConn
@@ -29,13 +29,15 @@ func newLeanStream(conn *net.TCPConn, config *tls.Config) (*leanStream, error) {
 	return &leanStream{Conn: tls.Server(socket, config), socket: socket}, err
 }
 
+// IsIdle tries to read one byte ahead, without waiting.
 func (s *leanStream) IsIdle() bool {
 	if s.hasAhead || s.failure != nil {
 		return false
 	}
 	s.socket.hurried = true
 	count, err := s.Conn.Read(s.ahead[:])
-	s.socket.hurried, s.hasAhead = false, count > 0
+	s.socket.hurried = false
+	s.hasAhead = count > 0
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		s.failure = err
 	}
@@ -49,7 +51,8 @@ func (s *leanStream) AwaitInput() {
 func (s *leanStream) Read(to []byte) (int, error) {
 	switch {
 	case s.hasAhead && len(to) > 0:
-		to[0], s.hasAhead = s.ahead[0], false
+		to[0] = s.ahead[0]
+		s.hasAhead = false
 		return 1, nil
 	case s.failure != nil:
 		return 0, s.failure

@@ -18,8 +18,8 @@ import (
 func newStreamPair(t *testing.T) (lean *leanStream, client *tls.Conn) {
 	t.Helper()
 	secret := trust.SecretOf(trust.NewSecretText())
-	listening, listeningErr := Resident.serverTLS(secret)
-	dialling, diallingErr := Resident.clientTLS(secret)
+	listening, listeningErr := Resident.listeningTLS(secret)
+	dialling, diallingErr := Resident.diallingTLS(secret)
 	listener, err := Listen(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}, time.Minute)
 	must(t, errors.Join(listeningErr, diallingErr, err))
 	defer listener.Close()

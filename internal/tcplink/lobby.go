@@ -13,21 +13,21 @@ import (
 )
 
 const (
-	// MaxHandshakes is as many as are worth having: each handshake takes memory while it lasts.
+	// MaxHandshakes is as many handshakes at once as are worth having, since each takes memory while it lasts.
 	MaxHandshakes = 512
-	// handshakeTime is what a connection has to prove itself.
+	// handshakeTime is how long a connection has to prove itself.
 	handshakeTime = 10 * time.Second
-	// fairChance is what it has when the lobby is full, if it has sent anything. Without it, a crowd of true clients
+	// fairChance is how long it has when the lobby is full, if it has sent anything. Without it, a crowd of true clients
 	// would push each other out.
 	fairChance = 500 * time.Millisecond
 )
 
 // A Lobby holds the connections that have not yet proved themselves. They do not count against the limit on clients,
-// and the oldest makes way for a new one, so that strangers cannot fill the server.
+// and the oldest makes way for a new one, so that strangers cannot keep clients out.
 type Lobby struct {
-	listener *net.TCPListener
-	tls      *tls.Config   // nil without a secret
-	seats    chan struct{} // an element for each goroutine that greets
+	listener   *net.TCPListener
+	tls        *tls.Config   // nil without a secret
+	handshakes chan struct{} // has an element for each goroutine that greets
 
 	mutex    sync.Mutex
 	visitors list.List // of *visitor, oldest first
@@ -39,13 +39,14 @@ type visitor struct {
 	evicted bool
 }
 
-// NewLobby returns a lobby for a listener from [Listen]. With a nil secret it trusts only this user, on this host.
-func NewLobby(listener *net.TCPListener, service Service, secret *trust.Secret, seats int) (l *Lobby, err error) {
-	l = &Lobby{listener: listener, seats: make(chan struct{}, seats)}
-	if secret != nil {
-		l.tls, err = service.serverTLS(secret)
+// NewLobby returns a lobby for a listener from [Listen], with room for that many handshakes at once. With a nil secret it
+// trusts only this user, on this host.
+func NewLobby(listener *net.TCPListener, service Service, secret *trust.Secret, handshakes int) (*Lobby, error) {
+	config, err := service.listeningTLS(secret)
+	if err != nil {
+		return nil, err
 	}
-	return l, err
+	return &Lobby{listener: listener, tls: config, handshakes: make(chan struct{}, handshakes)}, nil
 }
 
 // AcceptAll returns when the listener is closed. It calls admit, from any goroutine, for each peer that it trusts.
@@ -55,11 +56,12 @@ func (l *Lobby) AcceptAll(admit func(Connection)) {
 		conn, err := l.listener.AcceptTCP()
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err != nil { // a shortage of descriptors or memory, whose end no event announces
+		}
+		if err != nil { // a shortage of descriptors or memory, whose end no event announces
 			time.Sleep(50 * time.Millisecond)
 			continue
 		}
-		l.takeSeat()
+		l.makeRoom()
 		v := &visitor{conn: conn, arrived: time.Now()}
 		_ = conn.SetDeadline(v.arrived.Add(handshakeTime)) // fails only once it is closed
 		l.mutex.Lock()
@@ -69,26 +71,27 @@ func (l *Lobby) AcceptAll(admit func(Connection)) {
 	}
 }
 
-func (l *Lobby) takeSeat() {
-	for len(l.seats) == cap(l.seats) {
+// makeRoom waits until one more handshake may begin, and counts it.
+func (l *Lobby) makeRoom() {
+	for len(l.handshakes) == cap(l.handshakes) {
 		wait := l.evictOldest()
 		if wait == 0 {
 			break
 		}
 		select {
-		case l.seats <- struct{}{}:
+		case l.handshakes <- struct{}{}:
 			return
 		case <-time.After(wait):
 		}
 	}
-	l.seats <- struct{}{}
+	l.handshakes <- struct{}{}
 }
 
-// evictOldest returns how long it is too early for that, or 0 if a seat is about to be free.
+// evictOldest ends the oldest handshake, unless one is ending already. If it is too early for that, it returns by how much.
 func (l *Lobby) evictOldest() time.Duration {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if l.visitors.Len() < cap(l.seats) {
+	if l.visitors.Len() < cap(l.handshakes) {
 		return 0
 	}
 	oldest := l.visitors.Front().Value.(*visitor)
@@ -105,12 +108,13 @@ func (l *Lobby) attend(v *visitor, place *list.Element, admit func(Connection)) 
 	l.mutex.Lock()
 	l.visitors.Remove(place)
 	l.mutex.Unlock()
-	if peer.Link != nil && !v.evicted && v.conn.SetDeadline(time.Time{}) == nil {
+	if peer.Link != nil && !v.evicted {
+		_ = v.conn.SetDeadline(time.Time{}) // fails only once it is closed
 		admit(peer)
 	} else {
 		_ = v.conn.Close() // a true client tries again
 	}
-	<-l.seats
+	<-l.handshakes
 }
 
 func hasSpoken(conn *net.TCPConn) bool {

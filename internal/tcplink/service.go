@@ -10,14 +10,14 @@ import (
 // A Service is what a port is for. Each has its own keys, so the clients of one never get into another.
 type Service int
 
-// The services.
+// These are the services.
 const (
 	Resident Service = iota // pmiserv serve
 	Launch                  // pmiserv serve -allow-launch
 	Callback                // a job that waits for its agents
 )
 
-func (s Service) roles() (server, client trust.Role) {
+func (s Service) roles() (listening, dialling trust.Role) {
 	switch s {
 	case Launch:
 		return trust.LaunchServer, trust.LaunchClient
@@ -27,16 +27,28 @@ func (s Service) roles() (server, client trust.Role) {
 	return trust.ResidentServer, trust.ResidentClient
 }
 
-func (s Service) serverTLS(secret *trust.Secret) (*tls.Config, error) { return secret.TLS(s.roles()) }
+// listeningTLS returns nil without a secret.
+func (s Service) listeningTLS(secret *trust.Secret) (*tls.Config, error) {
+	if secret == nil {
+		return nil, nil
+	}
+	listening, dialling := s.roles()
+	return secret.TLS(listening, dialling)
+}
 
-func (s Service) clientTLS(secret *trust.Secret) (*tls.Config, error) {
-	server, client := s.roles()
-	return secret.TLS(client, server)
+// diallingTLS returns nil without a secret.
+func (s Service) diallingTLS(secret *trust.Secret) (*tls.Config, error) {
+	if secret == nil {
+		return nil, nil
+	}
+	listening, dialling := s.roles()
+	return secret.TLS(dialling, listening)
 }
 
 // explainRole puts the error of a client that has come to the wrong kind of server in a user's terms.
 func explainRole(err error) error {
-	switch role, _ := errors.AsType[trust.OtherRole](err); trust.Role(role) {
+	role, _ := errors.AsType[trust.OtherRole](err)
+	switch trust.Role(role) {
 	case trust.LaunchServer:
 		return errors.New("the server runs with -allow-launch, so it starts ranks for mpiexec and serves nothing else")
 	case trust.ResidentServer:

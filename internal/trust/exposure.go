@@ -15,7 +15,7 @@ import (
 	"github.com/muster/muster/internal/shell"
 )
 
-// The permissions, as each class of a file's mode and each entry of its access control list has them.
+// These are the permissions, as each class of a file's mode and each entry of its access control list has them.
 const (
 	mayRead   = 4
 	maySearch = 1
@@ -92,7 +92,7 @@ type accessEntry struct {
 	ID               uint32
 }
 
-// The tags of the entries that the group's bits of a mode stand for.
+// These are the tags of the entries that the group's bits of a mode stand for.
 const (
 	namedUser   = 2
 	owningGroup = 4

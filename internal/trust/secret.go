@@ -34,13 +34,13 @@ type Secret struct{ text string }
 // A Role is the part that one end of a connection plays. Each has its own key, so that none can pass for another.
 type Role string
 
-// The roles at a resident server.
+// These are the roles at a resident server.
 const (
 	ResidentServer Role = "resident server"
 	ResidentClient Role = "resident client"
 )
 
-// The roles at a server that starts agents, and between a job and the agents that call it back.
+// These are the roles at a resident server that starts agents, and between a job and the agents that call it back.
 const (
 	LaunchServer Role = "launch server"
 	LaunchClient Role = "launch client"
@@ -116,7 +116,8 @@ func (s *Secret) TLS(own, peer Role) (*tls.Config, error) {
 			shown := state.PeerCertificates[0]
 			if pinned.Equal(shown.PublicKey) {
 				return nil
-			} else if role := Role(shown.Subject.CommonName); role != peer {
+			}
+			if role := Role(shown.Subject.CommonName); role != peer {
 				return OtherRole(role)
 			}
 			return ErrOtherSecret

@@ -1,4 +1,9 @@
-// Package trust tells a job's own processes from strangers.
+// Package trust tells a job's own processes from strangers, in three ways.
+//
+// A rank that dials a port shows a ticket from [NewTicket]. A peer on this host is known by its user, from [PeerUID]. A
+// peer on another host proves over TLS that it has the same [Secret], and that it plays the expected [Role].
+//
+// The package only makes and checks these proofs. Its callers own the connections, and any goroutine may call it.
 package trust
 
 import (
@@ -12,7 +17,8 @@ import (
 // NewTicket returns a random PMI_ID. It has 31 bits, since clients keep it in an int, and is never a possible rank.
 func NewTicket() int {
 	for {
-		if ticket := int(binary.LittleEndian.Uint32(sys.Random(4)) >> 1); ticket >= spec.MaxRanks {
+		ticket := int(binary.LittleEndian.Uint32(sys.Random(4)) >> 1)
+		if ticket >= spec.MaxRanks {
 			return ticket
 		}
 	}

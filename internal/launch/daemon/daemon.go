@@ -29,17 +29,17 @@ const (
 
 var errNoLaunchSecret = errors.New("a resident server needs its secret; give -secret-file or MUSTER_SECRET_FILE")
 
-type resident struct {
+type launcher struct {
 	secretFile  string
 	hostTimeout time.Duration
 }
 
 // New returns a launcher for hosts that have a server, which is an [AgentServer].
 func New(cluster spec.Cluster) launch.Launcher {
-	return resident{cluster.SecretFile, cmp.Or(cluster.HostTimeout, spec.DefaultHostTimeout)}
+	return launcher{cluster.SecretFile, cmp.Or(cluster.HostTimeout, spec.DefaultHostTimeout)}
 }
 
-func (r resident) Start(ctx context.Context, hosts []spec.Host, done func(int, *link.Link, error)) {
+func (r launcher) Start(ctx context.Context, hosts []spec.Host, done func(int, *link.Link, error)) {
 	secret, err := trust.ReadSecret(r.secretFile)
 	if err == nil && secret == nil {
 		err = errNoLaunchSecret
@@ -60,7 +60,7 @@ func (r resident) Start(ctx context.Context, hosts []spec.Host, done func(int, *
 	_ = dials.Wait() // each has told done
 }
 
-func (r resident) dial(ctx context.Context, address string, secret *trust.Secret) (*link.Link, error) {
+func (r launcher) dial(ctx context.Context, address string, secret *trust.Secret) (*link.Link, error) {
 	dialling, cancel := context.WithTimeout(ctx, min(serverPatience, r.hostTimeout))
 	defer cancel()
 	server, err := tcplink.Dialer{Address: address, Secret: secret, Service: tcplink.Launch, HostTimeout: r.hostTimeout}.Dial(dialling)
@@ -70,9 +70,10 @@ func (r resident) dial(ctx context.Context, address string, secret *trust.Secret
 	// After its welcome the server only passes bytes, so the link to the agent starts afresh.
 	starting, cancel := context.WithTimeout(ctx, r.hostTimeout)
 	defer cancel()
-	inTime := context.AfterFunc(starting, func() { _ = server.Socket.SetDeadline(time.Now()) })
+	stopAlarm := context.AfterFunc(starting, func() { _ = server.Socket.SetDeadline(time.Now()) })
 	l, err := link.Open(server.Stream)
-	if !inTime() {
+	wasInTime := stopAlarm()
+	if !wasInTime {
 		err = cmp.Or(err, starting.Err())
 	}
 	if err != nil {
@@ -83,4 +84,4 @@ func (r resident) dial(ctx context.Context, address string, secret *trust.Secret
 }
 
 // Close has nothing to wait for: the agents are the servers' children.
-func (resident) Close() {}
+func (launcher) Close() {}

@@ -3,22 +3,16 @@ package daemon
 import (
 	"context"
 	"fmt"
-	"io"
 	"net"
-	"os"
-	"os/exec"
 	"sync"
-	"syscall"
 	"time"
 
-	"github.com/muster/muster/internal/launch"
-	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/internal/trust"
 )
 
-// partingTime is what an agent has to leave once its client has, and the reverse.
+// partingTime is how long an agent has to leave once its client has, and the reverse.
 const partingTime = 5 * time.Second
 
 // An AgentServer is `pmiserv serve -allow-launch`. It starts an agent for each client, and knows nothing of jobs.
@@ -51,10 +45,13 @@ func NewAgentServer(listener *net.TCPListener, secret *trust.Secret, maxConnecti
 		places, limit = share, "ulimit -Hn"
 	}
 	lobby, err := tcplink.NewLobby(listener, tcplink.Launch, secret, min(tcplink.MaxHandshakes, share))
+	if err != nil {
+		return nil, err
+	}
 	return &AgentServer{
 		listener: listener, lobby: lobby, say: say, places: make(chan struct{}, places),
 		full: fmt.Sprintf("the server is at its limit of %d connections (%s)", places, limit),
-	}, err
+	}, nil
 }
 
 // Run serves until the context ends, and then ends the agents and waits for them.
@@ -64,7 +61,7 @@ func (s *AgentServer) Run(ctx context.Context) error {
 	<-ctx.Done()
 	err := s.listener.Close()
 	accepting.Wait()
-	for range cap(s.places) {
+	for range cap(s.places) { // a client holds its place until its agent has ended
 		s.places <- struct{}{}
 	}
 	return err
@@ -90,67 +87,4 @@ func (s *AgentServer) attend(ctx context.Context, client tcplink.Connection) {
 	if err := agent.relay(ctx, client); err != nil {
 		s.say(fmt.Sprintf("%s has ended: %v", who, err))
 	}
-}
-
-// An ownAgent is a child of the server.
-type ownAgent struct {
-	command *exec.Cmd
-	wait    func() error
-	input   io.WriteCloser
-	output  *os.File
-}
-
-func startOwnAgent(agents *sys.Supervisor) (a ownAgent, err error) {
-	a.command = exec.Command(sys.OwnProgram, launch.AgentFlag) // this very build, even after an upgrade
-	a.command.Args[0] = os.Args[0]
-	a.command.Env = spec.Env(os.Environ()).Without(func(name string) bool { return name == "MUSTER_SECRET_FILE" })
-	a.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL} // its keeper then kills the rest
-	// Not StdoutPipe, which Wait would close on the agent's last words.
-	output, theirs, err := os.Pipe()
-	if err != nil {
-		return a, err
-	}
-	defer theirs.Close()
-	a.output, a.command.Stdout, a.command.Stderr = output, theirs, os.Stderr
-	if a.input, err = a.command.StdinPipe(); err == nil {
-		a.wait, err = agents.Start(a.command)
-	}
-	if err != nil {
-		output.Close()
-	}
-	return a, err
-}
-
-// relay passes bytes both ways until the agent has ended. The end of its input is what tells it to.
-func (a ownAgent) relay(ctx context.Context, client tcplink.Connection) error {
-	defer a.output.Close()
-	ctx, dismiss := context.WithCancel(ctx)
-	defer dismiss()
-	var copies sync.WaitGroup
-	copies.Go(func() {
-		_, _ = io.Copy(a.input, client.Stream)
-		dismiss()
-		_, _ = io.Copy(io.Discard, client.Stream) // unread input would make a reset of our close
-	})
-	copies.Go(func() {
-		_, _ = io.Copy(client.Stream, a.output)
-		dismiss()
-		_ = client.Stream.CloseWrite() // if it fails, the client is gone
-	})
-	ended := make(chan error, 1)
-	go func() {
-		ended <- a.wait()
-		dismiss()
-	}()
-
-	<-ctx.Done()
-	_ = a.input.Close() // Wait may have done so
-	overdue := time.AfterFunc(partingTime, func() {
-		_ = a.command.Process.Kill() // each of these fails only for what has ended already
-		_ = a.output.Close()
-		_ = client.Socket.Close()
-	})
-	defer overdue.Stop()
-	copies.Wait()
-	return <-ended
 }

@@ -67,7 +67,8 @@ func callBack(node string) (*link.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = job.Write(calling{Node: node}); err == nil {
+	err = job.Write(calling{Node: node})
+	if err == nil {
 		_, err = tcplink.Await[tcplink.Welcome](job.Link)
 	}
 	if err != nil {

@@ -25,14 +25,16 @@ func listenForCalls(cluster spec.Cluster) (listener *net.TCPListener, addresses 
 		if err != nil {
 			return nil, nil, fmt.Errorf("-iface %s: %w", cluster.Interface, err)
 		}
-		only, names = address.AsSlice(), []string{address.String()}
+		only = address.AsSlice()
+		names = []string{address.String()}
 	}
 	if cluster.Callback != "" {
 		names = []string{cluster.Callback}
 	} else if names == nil {
 		names = ownNames()
 	}
-	if listener, err = listenInRange(only, cluster); err != nil {
+	listener, err = listenInRange(only, cluster)
+	if err != nil {
 		return nil, nil, fmt.Errorf("cannot listen for the nodes: %w", err)
 	}
 	for _, name := range names {

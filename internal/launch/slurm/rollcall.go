@@ -28,9 +28,9 @@ func failAll(nodes []awaitedNode, err error) {
 // A rollCall accounts for each node of a step, by its call or by what srun says.
 type rollCall struct {
 	awaited []awaitedNode
-	lacking map[string][]awaitedNode // Muster, by the folder that can take a copy
+	lacking map[string][]awaitedNode // has the nodes that lack Muster, by the folder that can take a copy
 
-	came, lack int
+	calledCount, lackingCount int
 
 	firstError, lastLine string // of srun's output
 }
@@ -47,12 +47,8 @@ func (r *rollCall) take(ctx context.Context, calls <-chan call, step *srun, pati
 		case line, open := <-step.lines:
 			if open {
 				r.heard(line)
-			} else if reason := r.reason(); reason != "" {
-				r.abandon(errors.New(reason))
-			} else if step.outcome != nil {
-				r.abandon(fmt.Errorf("srun ended before the agent called back: %w", step.outcome))
 			} else {
-				r.abandon(errors.New("srun ended before the agent called back"))
+				r.abandon(r.whyEnded(step))
 			}
 		case <-silence.C:
 			r.abandon(r.because(fmt.Sprintf("its agent did not call back within %v (-host-timeout)", patience)))
@@ -67,6 +63,7 @@ func (r *rollCall) abandon(err error) {
 	r.awaited = nil
 }
 
+// tickOff removes a node from those that are awaited.
 func (r *rollCall) tickOff(name string) (node awaitedNode, found bool) {
 	i := slices.IndexFunc(r.awaited, func(node awaitedNode) bool { return node.name == name })
 	if i < 0 {
@@ -86,29 +83,21 @@ func (r *rollCall) called(c call) {
 		}()
 		return
 	}
-	r.came++
+	r.calledCount++
 	_ = c.Write(tcplink.Welcome{}) // the link's reader meets the same fault
 	node.done(c.Link, nil)
 }
 
+// heard takes in a line of srun's output.
 func (r *rollCall) heard(line string) {
 	if report, isOurs := strings.CutPrefix(line, agentMark+" "); isOurs {
-		name, cause, _ := strings.Cut(report, " ")
-		folder, lacks := strings.CutPrefix(cause, lacksMuster+" ")
-		switch node, found := r.tickOff(name); {
-		case !found:
-			r.lastLine = fmt.Sprintf("hosts must have Slurm's names for its nodes, such as %q", name)
-		case lacks:
-			r.lacking[folder] = append(r.lacking[folder], node)
-			r.lack++
-		default:
-			node.done(nil, errors.New(cause))
-		}
+		r.heardFromAgent(report)
 		return
 	}
 	// srun goes on after "srun: error: node2: task 1: Killed", for the sake of the other tasks.
 	if name, end, isEnd := strings.Cut(strings.TrimPrefix(line, "srun: error: "), ": task"); isEnd {
-		if node, found := r.tickOff(name); found {
+		node, found := r.tickOff(name)
+		if found {
 			_, how, _ := strings.Cut(end, ": ")
 			node.done(nil, r.because("its agent ended before it called back ("+how+")"))
 		} else if r.lastLine == "" {
@@ -119,9 +108,37 @@ func (r *rollCall) heard(line string) {
 	if isHarmless(line) {
 		return
 	}
-	if r.lastLine = line; r.firstError == "" && (strings.Contains(line, "error: ") || strings.Contains(line, "fatal: ")) {
+	r.lastLine = line
+	if r.firstError == "" && (strings.Contains(line, "error: ") || strings.Contains(line, "fatal: ")) {
 		r.firstError = line
 	}
+}
+
+// heardFromAgent takes what follows agentMark.
+func (r *rollCall) heardFromAgent(report string) {
+	name, cause, _ := strings.Cut(report, " ")
+	folder, lacks := strings.CutPrefix(cause, lacksMuster+" ")
+	node, found := r.tickOff(name)
+	switch {
+	case !found:
+		r.lastLine = fmt.Sprintf("hosts must have Slurm's names for its nodes, such as %q", name)
+	case lacks:
+		r.lacking[folder] = append(r.lacking[folder], node)
+		r.lackingCount++
+	default:
+		node.done(nil, errors.New(cause))
+	}
+}
+
+// whyEnded explains an srun that has ended while nodes were awaited.
+func (r *rollCall) whyEnded(step *srun) error {
+	switch {
+	case r.reason() != "":
+		return errors.New(r.reason())
+	case step.outcome != nil:
+		return fmt.Errorf("srun ended before the agent called back: %w", step.outcome)
+	}
+	return errors.New("srun ended before the agent called back")
 }
 
 // reason prefers the first error, of which the later ones are consequences.

@@ -40,7 +40,7 @@ const (
 //go:embed slurm.sh
 var slurmScript string
 
-type slurm struct {
+type launcher struct {
 	cluster spec.Cluster
 	helpers *sys.Supervisor
 
@@ -51,10 +51,10 @@ type slurm struct {
 // New returns a launcher that starts agents as a step of a Slurm job. They connect back with [CallBack].
 func New(cluster spec.Cluster, helpers *sys.Supervisor) launch.Launcher {
 	cluster.HostTimeout = cmp.Or(cluster.HostTimeout, spec.DefaultHostTimeout)
-	return &slurm{cluster: cluster, helpers: helpers}
+	return &launcher{cluster: cluster, helpers: helpers}
 }
 
-func (s *slurm) Start(ctx context.Context, hosts []spec.Host, done func(int, *link.Link, error)) {
+func (s *launcher) Start(ctx context.Context, hosts []spec.Host, done func(int, *link.Link, error)) {
 	awaited := outsidersFirst(hosts, done)
 	self, err := launch.OpenOwnBuild()
 	if err != nil {
@@ -109,7 +109,7 @@ func outsidersFirst(hosts []spec.Host, done func(int, *link.Link, error)) []awai
 }
 
 // runStep runs one srun, and settles the start of every node but those that lack Muster, which it returns by their folders.
-func (s *slurm) runStep(ctx context.Context, nodes []awaitedNode, shipped string, task ...string) (lacking map[string][]awaitedNode) {
+func (s *launcher) runStep(ctx context.Context, nodes []awaitedNode, shipped string, task ...string) (lacking map[string][]awaitedNode) {
 	if len(nodes) == 0 {
 		return nil
 	}
@@ -135,18 +135,18 @@ func (s *slurm) runStep(ctx context.Context, nodes []awaitedNode, shipped string
 
 	roll := rollCall{awaited: nodes, lacking: map[string][]awaitedNode{}}
 	roll.take(ctx, board.calls, step, s.cluster.HostTimeout)
-	if roll.came+roll.lack == len(nodes) {
+	if roll.calledCount+roll.lackingCount == len(nodes) {
 		go step.passOn(os.Stderr)
 		return roll.lacking
 	}
 	go step.passOn(io.Discard) // the failure has had its line
-	if roll.came == 0 {
+	if roll.calledCount == 0 {
 		step.kill() // it may still be waiting for its turn
 	}
 	return roll.lacking
 }
 
-func (s *slurm) startStep(ctx context.Context, nodes, task []string) (*srun, error) {
+func (s *launcher) startStep(ctx context.Context, nodes, task []string) (*srun, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if err := ctx.Err(); err != nil {
@@ -159,7 +159,7 @@ func (s *slurm) startStep(ctx context.Context, nodes, task []string) (*srun, err
 	return step, err
 }
 
-func (s *slurm) Close() {
+func (s *launcher) Close() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	overdue, cancel := context.WithTimeout(context.Background(), srunLingering)

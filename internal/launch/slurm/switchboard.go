@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/internal/trust"
 )
 
-// callSeats bounds the descriptors that strangers can take from the job.
-const callSeats = 128
+// maxHandshakes bounds the descriptors that strangers can take from the job.
+const maxHandshakes = 128
 
 // A switchboard takes the calls of one step's agents.
 type switchboard struct {
@@ -26,12 +26,13 @@ type call struct {
 	node string
 }
 
-func newSwitchboard(cluster spec.Cluster, secret *trust.Secret) (b *switchboard, err error) {
-	b = &switchboard{calls: make(chan call), closed: make(chan struct{})}
-	if b.listener, b.addresses, err = listenForCalls(cluster); err != nil {
+func newSwitchboard(cluster spec.Cluster, secret *trust.Secret) (*switchboard, error) {
+	listener, addresses, err := listenForCalls(cluster)
+	if err != nil {
 		return nil, err
 	}
-	lobby, err := tcplink.NewLobby(b.listener, tcplink.Callback, secret, callSeats)
+	b := &switchboard{listener: listener, addresses: addresses, calls: make(chan call), closed: make(chan struct{})}
+	lobby, err := tcplink.NewLobby(listener, tcplink.Callback, secret, maxHandshakes)
 	if err != nil {
 		b.close()
 		return nil, err
@@ -43,7 +44,9 @@ func newSwitchboard(cluster spec.Cluster, secret *trust.Secret) (b *switchboard,
 func (b *switchboard) answer(agent tcplink.Connection, patience time.Duration) {
 	_ = agent.Socket.SetDeadline(time.Now().Add(patience)) // what follows meets the same fault
 	_ = agent.Write(tcplink.Welcome{})
-	if caller, err := tcplink.Await[calling](agent.Link); err == nil && agent.Socket.SetDeadline(time.Time{}) == nil {
+	caller, err := tcplink.Await[calling](agent.Link)
+	if err == nil {
+		_ = agent.Socket.SetDeadline(time.Time{}) // fails only once it is closed
 		select {
 		case b.calls <- call{agent, caller.Node}:
 			return

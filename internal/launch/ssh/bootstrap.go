@@ -58,7 +58,8 @@ func bootstrap(l *login, self *launch.Build, cluster spec.Cluster, progress func
 		progress()
 		switch word {
 		case "begun":
-			d.begun, d.lastNoise = true, ""
+			d.begun = true
+			d.lastNoise = ""
 		case "send":
 			_, err = io.Copy(progressWriter{l, progress}, self.Content())
 		case "sum":
@@ -72,7 +73,7 @@ func bootstrap(l *login, self *launch.Build, cluster spec.Cluster, progress func
 	return nil, err
 }
 
-// nextLine returns an empty word for a line that lacks the mark.
+// nextLine reads one line of the login's stdout. The word is empty for a line that lacks the mark.
 func (d *dialogue) nextLine() (word, rest string, err error) {
 	raw, err := d.lines.ReadSlice('\n')
 	line := strings.TrimSpace(string(raw))
@@ -80,7 +81,8 @@ func (d *dialogue) nextLine() (word, rest string, err error) {
 		word, rest, _ = strings.Cut(said, " ")
 		return word, rest, nil
 	}
-	if d.noise += len(raw); line != "" {
+	d.noise += len(raw)
+	if line != "" {
 		d.lastNoise = line[:min(len(line), sys.MaxStderrLine)]
 	}
 	if errors.Is(err, bufio.ErrBufferFull) {
@@ -92,7 +94,8 @@ func (d *dialogue) nextLine() (word, rest string, err error) {
 // next returns the script's next line, and skips all others.
 func (d *dialogue) next() (word, rest string, err error) {
 	for d.noise < maxLoginNoise {
-		switch word, rest, err = d.nextLine(); {
+		word, rest, err = d.nextLine()
+		switch {
 		case word != "":
 			return word, rest, nil
 		case err == nil:
@@ -100,15 +103,23 @@ func (d *dialogue) next() (word, rest string, err error) {
 			return "", "", err
 		case d.begun:
 			return "", "", errors.New(d.reason(""))
-		case d.endsSoon() && d.status == nil && d.lastNoise == "" && d.complaints.String() == "":
-			return "", "", errors.New(d.program + " has ended without running Muster's script; it must pass its stdin on")
 		default:
-			return "", "", loginRefusal(d.reason(d.lastNoise)) // nologin explains itself on stdout
+			return "", "", d.whyNotBegun()
 		}
 	}
 	return "", "", fmt.Errorf("the login printed more than %d bytes before it ran Muster's command", maxLoginNoise)
 }
 
+// whyNotBegun explains a login whose stdout has ended before the script's first line.
+func (d *dialogue) whyNotBegun() error {
+	ended := d.awaitEnd()
+	if ended && d.status == nil && d.lastNoise == "" && d.said.String() == "" {
+		return errors.New(d.program + " has ended without running Muster's script; it must pass its stdin on")
+	}
+	return loginRefusal(d.reason(d.lastNoise)) // nologin explains itself on stdout
+}
+
+// judge tells the script whether the copy that it has received is intact.
 func (d *dialogue) judge(received string, self *launch.Build) error {
 	sent, err := self.Sum()
 	if err != nil {

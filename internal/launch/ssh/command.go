@@ -36,18 +36,22 @@ func loginCommand(cluster spec.Cluster, host spec.Host, prompts prompting) ([]st
 	var options []string
 	switch cluster.Launcher {
 	case "rsh":
-		if program = "rsh"; host.User != "" {
+		program = "rsh"
+		if host.User != "" {
 			options = []string{"-l", host.User}
 		}
 	case "lsf": // without -n, which would cut off stdin
 		program = filepath.Join(os.Getenv("LSF_BINDIR"), "blaunch")
 	case "sge":
-		program, options = "qrsh", []string{"-inherit", "-V"}
+		program = "qrsh"
+		options = []string{"-inherit", "-V"}
 		if root, arch := os.Getenv("SGE_ROOT"), os.Getenv("ARC"); root != "" && arch != "" {
 			program = filepath.Join(root, "bin", arch, program)
 		}
 	default:
-		if program, options = "ssh", sshOptions(cluster, prompts); host.User != "" {
+		program = "ssh"
+		options = sshOptions(cluster, prompts)
+		if host.User != "" {
 			address = host.User + "@" + address
 		}
 	}
@@ -60,7 +64,7 @@ func loginCommand(cluster spec.Cluster, host spec.Host, prompts prompting) ([]st
 	return slices.Concat(first, given, options, []string{address, remoteCommand}), nil
 }
 
-// isOpenSSH is false for a stand-in with another name: those are written for Hydra, which gives them only -x or -X.
+// isOpenSSH reports false for a stand-in with another name: those are written for Hydra, which gives them only -x or -X.
 func isOpenSSH(cluster spec.Cluster) bool {
 	return cmp.Or(cluster.Launcher, "ssh") == "ssh" && filepath.Base(cmp.Or(cluster.Exec, "ssh")) == "ssh"
 }

@@ -46,7 +46,8 @@ func (d *dialogue) Read(data []byte) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		switch number, _ := strconv.Atoi(rest); word { // the script and the agent give only numbers
+		number, _ := strconv.Atoi(rest) // the script and the agent give only numbers
+		switch word {
 		case "data":
 			d.unread = number
 		case "ended":
@@ -58,7 +59,7 @@ func (d *dialogue) Read(data []byte) (int, error) {
 	return n, err
 }
 
-// agentEnded takes a status as the shell gives it.
+// agentEnded returns the error that ends the link. It takes the status as the shell gives it.
 func (d *dialogue) agentEnded(status int) error {
 	if name := unix.SignalName(syscall.Signal(status - 128)); name != "" {
 		return errors.New("its agent was killed by " + name)
@@ -66,6 +67,6 @@ func (d *dialogue) agentEnded(status int) error {
 	if status != 0 {
 		return errors.New(d.reason(fmt.Sprint("its agent ended with status ", status)))
 	}
-	d.endsSoon() // a scheduler's tool that is killed may count as a failed task
+	d.awaitEnd() // a scheduler's tool that is killed may count as a failed task
 	return io.EOF
 }

@@ -1,6 +1,7 @@
 package ssh
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -25,12 +26,39 @@ type login struct {
 	endSignal             syscall.Signal // see shield
 	stdin, stdout, stderr *os.File
 	mark                  string // starts the lines of the script, as against those of the login's own files
-	complaints            *loginStderr
+	said                  *loginStderr
 
-	reap   func()        // may be called often
+	reap   func()        // begins the wait for the process; it may be called often
 	ended  chan struct{} // closed once the process is reaped and its stderr is read
-	status error         // for after ended
+	status error         // may be read once ended is closed
 	ending sync.Once
+}
+
+// start starts the process, with a pipe for each of its standard streams.
+func (l *login) start(helpers *sys.Supervisor, command *exec.Cmd, blocked []syscall.Signal) (wait func() error, err error) {
+	var theirs [3]*os.File
+	var errs [3]error
+	theirs[0], l.stdin, errs[0] = os.Pipe()
+	l.stdout, theirs[1], errs[1] = os.Pipe()
+	l.stderr, theirs[2], errs[2] = os.Pipe()
+	defer closeFiles(theirs[:]...)
+	command.Stdin, command.Stdout, command.Stderr = theirs[0], theirs[1], theirs[2]
+	err = cmp.Or(errs[:]...)
+	if err == nil {
+		wait, err = helpers.Start(command, blocked...)
+	}
+	if err != nil {
+		closeFiles(l.stdin, l.stdout, l.stderr)
+		return nil, err
+	}
+	l.process = command.Process
+	return wait, nil
+}
+
+func closeFiles(files ...*os.File) {
+	for _, file := range files {
+		file.Close()
+	}
 }
 
 // attend reads stderr and reaps the process. Waiting takes a thread, so it begins only at a sign of the end.
@@ -47,8 +75,9 @@ func (l *login) attend(wait func() error, ended func()) {
 		}()
 	})
 	go func() {
-		if _, err := io.Copy(l.complaints, l.stderr); errors.Is(err, os.ErrDeadlineExceeded) {
-			_, _ = l.complaints.Write(leftIn(l.stderr))
+		_, err := io.Copy(l.said, l.stderr)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			_, _ = l.said.Write(leftIn(l.stderr))
 		}
 		close(stderrRead)
 		l.reap()
@@ -64,7 +93,11 @@ func leftIn(pipe *os.File) []byte {
 // Read gives io.EOF only if the process has not failed, and else its reason.
 func (l *login) Read(data []byte) (int, error) {
 	n, err := l.stdout.Read(data)
-	if errors.Is(err, io.EOF) && l.endsSoon() && l.status != nil {
+	if !errors.Is(err, io.EOF) {
+		return n, err
+	}
+	ended := l.awaitEnd()
+	if ended && l.status != nil {
 		err = errors.New(l.reason(""))
 	}
 	return n, err
@@ -88,7 +121,8 @@ func (l *login) Close() error {
 		l.stdin.Close()
 		l.stdout.Close()
 		go func() {
-			if !l.endsSoon() {
+			ended := l.awaitEnd()
+			if !ended {
 				_ = l.process.Kill()
 			}
 		}()
@@ -96,7 +130,8 @@ func (l *login) Close() error {
 	return nil
 }
 
-func (l *login) endsSoon() bool {
+// awaitEnd gives the process loginGrace to end, and reports whether it has.
+func (l *login) awaitEnd() bool {
 	l.reap()
 	select {
 	case <-l.ended:
@@ -108,9 +143,10 @@ func (l *login) endsSoon() bool {
 
 // reason says why the login's stdout has ended. The fallback is for a process that said nothing on stderr.
 func (l *login) reason(fallback string) string {
-	ended := l.endsSoon()
+	ended := l.awaitEnd()
 	var exit *exec.ExitError
-	switch said := l.complaints.String(); {
+	said := l.said.String()
+	switch {
 	case said != "":
 		return said
 	case fallback != "":

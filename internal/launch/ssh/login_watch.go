@@ -18,7 +18,7 @@ type loginWatch struct {
 	outcome   chan error
 }
 
-// watchLogin takes a limit of 0 for none.
+// watchLogin begins a watch, which the caller must stop. A limit of 0 allows a login any time.
 func watchLogin(ctx context.Context, l *login, limit time.Duration) *loginWatch {
 	w := &loginWatch{stopped: make(chan struct{}), outcome: make(chan error, 1)}
 	go func() {
@@ -32,7 +32,8 @@ func watchLogin(ctx context.Context, l *login, limit time.Duration) *loginWatch 
 }
 
 func (w *loginWatch) run(ctx context.Context, l *login, limit time.Duration) error {
-	for ticks := time.Tick(limit / ticksOfPatience); ; {
+	ticks := time.Tick(limit / ticksOfPatience)
+	for {
 		select {
 		case <-w.stopped:
 			return nil
@@ -42,9 +43,12 @@ func (w *loginWatch) run(ctx context.Context, l *login, limit time.Duration) err
 		}
 		if isPrompting(l.process.Pid) {
 			w.progress()
-		} else if w.idleTicks.Add(1) >= ticksOfPatience {
+			continue
+		}
+		idleTicks := w.idleTicks.Add(1)
+		if idleTicks >= ticksOfPatience {
 			late := fmt.Sprintf("%s got no answer, or the login did not finish, within %v (-host-timeout)", l.program, limit)
-			if said := l.complaints.String(); said != "" {
+			if said := l.said.String(); said != "" {
 				return fmt.Errorf("%s; it last said: %s", late, said)
 			}
 			return errors.New(late)

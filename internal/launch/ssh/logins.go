@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -34,7 +33,7 @@ func (s *logins) start(words []string) (*login, error) {
 		return nil, fmt.Errorf("cannot run %s: %w", words[0], errors.Unwrap(err))
 	}
 	mark := "muster-" + rand.Text()
-	l := &login{program: filepath.Base(words[0]), mark: mark, complaints: newLoginStderr(mark), ended: make(chan struct{})}
+	l := &login{program: filepath.Base(words[0]), mark: mark, said: newLoginStderr(mark), ended: make(chan struct{})}
 	shield := chooseShield()
 	command := shield.command(words)
 	l.endSignal = shield.endSignal
@@ -44,37 +43,17 @@ func (s *logins) start(words []string) (*login, error) {
 	if s.closed {
 		return nil, context.Canceled
 	}
-	var theirs [3]*os.File
-	var errs [3]error
-	theirs[0], l.stdin, errs[0] = os.Pipe()
-	l.stdout, theirs[1], errs[1] = os.Pipe()
-	l.stderr, theirs[2], errs[2] = os.Pipe()
-	defer closeFiles(theirs[:]...)
-	command.Stdin, command.Stdout, command.Stderr = theirs[0], theirs[1], theirs[2]
-	var wait func() error
-	var err error
-	if failed := slices.IndexFunc(errs[:], func(err error) bool { return err != nil }); failed >= 0 {
-		err = errs[failed]
-	} else {
-		wait, err = s.helpers.Start(command, shield.blocked...)
-	}
+	wait, err := l.start(s.helpers, command, shield.blocked)
 	if err != nil {
-		closeFiles(l.stdin, l.stdout, l.stderr)
 		return nil, fmt.Errorf("cannot run %s: %w", words[0], err)
 	}
-	l.process, s.running[l] = command.Process, true
+	s.running[l] = true
 	l.attend(wait, func() {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
 		delete(s.running, l)
 	})
 	return l, nil
-}
-
-func closeFiles(files ...*os.File) {
-	for _, file := range files {
-		file.Close()
-	}
 }
 
 // close gives the processes a moment to end, and then ends them.

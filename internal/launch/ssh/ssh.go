@@ -28,8 +28,8 @@ const (
 	loginRetryTime  = 5 * time.Second
 )
 
-// A shell starts each agent through a remote shell of its own, whose stdin and stdout become the link.
-type shell struct {
+// A launcher starts each agent through a remote shell of its own, whose stdin and stdout become the link.
+type launcher struct {
 	cluster  spec.Cluster
 	logins   *logins
 	inFlight *semaphore.Weighted
@@ -42,7 +42,7 @@ type shell struct {
 
 // New returns the launcher for ssh, rsh, LSF's blaunch and SGE's qrsh.
 func New(cluster spec.Cluster, helpers *sys.Supervisor) launch.Launcher {
-	s := &shell{
+	s := &launcher{
 		cluster: cluster, logins: newLogins(helpers), self: sync.OnceValues(launch.OpenOwnBuild),
 		inFlight: semaphore.NewWeighted(maxLogins), keyboard: semaphore.NewWeighted(1),
 	}
@@ -50,7 +50,7 @@ func New(cluster spec.Cluster, helpers *sys.Supervisor) launch.Launcher {
 	return s
 }
 
-func (s *shell) Start(ctx context.Context, hosts []spec.Host, done func(index int, l *link.Link, err error)) {
+func (s *launcher) Start(ctx context.Context, hosts []spec.Host, done func(index int, l *link.Link, err error)) {
 	for index, host := range hosts {
 		go func() { // done tells the caller of its end
 			ctx, cancel := context.WithCancel(ctx)
@@ -62,13 +62,13 @@ func (s *shell) Start(ctx context.Context, hosts []spec.Host, done func(index in
 	}
 }
 
-func (s *shell) Close() {
+func (s *launcher) Close() {
 	s.close()
 	s.logins.close()
 }
 
 // reach first logs in with no prompts, so that hosts that need none start side by side.
-func (s *shell) reach(ctx context.Context, host spec.Host) (*link.Link, error) {
+func (s *launcher) reach(ctx context.Context, host spec.Host) (*link.Link, error) {
 	var giveUp time.Time
 	for pause := firstLoginPause; ; pause = min(2*pause, maxLoginPause) {
 		l, err := s.attempt(ctx, host, withoutPrompts)
@@ -93,8 +93,8 @@ func (s *shell) reach(ctx context.Context, host spec.Host) (*link.Link, error) {
 	}
 }
 
-// attemptWithPrompts returns refusal if nobody can answer.
-func (s *shell) attemptWithPrompts(ctx context.Context, host spec.Host, refusal error) (*link.Link, error) {
+// attemptWithPrompts logs in again, so that ssh may ask its questions. It returns refusal if nobody can answer.
+func (s *launcher) attemptWithPrompts(ctx context.Context, host spec.Host, refusal error) (*link.Link, error) {
 	if err := s.keyboard.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (s *shell) attemptWithPrompts(ctx context.Context, host spec.Host, refusal 
 	return s.attempt(ctx, host, withPrompts)
 }
 
-func (s *shell) attempt(ctx context.Context, host spec.Host, prompts prompting) (*link.Link, error) {
+func (s *launcher) attempt(ctx context.Context, host spec.Host, prompts prompting) (*link.Link, error) {
 	self, err := s.self()
 	if err != nil {
 		return nil, fmt.Errorf("cannot read Muster's own binary: %w", err)
@@ -124,7 +124,8 @@ func (s *shell) attempt(ctx context.Context, host spec.Host, prompts prompting) 
 	}
 	watch := watchLogin(ctx, login, s.cluster.HostTimeout)
 	l, err := bootstrap(login, self, s.cluster, watch.progress)
-	if interruption := watch.stop(); interruption != nil {
+	interruption := watch.stop()
+	if interruption != nil {
 		err = interruption
 	}
 	if err != nil {

@@ -2,7 +2,6 @@ package ssh
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -61,25 +60,4 @@ func (s *loginStderr) String() string {
 		return "its agent reached the host's limit of processes (ulimit -u or pids.max)"
 	}
 	return cmp.Or(s.fromSSH.String(), s.all.String())
-}
-
-// A loginRefusal is why a login ended before it ran the script. ssh has one status for all failures, so only its
-// words tell them apart. It does not translate them.
-type loginRefusal string
-
-func (r loginRefusal) Error() string { return string(r) }
-
-// mayPass is true of a host that is still coming up, and of an sshd that sheds logins past its MaxStartups.
-func (r loginRefusal) mayPass() bool {
-	return r.says("Could not resolve hostname", "Name or service not known", "Temporary failure in name resolution",
-		"Connection refused", "_exchange_identification")
-}
-
-// wantsAnswer is true where ssh might have got further with a prompt.
-func (r loginRefusal) wantsAnswer() bool {
-	return r.says("Permission denied (", "Host key verification failed", "Too many authentication failures")
-}
-
-func (r loginRefusal) says(phrases ...string) bool {
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(string(r), phrase) })
 }
