@@ -29,21 +29,21 @@ type Listener interface {
 // A Console is the output of one job.
 type Console struct {
 	loop     *ioloop.Loop
-	command  string // the name that starts its own lines
+	command  string // command is the name that starts its own lines.
 	listener Listener
 	options  spec.Output
 	hostOf   func(node int) string
 	start    time.Time
 
-	standard [msg.Streams]*outlet // the same twice if both streams go to one file
-	files    map[string]*outlet   // by name
-	slots    *semaphore.Weighted  // for writing to files
+	standard [msg.Streams]*outlet // They are one outlet if both streams go to one file.
+	files    map[string]*outlet   // files has the outlet of each name.
+	slots    *semaphore.Weighted  // slots bounds the goroutines that use files at one time.
 	routes   map[sourceID][]route
 
-	owed     [msg.Streams]map[int]int // credit, by node
-	backlog  [msg.Streams]int         // bytes that wait behind the batches that are being written
+	owed     [msg.Streams]map[int]int // owed is the credit that each node has yet to get.
+	backlog  [msg.Streams]int         // backlog counts the bytes behind the batches that are being written.
 	writing  map[*outlet]bool
-	patience time.Duration // for a reader that takes nothing; negative for no limit
+	patience time.Duration // patience is how long a reader may take nothing, or negative for no limit.
 }
 
 // A route leads one stream of one rank into one outlet.

@@ -7,15 +7,17 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/sys"
 )
 
-// A pipe takes this much whole, and makes room in steps of this size.
+// smallestPiece is how much a pipe takes whole. It makes room in steps of this size.
 const smallestPiece = 4 << 10
 
 // A descriptor is a writer to a file that is open.
 type descriptor struct {
 	fd      int
-	piece   int // bytes a write
+	piece   int // piece is the most bytes in one write.
 	widened bool
 }
 
@@ -25,18 +27,18 @@ func (d *descriptor) write(batch []byte, progress *atomic.Int64) error {
 	const largestPiece, slow = 256 << 10, 100 * time.Millisecond
 	if len(batch) >= flood && !d.widened {
 		d.widened = true
-		widenPipe(d.fd, 2*largestPiece)
+		sys.WidenPipe(d.fd, 2*largestPiece)
 	}
 	for len(batch) > 0 {
 		piece := batch[:min(d.piece, len(batch))]
 		if end := bytes.LastIndexByte(piece, '\n') + 1; end > 0 && len(piece) < len(batch) {
-			piece = piece[:end] // other programs may be writing to the same file
+			piece = piece[:end] // Other programs may be writing to the same file.
 		}
 		began := time.Now()
 		n, err := unix.Write(d.fd, piece)
 		switch {
-		case errors.Is(err, unix.EAGAIN):
-			await(d.fd, unix.POLLOUT)
+		case errors.Is(err, unix.EAGAIN): // The caller has left the stream non-blocking, and that is not ours to change.
+			sys.AwaitWritable(d.fd)
 		case errors.Is(err, unix.EINTR):
 		case err != nil:
 			return err
@@ -51,16 +53,4 @@ func (d *descriptor) write(batch []byte, progress *atomic.Int64) error {
 		}
 	}
 	return nil
-}
-
-// await is for a stream that the caller has left non-blocking: the flag is not ours to change.
-func await(fd int, events int16) {
-	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: events}}, -1) // the next call meets any error again
-}
-
-// widenPipe does nothing to a file that is no pipe, or if the user's quota of pipe memory is used up.
-func widenPipe(fd, size int) {
-	if now, err := unix.FcntlInt(uintptr(fd), unix.F_GETPIPE_SZ, 0); err == nil && now < size {
-		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, size)
-	}
 }

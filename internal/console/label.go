@@ -12,10 +12,10 @@ import (
 type label struct {
 	pattern spec.Pattern
 	origin  spec.Origin
-	redraws bool // after a carriage return too, which on a terminal would overwrite it
+	redraws bool // The label follows a carriage return too, since on a terminal that would overwrite it.
 }
 
-// newLabel returns nil for none.
+// newLabel returns nil if lines are to have no label.
 func newLabel(options spec.Output, origin spec.Origin, terminal bool) *label {
 	if options.Prefix == "" {
 		return nil
@@ -23,7 +23,7 @@ func newLabel(options spec.Output, origin spec.Origin, terminal bool) *label {
 	origin.Host = Printable(origin.Host)
 	l := &label{pattern: options.Prefix, origin: origin, redraws: terminal}
 	if terminal && options.Color {
-		colors := [...]int{36, 32, 33, 35, 34} // cyan, green, yellow, magenta, blue; red would look like an error
+		colors := [...]int{36, 32, 33, 35, 34} // They are cyan, green, yellow, magenta and blue. Red would look like an error.
 		l.pattern = spec.Pattern(fmt.Sprintf("\x1b[%dm%s\x1b[0m", colors[origin.Rank%len(colors)], l.pattern))
 	}
 	return l
@@ -45,7 +45,9 @@ func (l *label) appendLabelled(to []byte, last byte, data []byte) []byte {
 		if end < 0 {
 			end = len(data) - 1
 		}
-		to, last, data = append(to, data[:end+1]...), data[end], data[end+1:]
+		to = append(to, data[:end+1]...)
+		last = data[end]
+		data = data[end+1:]
 	}
 	return to
 }

@@ -29,12 +29,12 @@ type sourceID struct {
 // A source is one stream of one rank, on its way into one merger.
 type source struct {
 	sourceID
-	label    *label // nil for none
+	label    *label // label is nil if its lines have none.
 	held     []byte
-	complete int       // how much of held may go out as soon as the floor is free
-	since    time.Time // when that part came, or else the unfinished line
-	cut      bool      // the unfinished line is where a full buffer ended, and no prompt
-	listed   bool
+	complete int       // complete is how much of held may go out as soon as the floor is free.
+	since    time.Time // since is when that part came, or else when the unfinished line did.
+	cut      bool      // The unfinished line is where a full buffer ended, and is no prompt.
+	listed   bool      // The merger has it in holding.
 	ended    bool
 }
 
@@ -42,26 +42,28 @@ type source struct {
 //
 // A source whose unfinished line has been shown has the floor until it ends the line.
 type merger struct {
-	terminal bool // ranks buffer by line
-	shared   bool // several ranks may write
+	terminal bool // The output goes to a terminal, so ranks buffer by line.
+	shared   bool // Several ranks may write.
 
-	ready []byte    // for the caller to take
-	wake  time.Time // when to call advance; zero for never
+	ready []byte    // ready is the merged output, for the caller to take.
+	wake  time.Time // wake is when to call advance, or zero for never.
 
 	floor   *source
-	last    byte      // of the floor's line
-	redraws bool      // the floor's line has a carriage return, so breaking it off loses nothing
-	holding []*source // in the order in which they began to
-	held    int
-	first   *source // to have written
-	several bool    // ranks have written
+	last    byte      // last is the last byte of the floor's line.
+	redraws bool      // The floor's line has a carriage return, so breaking it off loses nothing.
+	holding []*source // These sources hold output back, in the order in which they began to.
+	held    int       // held is the number of bytes that they hold.
+	first   *source   // first is the first source to have written.
+	several bool      // Several ranks have written.
 }
 
+// add takes a piece of a source's output. It does not retain data.
 func (m *merger) add(now time.Time, s *source, data []byte) {
 	if m.first == nil {
 		m.first = s
 	} else if m.first.proc != s.proc {
-		m.shared, m.several = true, true
+		m.shared = true
+		m.several = true
 	}
 	// C's stdio flushes whole blocks. Other runtimes flush a few kilobytes, which alone does not rule a prompt out.
 	cut := !m.terminal && m.shared && (len(data)%1024 == 0 || (len(data) >= 4096 && m.several))
@@ -76,10 +78,11 @@ func (m *merger) add(now time.Time, s *source, data []byte) {
 		m.advance(now)
 	}
 	end := bytes.LastIndexByte(data, '\n') + 1
-	if end > 0 && m.isOpenTo(s) { // the usual case, with one copy
+	if end > 0 && m.isOpenTo(s) { // This is the usual case, and takes one copy.
 		m.release(s, len(s.held))
 		m.emit(s, data[:end])
-		data, end = data[end:], 0
+		data = data[end:]
+		end = 0
 	}
 	if len(data) > 0 {
 		m.hold(now, s, data, end, cut)
@@ -94,10 +97,12 @@ func (m *merger) hold(now time.Time, s *source, data []byte, end int, cut bool) 
 	if end > 0 {
 		s.complete = len(s.held) + end
 	}
-	s.held, s.cut = append(s.held, data...), cut
+	s.held = append(s.held, data...)
+	s.cut = cut
 	m.held += len(data)
 	if !s.listed {
-		s.listed, m.holding = true, append(m.holding, s)
+		s.listed = true
+		m.holding = append(m.holding, s)
 	}
 	if m.held > maxHeld {
 		m.releaseAll()
@@ -159,7 +164,8 @@ func (m *merger) releaseDue(now time.Time, s *source) {
 
 // vacate says that something else has ended the floor's line.
 func (m *merger) vacate(now time.Time) {
-	m.floor, m.redraws = nil, false
+	m.floor = nil
+	m.redraws = false
 	m.advance(now)
 }
 
@@ -204,7 +210,7 @@ func (m *merger) releaseAll() {
 	for _, s := range m.holding {
 		m.release(s, s.complete)
 	}
-	for _, s := range m.holding { // only a line of megabytes gets here
+	for _, s := range m.holding { // Only a line of megabytes gets here.
 		if m.held > maxHeld/2 && len(s.held) > maxHeld/2/len(m.holding) {
 			m.release(s, len(s.held))
 		}
@@ -222,16 +228,20 @@ func (m *merger) release(s *source, length int) {
 	if cap(room) > keptRoom {
 		room = nil
 	}
-	s.held, s.complete = append(room, s.held[length:]...), 0
+	s.held = append(room, s.held[length:]...)
+	s.complete = 0
 }
 
+// emit puts data out. It first breaks off the unfinished line of any other rank.
 func (m *merger) emit(s *source, data []byte) {
 	last := m.last
 	switch {
 	case m.floor == nil:
 		last = '\n'
 	case m.floor.proc != s.proc:
-		m.ready, last, m.redraws = append(m.ready, '\n'), '\n', false
+		m.ready = append(m.ready, '\n')
+		m.redraws = false
+		last = '\n'
 	}
 	if s.label == nil {
 		m.ready = append(m.ready, data...)
@@ -240,7 +250,8 @@ func (m *merger) emit(s *source, data []byte) {
 	}
 	m.last = data[len(data)-1]
 	end := bytes.LastIndexByte(data, '\n') + 1
-	m.floor, m.redraws = s, (m.redraws && end == 0) || bytes.IndexByte(data[end:], '\r') >= 0
+	m.floor = s
+	m.redraws = (m.redraws && end == 0) || bytes.IndexByte(data[end:], '\r') >= 0
 	if end == len(data) {
 		m.floor = nil
 	}

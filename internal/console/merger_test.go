@@ -96,7 +96,8 @@ func TestMerging(t *testing.T) {
 		}, "a\nlast words\nverdict\n"},
 	} {
 		b := newBench()
-		if test.story(b); string(b.ready) != test.want {
+		test.story(b)
+		if string(b.ready) != test.want {
 			t.Errorf("%s: got %q, want %q", test.name, b.ready, test.want)
 		}
 	}
@@ -108,7 +109,8 @@ func TestEndlessLinesAreHeldInBoundedMemory(t *testing.T) {
 	for i := range pieces {
 		b.write(i%len(b.sources), piece)
 		out += strings.Count(string(b.ready), "x")
-		if b.ready = nil; (i+1)*len(piece)-out > maxHeld {
+		b.ready = nil
+		if (i+1)*len(piece)-out > maxHeld {
 			t.Fatalf("%d bytes are held", (i+1)*len(piece)-out)
 		}
 	}
@@ -154,7 +156,8 @@ func TestOneRanksBytesPassUnchanged(t *testing.T) {
 			b.write(0, piece)
 			b.pass(rapid.SampledFrom([]time.Duration{0, time.Hour}).Draw(t, "pause"))
 		}
-		if b.close(0); string(b.ready) != strings.Join(pieces, "") {
+		b.close(0)
+		if string(b.ready) != strings.Join(pieces, "") {
 			t.Fatalf("got %q", b.ready)
 		}
 	})

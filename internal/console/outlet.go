@@ -10,14 +10,14 @@ import (
 	"github.com/muster/muster/ioloop"
 )
 
-// A stream gets no more credit while this much of it waits behind the batches that are being written.
+// fullBacklog is how much of a stream may wait behind the batches that are being written. Then it gets no more credit.
 const fullBacklog = 512 << 10
 
-// A batch of this size shows that ranks write as fast as they can. The room that is then made is worth a fifth of the
-// time in the benchmark's output row.
+// flood is the size of a batch that shows that ranks write as fast as they can. The room that is then made is worth a
+// fifth of the time in the benchmark's output row.
 const flood = 64 << 10
 
-// A writer runs off the loop, one batch at a time. It counts its system calls in progress.
+// A writer runs off the loop, one batch at a time. It adds one to progress for each system call that has written.
 type writer interface {
 	write(batch []byte, progress *atomic.Int64) error
 }
@@ -28,14 +28,14 @@ type outlet struct {
 	name    string
 	writer  writer
 	carries [msg.Streams]bool
-	counted [msg.Streams]int // its share of the console's backlog
+	counted [msg.Streams]int // counted is its share of the console's backlog.
 
 	merger merger
 	wake   time.Time
-	timer  *ioloop.Timer // for the merger
+	timer  *ioloop.Timer // timer wakes the merger at wake.
 
-	dropping bool
-	spare    []byte // the last batch, for use as the next but one
+	dropping bool   // A write has failed or been given up, so all further output is dropped.
+	spare    []byte // spare is the last batch, whose memory serves for the next but one.
 	progress atomic.Int64
 	watchdog *ioloop.Timer
 }
@@ -63,16 +63,18 @@ func (o *outlet) flush() {
 	// While the outlet is full its sources are not read, so their silence says nothing.
 	if wake := o.merger.wake; !wake.IsZero() && !o.isFull() && (o.timer == nil || wake.Before(o.wake)) {
 		o.timer.Stop()
-		o.wake, o.timer = wake, o.console.loop.After(time.Until(wake), o.woken)
+		o.wake = wake
+		o.timer = o.console.loop.After(time.Until(wake), o.woken)
 	}
 }
 
 func (o *outlet) beginBatch() {
 	batch := o.merger.ready
-	if _, isFile := o.writer.(*file); !isFile && len(batch) >= flood { // in one step, and not in append's twenty
+	if _, isFile := o.writer.(*file); !isFile && len(batch) >= flood { // The buffer grows in one step, and not in append's twenty.
 		o.spare = slices.Grow(o.spare[:0], fullBacklog+msg.OutputWindow+2*flood)
 	}
-	o.merger.ready, o.spare = o.spare[:0], batch
+	o.merger.ready = o.spare[:0]
+	o.spare = batch
 	o.console.writing[o] = true
 	o.watchReader()
 	go func() {
@@ -90,10 +92,11 @@ func (o *outlet) woken() {
 }
 
 func (o *outlet) wrote(err error) {
-	if o.dropping { // the loop had given up on this batch
+	if o.dropping { // The loop had given up on this batch.
 		return
 	}
-	if o.dropping = err != nil; o.dropping && !errors.Is(err, errGivenUp) {
+	o.dropping = err != nil
+	if o.dropping && !errors.Is(err, errGivenUp) {
 		o.console.listener.WriteFailed(o.name, err)
 	}
 	if o.isFull() {
@@ -101,7 +104,7 @@ func (o *outlet) wrote(err error) {
 	}
 	delete(o.console.writing, o)
 	o.watchdog.Stop()
-	if _, isFile := o.writer.(*file); isFile { // there may be thousands
+	if _, isFile := o.writer.(*file); isFile { // There may be thousands of files.
 		o.spare = nil
 	}
 	o.flush()
