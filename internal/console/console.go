@@ -1,18 +1,24 @@
 // Package console is mpiexec's standard streams. It writes the ranks' output and Muster's own messages, and reads stdin.
 //
 // Lines of different ranks never mix. A reader that is slow holds up only its own stream, by withholding credit from
-// the nodes. Everything here belongs to the event loop; reads and writes, which may block, are made by goroutines.
+// the nodes. A rank's stream is a source, a file that output goes to is an outlet, and each outlet has a merger that
+// joins its sources line by line.
+//
+// A [Console] and a [Stdin] belong to the event loop, and leave all that may block to goroutines: reads, writes, and looks
+// at a file's name. The exceptions are [New], [Console.CheckFiles], [Console.NewStdin] and the first call of [Terminal],
+// which are for before the loop runs.
 package console
 
 import (
-	"os"
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -40,6 +46,11 @@ type Console struct {
 	slots    *semaphore.Weighted  // slots bounds the goroutines that use files at one time.
 	routes   map[sourceID][]route
 
+	standardIDs [msg.Streams]sys.FileID
+	identify    func(name string) sys.FileID // identify may block. Tests replace it.
+	checked     map[string]sys.FileID        // checked has what CheckFiles has learnt of each name.
+	lookups     map[string]*lookup           // lookups has the names that wait for an outlet.
+
 	owed     [msg.Streams]map[int]int // owed is the credit that each node has yet to get.
 	backlog  [msg.Streams]int         // backlog counts the bytes behind the batches that are being written.
 	writing  map[*outlet]bool
@@ -53,20 +64,27 @@ type route struct {
 	source *source
 }
 
-// New returns a console for a job that starts with that many ranks.
+// New returns a console for a job that starts with that many ranks. It may block.
 func New(loop *ioloop.Loop, command string, options spec.Output, hostOf func(node int) string, ranks int, listener Listener) *Console {
+	return newOn([msg.Streams]int{unix.Stdout, unix.Stderr}, loop, command, options, hostOf, ranks, listener)
+}
+
+// newOn is New for any two descriptors as stdout and stderr.
+func newOn(fds [msg.Streams]int, loop *ioloop.Loop, command string, options spec.Output, hostOf func(node int) string, ranks int, listener Listener) *Console {
 	c := &Console{
 		loop: loop, command: command, listener: listener, options: options, hostOf: hostOf, start: time.Now(),
 		files: map[string]*outlet{}, slots: semaphore.NewWeighted(maxOpenFiles), routes: map[sourceID][]route{},
 		owed: [...]map[int]int{{}, {}}, writing: map[*outlet]bool{}, patience: -1,
+		standardIDs: [...]sys.FileID{sys.FileIDOf(fds[msg.Stdout]), sys.FileIDOf(fds[msg.Stderr])}, identify: sys.FileIDAt,
+		checked: map[string]sys.FileID{}, lookups: map[string]*lookup{},
 	}
 	open := func(fd int, name string) *outlet {
 		return c.newOutlet(name, &descriptor{fd: fd}, merger{terminal: term.IsTerminal(fd), shared: ranks > 1 && options.From == nil})
 	}
-	c.standard[msg.Stdout] = open(1, "stdout")
+	c.standard[msg.Stdout] = open(fds[msg.Stdout], "stdout")
 	c.standard[msg.Stderr] = c.standard[msg.Stdout]
-	if !sameFile(os.Stdout, os.Stderr) {
-		c.standard[msg.Stderr] = open(2, "stderr")
+	if !c.standardIDs[msg.Stdout].IsSame(c.standardIDs[msg.Stderr]) {
+		c.standard[msg.Stderr] = open(fds[msg.Stderr], "stderr")
 	}
 	for stream, out := range c.standard {
 		out.carries[stream] = true
@@ -92,12 +110,6 @@ func Threads(what spec.Job) int {
 // SharesOneFile reports whether stdout and stderr are one file, so that both streams are written through stdout.
 func (c *Console) SharesOneFile() bool { return c.standard[msg.Stdout] == c.standard[msg.Stderr] }
 
-func sameFile(a, b *os.File) bool {
-	infoA, errA := a.Stat()
-	infoB, errB := b.Stat()
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
 // Write takes a piece of a rank's output from a node.
 func (c *Console) Write(node int, output msg.Output) {
 	if output.Stream >= msg.Streams {
@@ -106,7 +118,12 @@ func (c *Console) Write(node int, output msg.Output) {
 	id, now := sourceID{output.Proc, output.Stream}, time.Now()
 	routes, known := c.routes[id]
 	if !known {
-		routes = c.newRoutes(node, id)
+		file, lookup := c.fileFor(node, id)
+		if lookup != nil {
+			lookup.hold(node, output)
+			return
+		}
+		routes = c.newRoutes(node, id, file)
 		c.routes[id] = routes
 	}
 	if len(output.Data) == 0 {
@@ -131,16 +148,20 @@ func (c *Console) Abandon(node int) {
 			c.Write(node, msg.Output{Proc: id.proc, Stream: id.stream})
 		}
 	}
+	for _, l := range c.lookups {
+		l.abandon(node)
+	}
 }
 
-func (c *Console) newRoutes(node int, id sourceID) []route {
+// newRoutes leads a stream to its file, which may be nil, and to mpiexec's own stream as the options say.
+func (c *Console) newRoutes(node int, id sourceID, file *outlet) []route {
 	if !c.shows(id.proc) {
 		return nil
 	}
 	origin := c.origin(node, id.proc)
 	var outlets []*outlet
-	file := c.fileFor(origin, id.stream)
 	if file != nil {
+		file.carries[id.stream] = true
 		outlets = append(outlets, file)
 	}
 	if file == nil || (c.options.Tee && file != c.standard[id.stream]) {
@@ -203,8 +224,8 @@ func (c *Console) Log(line []byte) {
 	}
 }
 
-// IsIdle reports whether nothing is being written.
-func (c *Console) IsIdle() bool { return len(c.writing) == 0 }
+// IsIdle reports whether nothing is being written, or waits to be.
+func (c *Console) IsIdle() bool { return len(c.writing) == 0 && len(c.lookups) == 0 }
 
 // LimitPatience has output dropped from now on once its reader has taken nothing for that long.
 func (c *Console) LimitPatience(patience time.Duration) {
@@ -212,6 +233,9 @@ func (c *Console) LimitPatience(patience time.Duration) {
 		c.patience = patience
 		for out := range c.writing {
 			out.watchReader()
+		}
+		for _, l := range c.lookups {
+			c.watchLookup(l)
 		}
 	}
 }

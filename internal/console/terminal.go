@@ -2,6 +2,7 @@ package console
 
 import (
 	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
@@ -10,11 +11,23 @@ import (
 	"github.com/muster/muster/internal/sys"
 )
 
-// Terminal says what the ranks of a job should see of mpiexec's terminal, as it is now.
+// terminals says which standard streams are a terminal. It asks only once, since a question about a file in a shared
+// folder may block.
+var terminals = sync.OnceValue(func() spec.Terminal {
+	t := spec.Terminal{Stdin: term.IsTerminal(unix.Stdin), Stdout: term.IsTerminal(unix.Stdout)}
+	t.Stderr = t.Stdout && sys.FileIDOf(unix.Stdout).IsSame(sys.FileIDOf(unix.Stderr))
+	return t
+})
+
+// Terminal says what the ranks of a job should see of mpiexec's terminal, with the size that it has now. Only its first
+// call may block.
 func Terminal(what spec.Job) spec.Terminal {
-	output := what.Output
-	t := spec.Terminal{Stdin: term.IsTerminal(unix.Stdin), Stdout: (output.OutFile == "" || output.Tee) && term.IsTerminal(unix.Stdout)}
-	t.Stderr = t.Stdout && output.OutFile == "" && output.ErrFile == "" && sameFile(os.Stdout, os.Stderr)
+	output, t := what.Output, terminals()
+	t.Stdout = t.Stdout && (output.OutFile == "" || output.Tee)
+	t.Stderr = t.Stderr && output.OutFile == "" && output.ErrFile == ""
+	if !t.Stdin && !t.Stdout {
+		return t
+	}
 	fd := unix.Stdin
 	if t.Stdout {
 		fd = unix.Stdout
