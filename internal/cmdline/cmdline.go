@@ -3,6 +3,9 @@
 // The grammar is that of MPICH's Hydra: options, a program and its arguments, and more of the same after each lone colon.
 // One table drives the parsing, the help and docs/options.md. All sources are read first, and their options then applied
 // from the weakest to the strongest, so that the last one wins.
+//
+// [Parse] reads files and looks at this host, so it is called before any event loop runs. It starts nothing and prints
+// nothing. pmiserv has a grammar of its own, and uses only the readers of single values, such as [Duration].
 package cmdline
 
 import (
@@ -18,35 +21,35 @@ type Command struct {
 	Text     string
 	Query    *spec.Query
 	Job      spec.Job
-	DryRun   bool // describe the job, and start nothing
+	DryRun   bool // DryRun says to describe the job, and start nothing.
 	Warnings []string
 }
 
 // A parser is the state that options act on.
 type parser struct {
 	Command
-	env     spec.Env // the caller's
-	current setting  // the one being applied
-	app     spec.App // the one that it belongs to
-	scope   *scope   // everyone, or the app's own
-	scopes  []scope  // of the apps
+	env     spec.Env // env is the caller's environment.
+	current setting  // current is the setting that is being applied.
+	app     spec.App // app is the program that the current setting belongs to.
+	scope   *scope   // scope points to everyone, or to the scope of app.
+	scopes  []scope  // scopes has the scope of each program that is finished.
 
 	query     spec.Query
-	everyone  scope
+	everyone  scope // everyone is the scope of the whole job.
 	hosts     hostState
 	streams   streamState
 	placement placementState
 
-	argsAreForSSH bool // the launcher's extra ones
+	argsAreForSSH bool // The launcher's extra arguments came from Open MPI's plm_rsh_args.
 }
 
 // A scope holds what can be said both of the whole job and of one program.
 type scope struct {
-	inherit   func(name string) bool // which of the caller's variables pass; nil if nothing was said
+	inherit   func(name string) bool // inherit says which of the caller's variables pass. It is nil if no option has said.
 	variables spec.Env
-	filtered  bool     // inherit holds some back
-	perHost   int      // slots
-	unclear   *setting // the -N that gave them
+	filtered  bool     // inherit holds some variables back.
+	perHost   int      // perHost is the number of slots on each host, or 0 if no option has given it.
+	unclear   *setting // unclear is the -N that gave perHost, if one did. Hydra and Open MPI read it differently.
 }
 
 // Parse reads the arguments that follow the command's name. Any error is a usage error.
@@ -81,7 +84,7 @@ func Parse(args []string, env spec.Env) (Command, error) {
 
 // applyAll applies the options of the whole job, and then those of each program.
 func (p *parser) applyAll(defaults []setting, programs []segment) error {
-	var shared []setting // by every program
+	var shared []setting // These settings apply to every program.
 	p.scope = &p.everyone
 	for _, s := range defaults {
 		if s.perProgram {
@@ -101,9 +104,12 @@ func (p *parser) applyAll(defaults []setting, programs []segment) error {
 		}
 		if p.scope.inherit != nil || p.scope.variables != nil {
 			whole := p.scope.within(p.everyone)
-			p.app.Env, p.app.Filtered, p.app.Given = whole.environment(p.env), whole.filtered, whole.given()
+			p.app.Env = whole.environment(p.env)
+			p.app.Filtered = whole.filtered
+			p.app.Given = whole.given()
 		}
-		p.Job.Apps, p.scopes = append(p.Job.Apps, p.app), append(p.scopes, *p.scope)
+		p.Job.Apps = append(p.Job.Apps, p.app)
+		p.scopes = append(p.scopes, *p.scope)
 	}
 	return nil
 }
@@ -125,7 +131,7 @@ func (p *parser) finishRanks() error {
 		if len(apps) > 1 || len(apps[0].Args) > 0 {
 			return errors.New("-pmi_args takes no program")
 		}
-		apps[0].Ranks = 1 // whatever the defaults say: the one rank is running already
+		apps[0].Ranks = 1 // The one rank is running already, whatever the defaults say.
 		return nil
 	}
 	if len(apps[0].Args) == 0 {

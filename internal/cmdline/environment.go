@@ -70,6 +70,7 @@ func (s scope) within(job scope) scope {
 	return s
 }
 
+// given returns the names of the variables that options have set.
 func (s scope) given() (names []string) {
 	for _, entry := range s.variables {
 		name, _, _ := strings.Cut(entry, "=")
@@ -78,7 +79,7 @@ func (s scope) given() (names []string) {
 	return slices.Clip(names)
 }
 
-// environment returns what ranks get. It has no spare capacity, since programs share it.
+// environment returns the variables that ranks get. The slice has no spare capacity, since programs share it.
 func (s scope) environment(caller spec.Env) spec.Env {
 	last := make(map[string]int, len(s.variables))
 	for i, entry := range s.variables {

@@ -10,7 +10,7 @@ import (
 
 const (
 	helpWidth  = 100
-	helpIndent = 34 // where the second column starts
+	helpIndent = 34 // The second column starts here.
 )
 
 // help returns the text for -help, given the words that follow it.
@@ -46,7 +46,8 @@ func (t table) help(rest []string) string {
 
 func writeColumns(text *strings.Builder, left, right string) {
 	margin := "\n" + strings.Repeat(" ", helpIndent)
-	if left = "  " + wrap(left, 2); len(left) > helpIndent-2 {
+	left = "  " + wrap(left, 2)
+	if len(left) > helpIndent-2 {
 		left += margin
 	}
 	fmt.Fprintf(text, "%-*s%s\n", helpIndent, left, wrap(right, helpIndent))
@@ -57,7 +58,7 @@ func wrap(text string, indent int) string {
 	return strings.ReplaceAll(wordwrap.WrapString(text, uint(helpWidth-indent)), "\n", "\n"+strings.Repeat(" ", indent))
 }
 
-// variables returns all that configure mpiexec.
+// variables returns all the environment variables that configure mpiexec.
 func (t table) variables() []variable {
 	var defaults []variable
 	for o := range t.rows {
@@ -79,7 +80,7 @@ func (o *option) summary() string {
 // explanation returns all that there is to say of an option, in sentences.
 func (o *option) explanation() string {
 	summary := o.summary()
-	if first, _, _ := strings.Cut(summary, " "); strings.Trim(first, "abcdefghijklmnopqrstuvwxyz:") == "" { // not a literal
+	if first, _, _ := strings.Cut(summary, " "); strings.Trim(first, "abcdefghijklmnopqrstuvwxyz:") == "" { // The first word is no literal, such as -ppn.
 		summary = strings.ToUpper(summary[:1]) + summary[1:]
 	}
 	sentences := []string{summary + "."}
@@ -99,7 +100,8 @@ func (o *option) describe() string {
 	return wrap(o.synopsis(), 0) + "\n    " + wrap(o.explanation(), 4) + "\n"
 }
 
-// version has the words by which tools know a launcher with Hydra's options. Naming Open MPI would make them use its own.
+// version returns the text for -version. It has the words by which tools recognise a launcher with Hydra's options.
+// It must not name Open MPI, or they would use Open MPI's options.
 func version() string {
 	number := Release()
 	return "mpiexec (Muster) " + number + "\n" +

@@ -39,7 +39,7 @@ func TestTexts(t *testing.T) {
 	for line, want := range map[string]string{
 		"-h":                        "Usage: mpiexec",
 		"MUSTER_OPTIONS=-no --help": "Usage: mpiexec",
-		"-help all":                 "--oversubscribe", // PETSc looks for it
+		"-help all":                 "--oversubscribe", // PETSc looks for it.
 		"-help np":                  "-n, -np N\n",
 		"-V":                        "Muster",
 		"-n 2 -info":                "HYDRA build details:\n    Version: ",

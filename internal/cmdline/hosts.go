@@ -16,11 +16,11 @@ import (
 
 // hostState is what the options have said about hosts.
 type hostState struct {
-	unlisted        bool     // neither the user nor a scheduler has named a host
-	own             string   // this host's name
-	file            *setting // a host file that no list has replaced; its name is the last value
-	chosen          bool     // the user has chosen hosts, so a scheduler's allocation does not count
-	scheduler       string   // from -rmk
+	unlisted        bool     // Neither the user nor a scheduler has named a host.
+	own             string   // own is this host's name.
+	file            *setting // file names a host file in its last value. It is nil if a later list has replaced the file.
+	chosen          bool     // The user has chosen hosts, so a scheduler's allocation does not count.
+	scheduler       string   // scheduler is the value of -rmk.
 	skipOwn         *setting
 	rankMap         *setting
 	universeIsSlots bool
@@ -51,10 +51,11 @@ func hostOptions() []option {
 }
 
 func setPerHost(p *parser, v []string) (err error) {
-	if p.scope.unclear = nil; p.current.names == "N" {
+	p.scope.unclear = nil
+	if p.current.names == "N" {
 		p.scope.unclear = new(p.current)
 	}
-	if v[0] == "all" || v[0] == "allcores" { // Intel MPI's words for a slot on each CPU
+	if v[0] == "all" || v[0] == "allcores" { // These are Intel MPI's words for a slot on each CPU.
 		p.scope.perHost = runtime.NumCPU()
 		return nil
 	}
@@ -73,13 +74,16 @@ func setHosts(p *parser, v []string) (err error) {
 }
 
 func setHostFile(p *parser) {
-	p.Job.Hosts, p.hosts.file, p.hosts.chosen = nil, new(p.current), true
+	p.Job.Hosts = nil
+	p.hosts.file = new(p.current)
+	p.hosts.chosen = true
 }
 
 func setScheduler(p *parser, v []string) error {
 	name := strings.ToLower(v[0])
 	isNamed := func(s hostlist.Scheduler) bool { return s.Name == name }
-	if p.hosts.scheduler = name; name != "user" && !slices.ContainsFunc(hostlist.Schedulers(), isNamed) {
+	p.hosts.scheduler = name
+	if name != "user" && !slices.ContainsFunc(hostlist.Schedulers(), isNamed) {
 		return errors.New("not supported; slurm, lsf, sge, pbs and user are")
 	}
 	return nil
@@ -87,7 +91,8 @@ func setScheduler(p *parser, v []string) error {
 
 // finishHosts settles which hosts the job and its programs have.
 func (p *parser) finishHosts() (err error) {
-	if p.hosts.own, err = os.Hostname(); err != nil {
+	p.hosts.own, err = os.Hostname()
+	if err != nil {
 		return err
 	}
 	if err := p.readHostFile(); err != nil {
@@ -103,7 +108,8 @@ func (p *parser) finishHosts() (err error) {
 		return nil
 	}
 	for list := range p.hostLists {
-		if *list = slices.DeleteFunc(*list, p.isThisHost); len(*list) == 0 {
+		*list = slices.DeleteFunc(*list, p.isThisHost)
+		if len(*list) == 0 {
 			return fmt.Errorf("%s: no other host is listed", p.hosts.skipOwn)
 		}
 	}
@@ -116,7 +122,7 @@ func (p *parser) isThisHost(host spec.Host) bool {
 	return place.IsThisHost(host.Name, p.hosts.own, p.Job.Cluster)
 }
 
-// hostLists yields the job's, and those of the programs that have their own.
+// hostLists yields the job's host list, and then the list of each program that has its own.
 func (p *parser) hostLists(yield func(*[]spec.Host) bool) {
 	if !yield(&p.Job.Hosts) {
 		return
@@ -141,8 +147,9 @@ func (p *parser) readHostFile() (err error) {
 		return fmt.Errorf("%s: %w", from, errEmpty)
 	}
 	bare, _ := p.env.Lookup("OMPI_MCA_orte_set_default_slots")
-	file.BareSlots, _ = number(bare, spec.MaxRanks) // its other values, such as cores, would take a look at each host
-	if p.Job.Hosts, err = file.Read(); err != nil && from.fromVariable {
+	file.BareSlots, _ = number(bare, spec.MaxRanks) // Other values, such as "cores", would take a look at each host.
+	p.Job.Hosts, err = file.Read()
+	if err != nil && from.fromVariable {
 		name, _, _ := strings.Cut(from.spelling, "=")
 		return fmt.Errorf("%s: %w", name, err)
 	}
@@ -163,14 +170,15 @@ func (p *parser) readAllocation() (err error) {
 		if lacks != "" || !slices.Contains([]string{"", "user", s.Name}, wanted) {
 			continue
 		}
-		p.Job.Node.Scheduler, p.Job.Cluster.Launcher = s.Name, cmp.Or(p.Job.Cluster.Launcher, s.Launcher)
-		p.Job.Cluster.Alias, _ = p.env.Lookup("SLURMD_NODENAME") // a container has a name of its own
+		p.Job.Node.Scheduler = s.Name
+		p.Job.Cluster.Launcher = cmp.Or(p.Job.Cluster.Launcher, s.Launcher)
+		p.Job.Cluster.Alias, _ = p.env.Lookup("SLURMD_NODENAME") // In a container, the host's own name differs from Slurm's.
 		if p.hosts.chosen || wanted == "user" {
 			return nil
 		}
 		p.Job.Hosts, err = s.Hosts(p.env)
 		for _, host := range p.Job.Hosts {
-			if strings.HasPrefix(host.Name, p.hosts.own+".") { // a scheduler may add the domain
+			if strings.HasPrefix(host.Name, p.hosts.own+".") { // A scheduler may add the domain.
 				p.Job.Cluster.Alias = host.Name
 			}
 		}

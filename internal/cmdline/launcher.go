@@ -45,7 +45,8 @@ func launcherOptions() []option {
 			detail: "An interface's name also sets MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE.", apply: setInterface},
 		{names: "localhost", values: "NAME", help: "the name by which other hosts reach this one",
 			apply: func(p *parser, v []string) error {
-				if p.Job.Cluster.Callback = v[0]; v[0] == "" {
+				p.Job.Cluster.Callback = v[0]
+				if v[0] == "" {
 					return errEmpty
 				}
 				return nil
@@ -53,14 +54,16 @@ func launcherOptions() []option {
 		{names: "fanout", values: "K", help: "start the hosts as a tree, at most K from each",
 			detail: "The hosts must be able to log in to each other. With 0, the default, mpiexec starts them all.",
 			apply: func(p *parser, v []string) (err error) {
-				if p.Job.Cluster.Fanout = 0; v[0] != "0" {
+				p.Job.Cluster.Fanout = 0
+				if v[0] != "0" {
 					p.Job.Cluster.Fanout, err = number(v[0], spec.MaxHosts)
 				}
 				return err
 			}},
 		{names: "host-timeout", values: "TIME", help: "end the job when a host is silent for TIME (default 30s)",
 			apply: func(p *parser, v []string) (err error) {
-				if p.Job.Cluster.HostTimeout, err = duration(v[0]); err == nil && p.Job.Cluster.HostTimeout == 0 {
+				p.Job.Cluster.HostTimeout, err = duration(v[0])
+				if err == nil && p.Job.Cluster.HostTimeout == 0 {
 					return errors.New("the time must be more than 0")
 				}
 				return err
@@ -97,7 +100,7 @@ func setInterface(p *parser, v []string) error {
 	return nil
 }
 
-// setTuning heeds the two of Open MPI's parameters that say where and how a job starts.
+// setTuning sets one of Open MPI's MCA parameters for the ranks.
 func setTuning(p *parser, v []string) error {
 	if v[0] == "" || strings.Contains(v[0], "=") {
 		return errors.New("not the name of a parameter")
@@ -106,6 +109,7 @@ func setTuning(p *parser, v []string) error {
 	return tuneLauncher(p, v)
 }
 
+// tuneLauncher heeds the two MCA parameters that say where and how a job starts.
 func tuneLauncher(p *parser, v []string) error {
 	switch v[0] {
 	case "orte_default_hostfile":
@@ -123,17 +127,18 @@ func (p *parser) finishLauncher() error {
 	if p.argsAreForSSH && cluster.Launcher != "ssh" && cluster.Launcher != "rsh" {
 		cluster.Args = nil
 	}
-	if cluster.Launcher != "slurm" { // Slurm puts it in the environment, whichever launcher is then chosen
+	if cluster.Launcher != "slurm" { // Slurm puts this argument in the environment, whichever launcher is then chosen.
 		cluster.Args = slices.DeleteFunc(cluster.Args, func(arg string) bool { return arg == "--external-launcher" })
 	}
 	if name, value := p.env.First("HYDRA_LAUNCHER_AUTOFORK"); value != "" {
 		forks, err := truth(value)
-		if cluster.NoFork = !forks; err != nil {
+		cluster.NoFork = !forks
+		if err != nil {
 			return fmt.Errorf("%s=%s: %w", name, brief(value), err)
 		}
 	}
 	if p.listsHost(func(host spec.Host) bool { return host.User != "" }) {
-		if self, err := user.Current(); err == nil { // a user with no name differs from all
+		if self, err := user.Current(); err == nil { // A user with no name matches no login name in the list.
 			cluster.Login = self.Username
 		}
 	}
@@ -164,7 +169,7 @@ func (p *parser) readPortRange() error {
 	return nil
 }
 
-// checkSecretFile looks only at a file that the job is going to use, since the variable that names it may be set for good.
+// checkSecretFile checks the file only if the job will use it, since the user may have set its variable for all jobs.
 func (p *parser) checkSecretFile() error {
 	cluster := p.Job.Cluster
 	if cluster.SecretFile == "" || (cluster.NameServer == "" && !p.listsHost(func(host spec.Host) bool { return host.Server != "" })) {

@@ -8,7 +8,8 @@ import (
 	"github.com/muster/muster/internal/sys"
 )
 
-// ranksOfOpenMPI returns a rank for each core, as its own launcher gives a program that links Open MPI, or else 0.
+// ranksOfOpenMPI returns the default number of ranks for a program that links Open MPI, whose own launcher starts one
+// on each core. It returns 0 for any other program.
 func ranksOfOpenMPI(app spec.App) int {
 	if !program.LinksOpenMPI(app) {
 		return 0

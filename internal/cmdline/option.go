@@ -12,27 +12,28 @@ import (
 
 // An option is a row of the table. A row with neither apply nor refusal is accepted, and has no effect.
 type option struct {
-	names       string // separated by spaces, the main one first
-	values      string // a word for each that it takes
-	choices     string // separated by spaces; the usual values, for the shells' completion
-	help        string // a phrase of at most 66 characters, for the list
-	detail      string // whole sentences, for the option's own help and the reference
-	variables   string // separated by spaces; the first that is set stands for the option, unless that is given
-	perProgram  bool   // it belongs to one program, and not to the whole job
-	firstForAll bool   // it belongs to the whole job ahead of the first program, and to one program later
-	refusal     string // why it is not supported, or what to use instead
+	names       string // names are separated by spaces, and the main one is first.
+	values      string // values has a placeholder for each value that the option takes.
+	choices     string // choices lists the usual values, separated by spaces, for the shells' completion.
+	help        string // help is a phrase of at most 66 characters, for the list of options.
+	detail      string // detail is whole sentences, for the option's own help and the reference.
+	variables   string // variables are separated by spaces. The first that is set gives the option's default.
+	perProgram  bool   // The option belongs to one program, and not to the whole job.
+	firstForAll bool   // The option belongs to the whole job ahead of the first program, and to one program later.
+	refusal     string // refusal says why the option is not supported, or what to use instead.
 	apply       func(p *parser, values []string) error
-	read        func(r *reader, rest []string) // in place of apply, for an option that prints a text and ends the reading
+	// read takes the place of apply for an option that prints a text and ends the reading.
+	read func(r *reader, rest []string)
 }
 
 // A section is a group of rows under a heading.
 type section struct {
 	title     string
 	options   []option
-	onRequest bool // only -help all lists it
+	onRequest bool // Only -help all lists the section.
 }
 
-// A table is all options. It is made once for each run.
+// A table holds all options. It is made once for each run.
 type table []section
 
 func newTable() table {
@@ -63,7 +64,7 @@ func (t table) rows(yield func(*option) bool) {
 	}
 }
 
-// find takes any number of dashes and any case, as Hydra does, except that -H and -N are not -h and -n.
+// find looks an option up. As in Hydra, it may have any number of dashes and any case, but -H and -N are not -h and -n.
 // It returns nil for an unknown option.
 func (t table) find(word string) *option {
 	name := strings.TrimLeft(word, "-")
@@ -80,15 +81,15 @@ func (t table) find(word string) *option {
 	return nil
 }
 
-// nearest returns the name that a word is most likely a slip for, or "".
+// nearest returns the option's name that a mistyped word most likely stands for, or "".
 func (t table) nearest(word string) string {
 	name := strings.ToLower(strings.TrimLeft(word, "-"))
-	best, least := "", min((len(name)+2)/3, 3)+1 // a third of the letters may be wrong
+	best, least := "", min((len(name)+2)/3, 3)+1 // A third of the letters may be wrong.
 	for o := range t.rows {
 		for known := range strings.FieldsSeq(o.names) {
 			distance := levenshtein.ComputeDistance(name, known)
 			if len(name) >= 4 && strings.HasPrefix(known, name) {
-				distance = 1 // an abbreviation
+				distance = 1 // The word is an abbreviation.
 			}
 			if distance < least && distance < len(name) {
 				best, least = known, distance

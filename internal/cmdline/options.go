@@ -31,7 +31,8 @@ func programOptions() []option {
 		{names: "wdir wd", values: "DIR", perProgram: true, help: "run this program in DIR",
 			detail: "PWD is set to match. A program such as ./a.out is looked for there.",
 			apply: func(p *parser, v []string) error {
-				if p.app.Dir = v[0]; v[0] == "" {
+				p.app.Dir = v[0]
+				if v[0] == "" {
 					return errEmpty
 				}
 				return nil
@@ -54,7 +55,8 @@ func endOptions() []option {
 		{names: "timeout maxtime", values: "TIME", variables: "MPIEXEC_TIMEOUT", help: "stop the job after TIME, such as 90 or 1m30s",
 			detail: "The exit status is then 124. 0 and -1 mean no limit.",
 			apply: func(p *parser, v []string) (err error) {
-				if p.Job.Timeout = 0; v[0] != "-1" {
+				p.Job.Timeout = 0
+				if v[0] != "-1" {
 					p.Job.Timeout, err = duration(v[0])
 				}
 				return err
@@ -106,7 +108,8 @@ func mpiOptions() []option {
 		{names: "topolib", values: "NAME", choices: "hwloc none", help: "with none, each rank probes the hardware itself",
 			detail: "With hwloc, the default, lstopo does that once on each host, if it is on PATH and a rank asks.",
 			apply: func(p *parser, v []string) error {
-				if p.Job.Node.NoTopology = v[0] == "none"; v[0] != "none" && v[0] != "hwloc" {
+				p.Job.Node.NoTopology = v[0] == "none"
+				if v[0] != "none" && v[0] != "hwloc" {
 					return errors.New("it takes hwloc or none")
 				}
 				return nil
@@ -121,7 +124,8 @@ func mpiOptions() []option {
 			}},
 		{names: "secret-file", values: "FILE", variables: "MUSTER_SECRET_FILE", help: "the secret of that server, and of those in a host list",
 			apply: func(p *parser, v []string) error {
-				if p.Job.Cluster.SecretFile = v[0]; v[0] == "" {
+				p.Job.Cluster.SecretFile = v[0]
+				if v[0] == "" {
 					return errEmpty
 				}
 				return nil
@@ -152,7 +156,8 @@ func setUniverse(p *parser, v []string) (err error) {
 	if p.hosts.universeIsSlots || strings.EqualFold(v[0], "INFINITE") {
 		return nil
 	}
-	if p.Job.Universe, err = number(v[0], maxUniverse); err != nil {
+	p.Job.Universe, err = number(v[0], maxUniverse)
+	if err != nil {
 		return fmt.Errorf("%w, SYSTEM or INFINITE", err)
 	}
 	return nil

@@ -19,10 +19,10 @@ const (
 
 // placementState is what the placement options have said so far, where the meaning depends on the others.
 type placementState struct {
-	bindTo       string // as it was given; empty if it was not
-	bindCounted  bool   // it has a :N
-	cpusPerRank  int    // from PE=n
-	countThreads bool   // PE counts hardware threads, and not cores
+	bindTo       string // bindTo is the value of -bind-to as it was given, or "".
+	bindCounted  bool   // That value has a count, as in core:2.
+	cpusPerRank  int    // cpusPerRank is the N of PE=N in -map-by.
+	countThreads bool   // PE counts hardware threads, and not cores.
 }
 
 // placementOptions are the rows about CPUs, memory and devices.
@@ -125,7 +125,8 @@ func (p *parser) finishPlacement() error {
 	return nil
 }
 
-// fillParts turns ppr:N:PART into slots. Only this host's parts can be counted, so it stands for the others if it is one of them.
+// fillParts turns ppr:N:PART into slots. Only this host's parts can be counted, so if it is one of the job's hosts, the
+// others are taken to be like it.
 func (p *parser) fillParts() (err error) {
 	how, parts := p.Job.Node.Placement, 1
 	switch {
@@ -147,7 +148,7 @@ func (p *parser) fillParts() (err error) {
 
 // hostBindings returns a reader for the binding= of a host file, which is -bind-to for one host.
 func (p *parser) hostBindings() func(value string) (*spec.Placement, error) {
-	known := map[string]*spec.Placement{} // a file may give the same on every line
+	known := map[string]*spec.Placement{} // A file may give the same value on every line.
 	return func(value string) (*spec.Placement, error) {
 		if known[value] == nil {
 			alone := *p
@@ -188,7 +189,7 @@ func (p *parser) settleBinding() error {
 		said.cpusPerRank, _ = number(perTask, spec.MaxCPUs)
 	}
 	switch {
-	case said.bindTo != "" && !how.Binds(): // none
+	case said.bindTo != "" && !how.Binds(): // The user has said -bind-to none.
 	case said.cpusPerRank > 0:
 		if how.Binds() && !isCPU(how.Bind) {
 			return fmt.Errorf("-bind-to %s: PE=%d in -map-by binds to cores or hardware threads", said.bindTo, said.cpusPerRank)
@@ -198,7 +199,7 @@ func (p *parser) settleBinding() error {
 			part = spec.Thread
 		}
 		how.Bind = spec.Span{Part: cmp.Or(how.Bind.Part, part), Count: said.cpusPerRank}
-		if isCPU(how.Map) && said.cpusPerRank > 1 { // a step of one would make neighbours overlap
+		if isCPU(how.Map) && said.cpusPerRank > 1 { // A step of one CPU would make neighbouring ranks overlap.
 			how.Map = spec.Span{}
 		}
 	case said.bindTo == "":

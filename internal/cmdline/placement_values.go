@@ -20,7 +20,8 @@ const (
 // bindTo reads none, rr, user:LIST or PART[:N], and then Open MPI's modifiers.
 func (p *parser) bindTo(value string) (err error) {
 	how := &p.Job.Node.Placement
-	how.Bind, how.RoundRobin, how.CPULists, p.placement.bindTo = spec.Span{}, false, nil, value
+	how.Bind, how.RoundRobin, how.CPULists = spec.Span{}, false, nil
+	p.placement.bindTo = value
 	name, rest, _ := strings.Cut(strings.ToLower(value), ":")
 	words := modifiers(rest)
 	switch name {
@@ -32,7 +33,8 @@ func (p *parser) bindTo(value string) (err error) {
 		return err
 	default:
 		given := len(words)
-		if how.Bind, words, err = span(name, words, "none, rr, user:LIST"); err != nil {
+		how.Bind, words, err = span(name, words, "none, rr, user:LIST")
+		if err != nil {
 			return err
 		}
 		p.placement.bindCounted = len(words) < given
@@ -55,14 +57,16 @@ func (p *parser) mapBy(value string) (err error) {
 		if len(words) < 2 {
 			return errors.New("not of the form ppr:N:PART")
 		}
-		if how.MapFill, err = number(words[0], spec.MaxRanks); err != nil {
+		how.MapFill, err = number(words[0], spec.MaxRanks)
+		if err != nil {
 			return fmt.Errorf("%s is %w", words[0], err)
 		}
 		name, words = words[1], words[2:]
 	}
 	p.Job.ByNode = name == "node" && how.MapFill == 0
 	if name != "" && name != "slot" && name != "node" {
-		if how.Map, words, err = span(name, words, "slot, node, ppr:N:PART"); err != nil {
+		how.Map, words, err = span(name, words, "slot, node, ppr:N:PART")
+		if err != nil {
 			return err
 		}
 	}
@@ -80,12 +84,13 @@ func (p *parser) mapBy(value string) (err error) {
 func (p *parser) mapModifier(word string) (err error) {
 	switch name, count, _ := strings.Cut(word, "="); name {
 	case "pe":
-		if p.placement.cpusPerRank, err = number(count, spec.MaxCPUs); err != nil {
+		p.placement.cpusPerRank, err = number(count, spec.MaxCPUs)
+		if err != nil {
 			return fmt.Errorf("PE is %w", err)
 		}
 	case "hwtcpus", "corecpus":
 		p.placement.countThreads = name == "hwtcpus"
-	case "oversubscribe", "nooversubscribe", "span": // Muster sets no limit by slots
+	case "oversubscribe", "nooversubscribe", "span": // Muster never limits ranks by slots.
 	case "pe-list":
 		return errors.New("PE-LIST is not supported; use -cpu-set")
 	default:
@@ -108,7 +113,8 @@ func span(name string, words []string, otherChoices string) (s spec.Span, rest [
 	case s.Part == "":
 		return s, nil, fmt.Errorf("not %s, %s", otherChoices, partNames)
 	case len(words) > 0 && strings.ContainsAny(words[0][:1], "-0123456789"):
-		if s.Count, err = number(words[0], spec.MaxCPUs); err != nil {
+		s.Count, err = number(words[0], spec.MaxCPUs)
+		if err != nil {
 			return s, nil, fmt.Errorf("%s is %w", words[0], err)
 		}
 		words = words[1:]
@@ -116,7 +122,7 @@ func span(name string, words []string, otherChoices string) (s spec.Span, rest [
 	return s, words, nil
 }
 
-// partNamed returns "" for a name that neither Hydra nor Open MPI has for one.
+// partNamed returns the part that Hydra or Open MPI calls by that name, or "".
 func partNamed(name string) spec.Part {
 	switch part := spec.Part(name); part {
 	case spec.Thread, spec.Core, spec.NUMA, spec.Socket, spec.Machine:
@@ -150,11 +156,13 @@ func cpuLists(text string) ([][]int, error) {
 		}
 		count := 1
 		if repeats {
-			if count, err = number(times, maxCPULists); err != nil {
+			count, err = number(times, maxCPULists)
+			if err != nil {
 				return nil, fmt.Errorf("the count in %s is %w", entry, err)
 			}
 		}
-		if lists = append(lists, slices.Repeat([][]int{cpus}, count)...); len(lists) > maxCPULists {
+		lists = append(lists, slices.Repeat([][]int{cpus}, count)...)
+		if len(lists) > maxCPULists {
 			return nil, fmt.Errorf("more entries than the limit of %d", maxCPULists)
 		}
 	}

@@ -25,8 +25,10 @@ func recoveryOptions() []option {
 	return []option{
 		{names: "max-restarts", values: "N", help: "after a failure, start the job again, up to N times",
 			detail: "Ranks see MUSTER_RESTART_COUNT. A lost host's ranks go to unused slots of the host list.",
-			apply: func(p *parser, v []string) (err error) {
-				if p.Job.Recovery.MaxRestarts, err = strconv.Atoi(v[0]); err != nil || p.Job.Recovery.MaxRestarts < 0 || p.Job.Recovery.MaxRestarts > maxRestarts {
+			apply: func(p *parser, v []string) error {
+				restarts, err := strconv.Atoi(v[0])
+				p.Job.Recovery.MaxRestarts = restarts
+				if err != nil || restarts < 0 || restarts > maxRestarts {
 					return errors.New("not a whole number from 0 to " + strconv.Itoa(maxRestarts))
 				}
 				return nil
@@ -34,7 +36,8 @@ func recoveryOptions() []option {
 		{names: "restart", values: "job|rank", choices: "job rank", help: "what -max-restarts starts again (default job)",
 			detail: "Only a PMI program that is written for it can have one rank replaced; an MPI program cannot.",
 			apply: func(p *parser, v []string) error {
-				if p.Job.Node.RestartsRanks = strings.EqualFold(v[0], "rank"); !p.Job.Node.RestartsRanks && !strings.EqualFold(v[0], "job") {
+				p.Job.Node.RestartsRanks = strings.EqualFold(v[0], "rank")
+				if !p.Job.Node.RestartsRanks && !strings.EqualFold(v[0], "job") {
 					return errors.New("not job or rank")
 				}
 				return nil
@@ -47,7 +50,8 @@ func recoveryOptions() []option {
 			}},
 		{names: "checkpoint-interval", values: "TIME", help: "also send that signal this often",
 			apply: func(p *parser, v []string) (err error) {
-				if p.Job.Recovery.CheckpointInterval, err = duration(v[0]); err == nil && p.Job.Recovery.CheckpointInterval < leastInterval {
+				p.Job.Recovery.CheckpointInterval, err = duration(v[0])
+				if err == nil && p.Job.Recovery.CheckpointInterval < leastInterval {
 					return errors.New("less than " + leastInterval.String())
 				}
 				return err
@@ -83,7 +87,7 @@ func (p *parser) finishRecovery() error {
 	switch job := &p.Job; {
 	case job.Recovery.CheckpointInterval > 0 && job.Recovery.CheckpointSignal == 0:
 		return errors.New("-checkpoint-interval needs -checkpoint-signal")
-	case job.Node.Singleton != nil: // whatever the defaults say: its rank is not ours to start
+	case job.Node.Singleton != nil: // Muster does not start a singleton's rank, so these defaults cannot apply.
 		job.Recovery, job.Node.RestartsRanks, job.Node.Hold = spec.Recovery{}, false, false
 	case job.Node.RestartsRanks && job.Recovery.MaxRestarts == 0:
 		return errors.New("-restart rank needs -max-restarts")
@@ -95,7 +99,8 @@ func watchOptions() []option {
 	return []option{
 		{names: "status", values: optionalPID, help: "list your jobs on this host, or show the ranks of one",
 			apply: func(p *parser, v []string) (err error) {
-				if p.Query = &p.query; len(v) > 0 {
+				p.Query = &p.query
+				if len(v) > 0 {
 					p.query.PID, err = number(v[0], math.MaxInt32)
 				}
 				return err
@@ -111,7 +116,8 @@ func watchOptions() []option {
 			apply: on(func(p *parser) { p.Job.Node.Hold, p.Job.Node.Debuggable = true, true })},
 		{names: "events", values: "FILE", help: "write what happens to FILE, as JSON lines",
 			apply: func(p *parser, v []string) error {
-				if p.Job.Watch.Events = v[0]; v[0] == "" {
+				p.Job.Watch.Events = v[0]
+				if v[0] == "" {
 					return errEmpty
 				}
 				return nil

@@ -9,7 +9,7 @@ import (
 
 var errNoProgram = errors.New("no program was given; see mpiexec -help")
 
-// A word is an argument, or its like from a file or a variable.
+// A word is an argument from the command line, a config file or a variable.
 type word struct {
 	text string
 	at   position
@@ -18,7 +18,7 @@ type word struct {
 // A position is where a word comes from. The zero value is the command line.
 type position struct {
 	source string
-	line   int // 0 in a variable
+	line   int // line is 0 if the source is a variable.
 }
 
 // String returns the start of a message about that position.
@@ -36,7 +36,7 @@ func (p position) String() string {
 type setting struct {
 	*option
 	at           position
-	spelling     string // the option's name as it was typed, or NAME=value
+	spelling     string // spelling is the option's name as it was typed, or NAME=value for a variable.
 	given        []string
 	fromVariable bool
 }
@@ -71,7 +71,7 @@ func brief(text string) string {
 type segment struct {
 	settings []setting
 	args     []string
-	at       position // of the program
+	at       position // at is where the program is named.
 }
 
 // readSegments splits a command at its colons. Only a command without any may lack a program.
@@ -99,7 +99,8 @@ func (r *reader) readSegments(words []word) ([]segment, error) {
 		case len(segments) > 0:
 			return nil, fmt.Errorf("%sno program was given after the colon", last)
 		}
-		if segments = append(segments, s); !more {
+		segments = append(segments, s)
+		if !more {
 			return segments, nil
 		}
 	}
@@ -111,15 +112,17 @@ func (r *reader) readOptions(words []word) (settings []setting, rest []word, err
 			return settings, words[1:], nil
 		}
 		var s setting
-		if s, words, err = r.readOption(words); err != nil {
+		s, words, err = r.readOption(words)
+		if err != nil {
 			return nil, nil, err
 		}
-		settings, r.seen[s.option] = append(settings, s), true
+		settings = append(settings, s)
+		r.seen[s.option] = true
 	}
 	return settings, words, nil
 }
 
-// readOption returns the words that are left, and may overwrite those that it takes.
+// readOption reads one option and its values, and returns the words that are left. It may overwrite those that it takes.
 func (r *reader) readOption(words []word) (setting, []word, error) {
 	first, rest := words[0], words[1:]
 	name, value, hasValue := strings.Cut(first.text, "=")

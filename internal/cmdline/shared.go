@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-// These are the values that mpiexec and pmiserv read alike.
+// This file reads the values that mpiexec and pmiserv have in common.
 
 // Number reads a whole number from 1 to most.
 func Number(text string, most int) (int, error) { return number(text, most) }

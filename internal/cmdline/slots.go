@@ -17,7 +17,7 @@ func (p *parser) finishSlots() error {
 	job := &p.Job
 	job.Slots = p.listedSlots()
 	job.Hosts = p.withSlots(job.Hosts, p.everyone.perHost)
-	if job.Slots > 0 { // -ppn may leave slots unused, or give a list more than it has
+	if job.Slots > 0 { // -ppn may leave slots unused, or give a list more than it has.
 		job.Slots = max(job.Slots, p.listedSlots())
 	}
 	for i, own := range p.scopes {
@@ -87,7 +87,8 @@ func (p *parser) checkNodes() error {
 	}
 	if s := p.hosts.rankMap; s != nil {
 		var err error
-		if job.RankMap, err = parseRankMap(s.given[0], max(job.Cliques, len(p.nodesOf(job.Hosts)))); err != nil {
+		job.RankMap, err = parseRankMap(s.given[0], max(job.Cliques, len(p.nodesOf(job.Hosts))))
+		if err != nil {
 			return fmt.Errorf("%s: %w", s, err)
 		}
 	}

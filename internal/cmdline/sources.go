@@ -24,11 +24,11 @@ type reader struct {
 	table        table
 	env          spec.Env
 	seen         map[*option]bool
-	files, bytes int // read so far
+	files, bytes int // They count the config files that have been read so far.
 
-	text     string    // to print, in place of all else
-	defaults []setting // for the job or for every program, the weakest first
-	programs []segment // each with only the settings that are its own
+	text     string    // text is to be printed, and then nothing else is done.
+	defaults []setting // defaults are for the job or for every program. The weakest is first.
+	programs []segment // Each program has only the settings that are its own.
 }
 
 func newReader(env spec.Env) *reader {
@@ -37,7 +37,7 @@ func newReader(env spec.Env) *reader {
 
 // readAll begins with the command line, so that -help works whatever is wrong with the other sources.
 func (r *reader) readAll(args []string) error {
-	if slices.Equal(args, []string{"-V"}) { // with a program it is Hydra's -verbose
+	if slices.Equal(args, []string{"-V"}) { // With a program, -V is Hydra's -verbose.
 		args = []string{"-version"}
 	}
 	words := make([]word, len(args))
@@ -66,7 +66,7 @@ func (r *reader) readAll(args []string) error {
 			r.programs[i].at, brief(r.programs[i].args[0]), brief(command[0].args[0]))
 	}
 	if len(r.programs) == 0 {
-		r.programs = []segment{{}} // a singleton's
+		r.programs = []segment{{}} // A singleton's job names no program.
 	}
 	variables, err := r.readVariables()
 	r.defaults = append(variables, r.defaults...)
@@ -96,14 +96,14 @@ func (r *reader) readDefaultFile() error {
 	}
 	if home, _ := r.env.Lookup("HOME"); home != "" {
 		name := filepath.Join(home, ".mpiexec.hydra.conf")
-		if _, err := os.Stat(name); err == nil { // after su, HOME may be a folder that we cannot even search
+		if _, err := os.Stat(name); err == nil { // After su, HOME may be a folder that we cannot even search.
 			return r.readFile(name, name)
 		}
 	}
 	return nil
 }
 
-// add files the settings of a command under the job or under their program. The config files that it names go first,
+// add sorts the settings of a command into the job's and each program's. The config files that it names go first,
 // so that it overrides them.
 func (r *reader) add(segments []segment) error {
 	for _, seg := range segments {
@@ -134,9 +134,10 @@ func (r *reader) add(segments []segment) error {
 	return nil
 }
 
-// readFile adds each line of a config file. The cause is what named the file.
+// readFile adds each line of a config file. The cause is the option or variable that named the file, for messages.
 func (r *reader) readFile(name, cause string) error {
-	if r.files++; r.files > maxConfigFiles {
+	r.files++
+	if r.files > maxConfigFiles {
 		return fmt.Errorf("%s: more than the limit of %d config files; does one include itself?", cause, maxConfigFiles)
 	}
 	text, err := textfile.Read(name, maxConfigBytes-r.bytes)

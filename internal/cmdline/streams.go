@@ -16,7 +16,7 @@ const rankLabel = "[%r] "
 // streamState is what cannot be settled until all options are read.
 type streamState struct {
 	timestamps                    bool
-	stdin, from, interactive, tee setting // to name in a message
+	stdin, from, interactive, tee setting // These settings are kept so that a message can name them.
 }
 
 func streamOptions() []option {
@@ -118,7 +118,7 @@ func chooseRanks(text string) (spec.Ranks, error) {
 	}
 	slices.SortFunc(ranges, func(a, b [2]int) int { return cmp.Compare(a[0], b[0]) })
 	var ranks spec.Ranks
-	next := 0 // ranges may overlap
+	next := 0 // Ranges may overlap.
 	for _, r := range ranges {
 		for next = max(next, r[0]); next <= r[1]; next++ {
 			ranks.List = append(ranks.List, next)

@@ -38,11 +38,17 @@ func splitLines(text string, start position) ([][]word, error) {
 			comment, _, _ := strings.Cut(s.rest, "\n")
 			s.take(len(comment))
 		case c == '\n':
-			if s.take(1); line != nil {
+			s.take(1)
+			if line != nil {
 				lines, line = append(lines, line), nil
 			}
-		case !s.skipContinuation():
-			if words++; words > maxWords {
+		default:
+			skipped := s.skipContinuation()
+			if skipped {
+				continue
+			}
+			words++
+			if words > maxWords {
 				return nil, fmt.Errorf("%smore words than the limit of %d", s.at, maxWords)
 			}
 			w, err := s.word()
@@ -60,7 +66,8 @@ func splitLines(text string, start position) ([][]word, error) {
 
 func (s *splitter) take(n int) string {
 	taken := s.rest[:n]
-	if s.rest = s.rest[n:]; s.at.line > 0 {
+	s.rest = s.rest[n:]
+	if s.at.line > 0 {
 		s.at.line += strings.Count(taken, "\n")
 	}
 	return taken
@@ -70,7 +77,8 @@ func (s *splitter) nextIsOneOf(set string) bool {
 	return s.rest != "" && strings.IndexByte(set, s.rest[0]) >= 0
 }
 
-// skipContinuation allows blanks after the backslash. They cannot be seen, and would make the next line a program.
+// skipContinuation skips a backslash at the end of a line, and reports whether there was one. It allows blanks after
+// the backslash, since they cannot be seen, and would otherwise make the next line a program.
 func (s *splitter) skipContinuation() bool {
 	if s.rest[0] != '\\' {
 		return false
@@ -87,13 +95,15 @@ func (s *splitter) word() (word, error) {
 	start := s.at
 	var text strings.Builder
 	for s.rest != "" && !s.nextIsOneOf(" \t\n") {
-		if s.skipContinuation() {
+		skipped := s.skipContinuation()
+		if skipped {
 			continue
 		}
 		if r, _ := utf8.DecodeRuneInString(s.rest); passesForBlank(r) {
 			return word{}, fmt.Errorf("%s%U is a no-break or other special space; type a plain one, or put it in quotes", s.at, r)
 		}
-		switch c := s.take(1); c {
+		c := s.take(1)
+		switch c {
 		case `\`:
 			text.WriteString(s.take(1))
 		case `'`, `"`:
@@ -107,11 +117,12 @@ func (s *splitter) word() (word, error) {
 	return word{text.String(), start}, nil
 }
 
-// passesForBlank is true of what comes with text from a web page, and of the byte-order mark of a file that was appended.
-// It would join two words unseen.
+// passesForBlank reports whether a character looks like a space or like nothing, and so would join two words unseen.
+// Such characters come with text from a web page, or as the byte-order mark of a file that was appended.
 func passesForBlank(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' }
 
-// quoted stops at the end of the line, or two stray apostrophes would swallow all the programs between them.
+// quoted reads up to the closing quote. It stops at the end of the line, or two stray apostrophes would swallow all the
+// programs between them.
 func (s *splitter) quoted(text *strings.Builder, quote string) error {
 	start := s.at
 	for s.rest != "" && s.rest[0] != '\n' {

@@ -23,7 +23,7 @@ type lineReader func(l *list, hosts, rest string) error
 // A File is a host file in Hydra's, Open MPI's or PBS's form, or in a mixture of them.
 type File struct {
 	Name      string
-	BareSlots int // of a host that is given none; 0 is 1
+	BareSlots int // BareSlots is the number of slots of a host that is given none. 0 means 1.
 	// Binding reads the value of binding=. If it is nil, that has no effect.
 	Binding func(value string) (*spec.Placement, error)
 }
@@ -84,7 +84,7 @@ type settings struct {
 }
 
 func (f File) addLine(l *list, hosts, rest string) error {
-	sides := strings.Split(rest, "=") // Open MPI allows blanks around it
+	sides := strings.Split(rest, "=") // Open MPI allows blanks around the equals sign.
 	for i := range sides {
 		sides[i] = strings.TrimSpace(sides[i])
 	}
@@ -105,7 +105,9 @@ func (f File) addLine(l *list, hosts, rest string) error {
 			return fmt.Errorf("the login name is given as both %s and %s", host.User, given.User)
 		}
 		host.Slots = cmp.Or(host.Slots, given.Slots, given.maxSlots, f.BareSlots, 1)
-		host.User, host.Address, host.Placement = cmp.Or(host.User, given.User), given.Address, cmp.Or(host.Placement, given.Placement)
+		host.User = cmp.Or(host.User, given.User)
+		host.Address = given.Address
+		host.Placement = cmp.Or(host.Placement, given.Placement)
 		return nil
 	})
 }
@@ -117,19 +119,22 @@ func (f File) set(given *settings, word string) (err error) {
 	case "max_slots", "max-slots":
 		given.maxSlots, err = slots(value)
 	case "user":
-		if given.User = value; !isLogin(value) {
+		given.User = value
+		if !isLogin(value) {
 			return badLogin(value)
 		}
 	case "ifhn":
 		var isIPv6 bool
-		if given.Address, isIPv6 = ipv6(strings.Trim(value, "[]")); !isIPv6 {
+		given.Address, isIPv6 = ipv6(strings.Trim(value, "[]"))
+		if !isIPv6 {
 			given.Address, err = value, checkName(value)
 		}
 	case "binding":
 		if f.Binding == nil {
 			return nil
 		}
-		if given.Placement, err = f.Binding(value); err != nil {
+		given.Placement, err = f.Binding(value)
+		if err != nil {
 			return fmt.Errorf("%s: %w", quote(word), err)
 		}
 	default:

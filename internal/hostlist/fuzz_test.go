@@ -24,7 +24,7 @@ func checkOutcome(t *testing.T, source string, hosts []spec.Host, err error) {
 	if len(hosts) > maxEntries {
 		t.Errorf("%d entries", len(hosts))
 	}
-	for _, host := range hosts[:min(len(hosts), 100)] { // the rest of a range differs only in digits
+	for _, host := range hosts[:min(len(hosts), 100)] { // The rest of a range differs only in digits.
 		if host.Name == "" || host.Slots < 1 || !safeWord.MatchString(host.Name) || !safeWord.MatchString(host.User) || !safeWord.MatchString(host.Address) {
 			t.Errorf("unsafe: %+v", host)
 		}
@@ -61,7 +61,7 @@ func asFile(hosts []spec.Host) string {
 			continue
 		}
 		line := strings.TrimPrefix(host.User+"@"+host.Name, "@") + strings.TrimSuffix(" ifhn="+host.Address, " ifhn=")
-		for left := host.Slots; left > 0; left -= spec.MaxRanks { // neighbours add up to more than one entry may have
+		for left := host.Slots; left > 0; left -= spec.MaxRanks { // Neighbours add up to more than one entry may have.
 			fmt.Fprintf(&text, "%s slots=%d\n", line, min(left, spec.MaxRanks))
 		}
 	}

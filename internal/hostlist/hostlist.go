@@ -1,7 +1,8 @@
 // Package hostlist reads lists of hosts: from an option, from a host file, and from a scheduler's variables.
 //
-// A list keeps its order and its repeats, since they decide where ranks go, but for neighbours that are alike, whose slots
-// are added up. No name is looked up. Every name that it returns is safe as a word of a command, with or without a shell.
+// A list keeps its order and its repeats, since they decide where ranks go. Only neighbours that are alike are merged, and
+// their slots are added up. No name is resolved. Every name that is returned is safe as a word of a command, with or
+// without a shell. Reading a file may block, so that is not for an event loop.
 package hostlist
 
 import (
@@ -32,14 +33,15 @@ func Parse(text string) ([]spec.Host, error) {
 	return l.hosts, err
 }
 
-// A list is hosts in the making.
+// A list collects hosts, and enforces the limits on their number.
 type list struct {
 	hosts   []spec.Host
 	names   map[string]bool
 	entries int
 }
 
-// addAll has each entry completed before its ranges are expanded. One that gives no slots has 0 until then.
+// addAll adds the entries of a text. It calls complete once for each entry, before its ranges are expanded. An entry that
+// gives no slots has 0 until then.
 func (l *list) addAll(text string, complete func(*spec.Host) error) error {
 	for more := true; more; {
 		var entry string
@@ -60,9 +62,10 @@ func (l *list) addAll(text string, complete func(*spec.Host) error) error {
 	return nil
 }
 
-// named takes a host whose Server, if it has one, is as yet only the port.
+// named gives a name to the host of an entry. Until then, the host's Server holds only the port.
 func named(host spec.Host, name string) spec.Host {
-	if host.Name = name; host.Server != "" {
+	host.Name = name
+	if host.Server != "" {
 		host.Server = net.JoinHostPort(name, host.Server)
 		host.Name, host.Address = host.Server, name
 	}
@@ -73,15 +76,18 @@ func (l *list) add(host spec.Host) error {
 	if l.names == nil {
 		l.names = map[string]bool{}
 	}
-	if l.names[host.Name] = true; len(l.names) > spec.MaxHosts {
+	l.names[host.Name] = true
+	if len(l.names) > spec.MaxHosts {
 		return errTooManyHosts
 	}
-	if l.entries++; l.entries > maxEntries {
+	l.entries++
+	if l.entries > maxEntries {
 		return fmt.Errorf("more entries than the limit of %d", maxEntries)
 	}
 	if len(l.hosts) > 0 {
 		last, merged := &l.hosts[len(l.hosts)-1], host
-		if merged.Slots = last.Slots; merged == *last {
+		merged.Slots = last.Slots
+		if merged == *last {
 			last.Slots += host.Slots
 			return nil
 		}
@@ -107,7 +113,8 @@ func cutEntry(text string) (entry, rest string, more bool) {
 // parseEntry returns what the hosts of an entry have in common, and their names.
 func parseEntry(entry string) (host spec.Host, names []string, err error) {
 	if at := strings.LastIndexByte(entry, '@'); at >= 0 {
-		if host.User, entry = entry[:at], entry[at+1:]; !isLogin(host.User) {
+		host.User, entry = entry[:at], entry[at+1:]
+		if !isLogin(host.User) {
 			return host, nil, badLogin(host.User)
 		}
 	}
@@ -144,10 +151,11 @@ func cutNames(entry string) (names []string, suffix string, err error) {
 		return []string{address}, suffix, nil
 	}
 	pattern, _, _ := strings.Cut(entry, ":")
-	if names, err = expand(pattern); err != nil {
+	names, err = expand(pattern)
+	if err != nil {
 		return nil, "", err
 	}
-	return names, entry[len(pattern):], checkName(names[0]) // the others differ only in digits
+	return names, entry[len(pattern):], checkName(names[0]) // The other names differ only in digits.
 }
 
 // ipv6 returns an address in its usual form, so that it is the same host however it is written.
@@ -188,7 +196,7 @@ func number(what, text string, least, most int) (int, error) {
 	return n, nil
 }
 
-// quote shows what cannot be seen, and no more than fits in a message.
+// quote prepares a text for a message: it spells out invisible characters, and cuts a long text short.
 func quote(text string) string {
 	const most = 80
 	if len(text) > most {

@@ -15,7 +15,7 @@ var errTooManyHosts = fmt.Errorf("more hosts than the limit of %d", spec.MaxHost
 type piece struct {
 	text    string
 	numbers []string
-	turn    int
+	next    int // next is the index of the number for the next name.
 }
 
 // expand returns the names that one of Slurm's patterns stands for, such as r[1-2]n[08-10,3]-ib. Their count and
@@ -37,7 +37,9 @@ func expand(pattern string) ([]string, error) {
 			return nil, fmt.Errorf("%s: %w", quote(pattern), err)
 		}
 		pieces = append(pieces, &piece{text: text, numbers: numbers})
-		count, length, rest = count*len(numbers), length+len(text)+widest, after
+		count *= len(numbers)
+		length += len(text) + widest
+		rest = after
 	}
 	if length+len(rest) > maxName {
 		return nil, fmt.Errorf("%s is longer than the limit of %d bytes", quote(pattern), maxName)
@@ -48,20 +50,21 @@ func expand(pattern string) ([]string, error) {
 	return combine(pieces, rest, count), nil
 }
 
-// combine keeps Slurm's order: the last range turns fastest, and then the others from the first on.
+// combine keeps Slurm's order: the last range changes fastest, and then the others from the first on.
 func combine(pieces []*piece, suffix string, count int) []string {
 	last := len(pieces) - 1
-	wheels := slices.Concat(pieces[last:], pieces[:last])
+	fastestFirst := slices.Concat(pieces[last:], pieces[:last])
 	names := make([]string, count)
 	var name []byte
 	for i := range names {
 		name = name[:0]
 		for _, p := range pieces {
-			name = append(append(name, p.text...), p.numbers[p.turn]...)
+			name = append(append(name, p.text...), p.numbers[p.next]...)
 		}
 		names[i] = string(name) + suffix
-		for _, p := range wheels {
-			if p.turn = (p.turn + 1) % len(p.numbers); p.turn > 0 {
+		for _, p := range fastestFirst {
+			p.next = (p.next + 1) % len(p.numbers)
+			if p.next > 0 {
 				break
 			}
 		}

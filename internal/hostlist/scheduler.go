@@ -13,14 +13,15 @@ import (
 // A Scheduler gives a job its hosts.
 type Scheduler struct {
 	Name     string
-	Launcher string // its own way to start a process on them
+	Launcher string // Launcher is the scheduler's own way to start a process on a host.
 	// Variables are all set in an allocation. Each lists the names that it has had, with spaces between.
 	Variables []string
 
-	read func(value string, env spec.Env) ([]spec.Host, error) // given the first of the variables
+	// read is given the value of the first of the Variables.
+	read func(value string, env spec.Env) ([]spec.Host, error)
 }
 
-// Schedulers returns them in the order in which they are looked for.
+// Schedulers returns all known schedulers, in the order in which they are looked for.
 func Schedulers() []Scheduler {
 	return []Scheduler{
 		{"slurm", "slurm", []string{"SLURM_JOB_NODELIST SLURM_NODELIST", "SLURM_JOB_NUM_NODES SLURM_NNODES", slurmTasks}, slurmHosts},
@@ -30,7 +31,7 @@ func Schedulers() []Scheduler {
 	}
 }
 
-// Lacks returns a variable that an allocation would have set, or "" if this is one.
+// Lacks returns the name of a variable that an allocation would have set, or "" if env is that of an allocation.
 func (s Scheduler) Lacks(env spec.Env) string {
 	for _, names := range s.Variables {
 		if name, value := env.First(names); value == "" {
@@ -40,7 +41,7 @@ func (s Scheduler) Lacks(env spec.Env) string {
 	return ""
 }
 
-// Hosts returns those of the allocation.
+// Hosts returns the hosts of the allocation.
 func (s Scheduler) Hosts(env spec.Env) ([]spec.Host, error) {
 	name, value := env.First(s.Variables[0])
 	hosts, err := s.read(value, env)
@@ -71,7 +72,8 @@ func slurmHosts(names string, env spec.Env) ([]spec.Host, error) {
 			return nil, fmt.Errorf("in %s, %w", slurmTasks, err)
 		}
 		for ; times > 0 && len(rest) > 0; times-- {
-			rest[0].Slots, rest = each, rest[1:]
+			rest[0].Slots = each
+			rest = rest[1:]
 		}
 	}
 	return hosts, nil

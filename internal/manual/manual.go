@@ -1,6 +1,7 @@
 // Package manual writes the option tables into the docs, the manual pages and the shells' completion.
 //
-// The results are committed, and tests compare them with the tables. So the commands carry none of this: only tests import it.
+// The results are committed, and tests compare them with the tables. Only tests import this package, so the commands
+// carry none of it.
 package manual
 
 import (

@@ -1,4 +1,5 @@
-// Package shell quotes text for commands that a user is shown, and may paste into a shell.
+// Package shell quotes text for commands that a user is shown, and may paste into a shell. Its functions are pure, so
+// anything may call them. It runs no shell, and does not split text into words.
 package shell
 
 import (
@@ -21,7 +22,7 @@ func Command(dir string, env, args []string) string {
 	if dir != "" {
 		words = append(words, "cd", Word(dir), "&&")
 	}
-	if slices.ContainsFunc(env, isBeyondShell) {
+	if slices.ContainsFunc(env, needsEnvCommand) {
 		words = append(words, "env")
 	}
 	for _, entry := range env {
@@ -38,8 +39,8 @@ func Command(dir string, env, args []string) string {
 	return strings.Join(words, " ")
 }
 
-// isBeyondShell reports whether a variable has a name that a shell cannot assign to.
-func isBeyondShell(entry string) bool {
+// needsEnvCommand reports whether a variable has a name that a shell cannot assign to.
+func needsEnvCommand(entry string) bool {
 	name, _, _ := strings.Cut(entry, "=")
 	return name == "" || strings.Trim(name, nameCharacters) != "" || unicode.IsDigit(rune(name[0]))
 }

@@ -1,4 +1,5 @@
-// Package textfile reads the files that people write for Muster, whichever editor saved them.
+// Package textfile reads the files that people write for Muster, whichever editor saved them. It deals with encodings and
+// line ends, and leaves the grammar to its callers. [Read] may block, so it is not for an event loop.
 package textfile
 
 import (
@@ -15,7 +16,7 @@ import (
 // ErrTooLong says that a file holds more text than its reader allows. It may have no end at all.
 var ErrTooLong = errors.New("the file is too long")
 
-// ErrNUL is for a reader that finds a NUL byte, and adds where.
+// ErrNUL says that a text has a NUL byte. The caller that finds one wraps this error with its position.
 var ErrNUL = errors.New("a NUL byte; this is not text in UTF-8, or in UTF-16 with a byte-order mark")
 
 // WithLineFeeds replaces the line ends of Windows and of old Macs.

@@ -17,7 +17,7 @@ import (
 // A kind is one of the files that people write for Muster.
 type kind struct {
 	name, clean string
-	upper       string // clean, with capitals wherever case should not matter
+	upper       string // upper is the clean text, with capitals wherever case should not matter.
 	read        func() (any, error)
 }
 
@@ -26,7 +26,7 @@ func job(args string, env ...string) func() (any, error) {
 	return func() (any, error) {
 		command, err := cmdline.Parse(strings.Fields(args), env)
 		for i, host := range command.Job.Hosts {
-			command.Job.Hosts[i].Name = strings.ToLower(host.Name) // as placement compares them
+			command.Job.Hosts[i].Name = strings.ToLower(host.Name) // Placement compares names in lower case.
 		}
 		return command, err
 	}
@@ -65,7 +65,7 @@ func wide(order binary.AppendByteOrder, mark string) func(kind) string {
 
 func TestEachVariationGivesTheCleanResultOrNamesTheCause(t *testing.T) {
 	t.Chdir(t.TempDir())
-	type refusals map[string]string // by kind, or under "" for all others
+	type refusals map[string]string // The key is a kind, or "" for all other kinds.
 	for name, variation := range map[string]struct {
 		of      func(kind) string
 		refused refusals
