@@ -1,7 +1,8 @@
-// Package eventlog has the lines of -events as values. A job makes them, and package status writes and sums them.
+// Package eventlog has the lines of -events as plain values. A job makes them, and package status writes and sums them.
+// The package does no I/O and imports nothing, so any layer may use it.
 package eventlog
 
-// An Entry is a line of -events, less its version, time and name. Its fields are a promise: see docs/formats.md.
+// An Entry is a line of -events, without its version, time and name. Users rely on its fields: see docs/formats.md.
 type Entry interface{ Name() string }
 
 // JobStart is the first entry.
@@ -20,7 +21,7 @@ type RankStart struct {
 	Restarts int    `json:"restarts"`
 }
 
-// RankExit says that it has ended.
+// RankExit says that a rank's process has ended.
 type RankExit struct {
 	RankStart
 	Status      int     `json:"status"`
@@ -30,7 +31,7 @@ type RankExit struct {
 	PeakMemory  int64   `json:"peak_memory_bytes"`
 }
 
-// Spawned says that a rank has had a group made.
+// Spawned says that a rank has spawned a group of ranks.
 type Spawned struct {
 	Group       int `json:"group"`
 	Size        int `json:"size"`
@@ -38,7 +39,7 @@ type Spawned struct {
 	ParentGroup int `json:"parent_group"`
 }
 
-// BarrierPassed says that all members have come.
+// BarrierPassed says that all members have arrived at a barrier.
 type BarrierPassed struct {
 	Group   int    `json:"group"`
 	Barrier string `json:"barrier,omitempty"`

@@ -7,7 +7,7 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-// A binding gives the CPUs of the rank that has this turn on its machine.
+// A binding gives the CPUs of a rank. The rank's turn is how many of the job's ranks on its machine came before it.
 type binding func(turn int) []int
 
 func newBinding(machine Machine, how spec.Placement) (binding, error) {

@@ -6,7 +6,7 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-// cores has, for each resident server's node, those that one list gives it. The next to be used is first.
+// cores has, for each resident server's node, the cores that one host list gives it. The next to be used is first.
 type cores map[int][][]int
 
 func (p *Plan) coresIn(list []spec.Host) cores {
@@ -20,6 +20,7 @@ func (p *Plan) coresIn(list []spec.Host) cores {
 	return c
 }
 
+// take returns a node's next core, and moves it to the end of the line.
 func (c cores) take(node int) []int {
 	c[node] = append(c[node][1:], c[node][0])
 	return c[node][len(c[node])-1]
@@ -31,7 +32,7 @@ func (p *Plan) pinPrograms(what spec.Job) {
 	namesServer := func(app spec.App) bool {
 		return slices.ContainsFunc(app.Hosts, func(host spec.Host) bool { return host.Server != "" })
 	}
-	if !slices.ContainsFunc(what.Apps, namesServer) || spec.Size(what.Apps) > spec.MaxRanks { // such a job is about to be refused
+	if !slices.ContainsFunc(what.Apps, namesServer) || spec.Size(what.Apps) > spec.MaxRanks { // A larger job is about to be refused.
 		return
 	}
 	nodes, shared, pinned := p.Deal(0, what.Apps), p.coresIn(what.Hosts), cores{}
@@ -43,7 +44,7 @@ func (p *Plan) pinPrograms(what spec.Job) {
 				pinned[node] = append(pinned[node], own.take(node))
 			case shared[node] != nil:
 				pinned[node] = append(pinned[node], shared.take(node))
-			case p.Hosts[node].Server != "": // named without its port
+			case p.Hosts[node].Server != "": // The list named the server without its port.
 				pinned[node] = append(pinned[node], placement.CPULists[len(pinned[node])%len(placement.CPULists)])
 			}
 		}

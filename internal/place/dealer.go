@@ -10,8 +10,8 @@ import (
 
 // A division is the usable CPUs of a machine, grouped by one kind of part.
 type division struct {
-	cpus    [][]int     // of each part
-	indexOf map[int]int // each CPU's part
+	cpus    [][]int     // cpus has the CPUs of each part.
+	indexOf map[int]int // indexOf has the index of each CPU's part.
 }
 
 // divide orders the parts as their first CPUs are ordered. It leaves out CPUs with no label.
@@ -24,10 +24,12 @@ func divide(cpus []int, labels map[int]int) division {
 		}
 		index, seen := indexOfLabel[label]
 		if !seen {
-			index, indexOfLabel[label] = len(d.cpus), len(d.cpus)
+			index = len(d.cpus)
+			indexOfLabel[label] = index
 			d.cpus = append(d.cpus, nil)
 		}
-		d.cpus[index], d.indexOf[cpu] = append(d.cpus[index], cpu), index
+		d.cpus[index] = append(d.cpus[index], cpu)
+		d.indexOf[cpu] = index
 	}
 	return d
 }
@@ -43,12 +45,13 @@ func (d division) checkRoom(span spec.Span) error {
 }
 
 // A dealer sends ranks round the domains that they are mapped by, and within each domain round the parts that they are
-// bound to. On a whole machine with equal parts, the order is Hydra's.
+// bound to. A domain is one span of -map-by, and is known by the index of its first part. On a whole machine with equal
+// parts, the order is Hydra's.
 type dealer struct {
 	how           spec.Placement
 	bound, mapped division
-	choices       map[int][]int    // for the domain that starts at a mapped part, the bound parts that it offers
-	dealt         map[[2]int][]int // by domain and first choice, so that a crowd of ranks shares a few slices
+	choices       map[int][]int    // choices caches the results of choicesIn.
+	dealt         map[[2]int][]int // dealt caches CPUs by domain and first choice, so that many ranks share a few slices.
 }
 
 func newDealer(machine Machine, how spec.Placement, cpus []int) (*dealer, error) {
@@ -91,9 +94,9 @@ func labelOr(labels map[int]int, cpu int) int {
 
 func (d *dealer) cpusFor(turn int) []int {
 	parts, fill := len(d.mapped.cpus), d.how.MapFill
-	domains := parts / gcd(parts, d.how.Map.Count) // before the first comes round again
+	domains := parts / gcd(parts, d.how.Map.Count) // After this many domains the first comes round again.
 	domain := turn / fill % domains * d.how.Map.Count % parts
-	earlier := turn/(fill*domains)*fill + turn%fill // ranks in this domain
+	earlier := turn/(fill*domains)*fill + turn%fill // This many ranks are in the domain already.
 	choices := d.choicesIn(domain)
 	first := earlier * d.how.Bind.Count % len(choices)
 	key := [2]int{domain, first}
@@ -117,7 +120,8 @@ func (d *dealer) choicesIn(domain int) []int {
 	chosen := map[int]bool{}
 	choose := func(part int) {
 		if !chosen[part] {
-			choices, chosen[part] = append(choices, part), true
+			choices = append(choices, part)
+			chosen[part] = true
 		}
 	}
 	for i := range d.how.Map.Count {

@@ -16,7 +16,7 @@ const (
 	rocrDevices = "ROCR_VISIBLE_DEVICES"
 	zeDevices   = "ZE_AFFINITY_MASK"
 
-	noDevice = "-1" // an empty value means all devices to some runtimes
+	noDevice = "-1" // An empty value would mean all devices to some runtimes.
 )
 
 // A gpuFilter is a vendor's variable, and the devices that are dealt out by it.
@@ -51,7 +51,7 @@ func gpuFilters(machine Machine, each *int, env spec.Env) ([]gpuFilter, error) {
 		f := &filters[i]
 		switch {
 		case f.variable == rocrDevices && slices.ContainsFunc(filters, countsWithinROCR):
-			f.each = len(f.devices) // to narrow both filters would hide the rank's devices
+			f.each = len(f.devices) // Narrowing both filters would hide the rank's devices.
 		case len(f.devices) < *each:
 			return nil, fmt.Errorf("-gpus-per-proc %d: too few GPUs are visible (%s=%s)", *each, f.variable, strings.Join(f.devices, ","))
 		default:
@@ -77,7 +77,7 @@ func visibleGPUs(machine Machine, env spec.Env) ([]gpuFilter, error) {
 		if below, stacks := env.Lookup(rocrDevices); stacks && variable == hipDevices {
 			count := len(listedDevices(below))
 			devices = until(devices, func(device string) bool {
-				index, _ := strconv.Atoi(device) // a UUID needs only that there be a device
+				index, _ := strconv.Atoi(device) // A UUID counts as 0, since it needs only that there be a device.
 				return index >= count
 			})
 		}
@@ -99,7 +99,7 @@ func visibleGPUs(machine Machine, env spec.Env) ([]gpuFilter, error) {
 // listedDevices stops at the first entry that is neither a number nor a UUID, as the runtimes do.
 func listedDevices(list string) []string {
 	return until(strings.Split(strings.ReplaceAll(list, " ", ""), ","), func(device string) bool {
-		isNumber := device != "" && strings.Trim(device, "0123456789.") == "" // 0.1 is a tile of an Intel GPU
+		isNumber := device != "" && strings.Trim(device, "0123456789.") == "" // 0.1 is a tile of an Intel GPU.
 		return !isNumber && !strings.HasPrefix(device, "GPU-") && !strings.HasPrefix(device, "MIG-")
 	})
 }
@@ -111,7 +111,7 @@ func until(devices []string, isBad func(string) bool) []string {
 	return devices
 }
 
-// installedGPUs takes one vendor's, so that the graphics in a processor do not count beside a card.
+// installedGPUs returns the GPUs of only one vendor, so that the graphics in a processor do not count beside a card.
 func installedGPUs(machine Machine) ([]gpuFilter, error) {
 	nvidia, amd, intel := machine.GPUs()
 	for _, vendor := range []struct {

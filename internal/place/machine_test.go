@@ -31,8 +31,8 @@ func (m machine) write(name, text string) { m.files[name] = &fstest.MapFile{Data
 
 // A shape is a machine with a NUMA node and an L3 cache in each socket, and an L2 cache for each pair of cores.
 type shape struct {
-	sockets, cores, threads int  // each in the one before
-	interleaved             bool // neighbouring numbers are in different sockets, and a core's threads are far apart
+	sockets, cores, threads int  // Cores are counted in a socket, and threads in a core.
+	interleaved             bool // Neighbouring numbers are in different sockets, and a core's threads are far apart.
 	oldNames                bool
 }
 

@@ -1,4 +1,8 @@
-// Package place decides where ranks run. It does no I/O.
+// Package place decides where ranks run, in two steps. A job's [Plan] gives each rank a node. On that node, [Seats] gives
+// it a [Seat]: its CPUs, and the variables that choose its GPUs and threads.
+//
+// The package does no I/O of its own, and applies nothing that it decides. What it needs to know of a host it asks of a
+// [Machine], so a caller whose Machine may block must be off the event loop. A Plan is for one goroutine at a time.
 package place
 
 import (
@@ -22,26 +26,26 @@ type Plan struct {
 	hostname  string
 	cluster   spec.Cluster
 	placement spec.Placement
-	nodes     map[string]int // by key, and by the looser names that later lists may use
-	walk      walk           // of the programs that have no hosts of their own
+	nodes     map[string]int // nodes finds a node by its key from identify, or by one from addShortKey.
+	walk      walk           // walk is for the programs that have no hosts of their own.
 	byNode    bool
 	cliques   bool
 
-	firstSeats []int // the first group's nodes, once ranks have had to move
+	firstNodes []int // firstNodes has the node of each rank of the first group. It is nil until ranks have had to move.
 }
 
 // An Arrival is how the first ranks of a job come to be.
 type Arrival int
 
-// The arrivals. Only a job that starts its ranks can spawn.
+// These are the arrivals. Only a job that starts its ranks can spawn.
 const (
-	Started  Arrival = iota
-	Dialling         // to the port of the plan's one node
-	Joining          // with nodes of their own, of which the plan has none
+	Started  Arrival = iota // The job starts its ranks.
+	Dialling                // The ranks connect to the port of the plan's one node.
+	Joining                 // The ranks bring nodes of their own, and the plan has none.
 )
 
 // New returns the plan of a job that is started from that host. It has a node for each host that the job or one of its
-// programs lists, in the order in which they are first named, but that a singleton's comes first.
+// programs lists, in the order in which they are first named. A singleton's host always comes first.
 func New(what spec.Job, hostname string) Plan {
 	p := Plan{hostname: hostname, cluster: what.Cluster, placement: what.Node.Placement, byNode: what.ByNode, nodes: map[string]int{}}
 	here := []spec.Host{{Name: hostname, Slots: 1}}
@@ -53,8 +57,10 @@ func New(what spec.Job, hostname string) Plan {
 		what.Hosts = here
 	}
 	p.walk = p.add(what.Hosts)
-	if p.cliques = what.Cliques > 1; p.cliques {
-		p.Hosts, p.walk = slices.Repeat(p.Hosts[:1], what.Cliques), make(walk, what.Cliques)
+	p.cliques = what.Cliques > 1
+	if p.cliques {
+		p.Hosts = slices.Repeat(p.Hosts[:1], what.Cliques)
+		p.walk = make(walk, what.Cliques)
 		for node := range p.walk {
 			p.walk[node] = stop{node, 1}
 		}
@@ -69,19 +75,19 @@ func New(what spec.Job, hostname string) Plan {
 	return p
 }
 
-// Deal returns the node of each rank of a group, which follows that many ranks. Hosts that the plan lacks are appended
-// to it: see [Plan.CheckRoom].
+// Deal returns the node of each rank of a group, given how many ranks were dealt before it. Hosts that the plan lacks
+// are appended to it: see [Plan.CheckRoom].
 func (p *Plan) Deal(dealt int, apps []spec.App) []int {
-	if dealt == 0 && p.firstSeats != nil {
-		return p.firstSeats
+	if dealt == 0 && p.firstNodes != nil {
+		return p.firstNodes
 	}
 	p.detach(apps)
 	nodes := make([]int, 0, spec.Size(apps))
-	var shared []int // the walk's, for all the programs that take part in it
+	var shared []int // These nodes come from the plan's walk, for all the programs that share it.
 	for _, app := range apps {
 		own := p.add(app.Hosts)
 		if p.cliques && !slices.ContainsFunc(own, func(s stop) bool { return s.node > 0 }) {
-			own = nil // every clique is this host
+			own = nil // Every clique is this host.
 		}
 		if own != nil {
 			nodes = append(nodes, own.deal(0, app.Ranks, p.byNode)...)
@@ -99,21 +105,22 @@ func (p *Plan) Deal(dealt int, apps []spec.App) []int {
 func (p Plan) CheckRoom(apps []spec.App) error {
 	p.detach(apps)
 	for _, app := range apps {
-		if p.add(app.Hosts); len(p.Hosts) > spec.MaxHosts {
+		p.add(app.Hosts)
+		if len(p.Hosts) > spec.MaxHosts {
 			return fmt.Errorf("the job would pass the limit of %d hosts", spec.MaxHosts)
 		}
 	}
 	return nil
 }
 
-// detach gives the plan its own of what it shares with its copies, if apps may add to that.
+// detach copies what the plan shares with its copies, if apps may add hosts to it.
 func (p *Plan) detach(apps []spec.App) {
 	if slices.ContainsFunc(apps, func(app spec.App) bool { return len(app.Hosts) > 0 }) {
 		p.Hosts, p.nodes = slices.Clip(p.Hosts), maps.Clone(p.nodes)
 	}
 }
 
-// add returns the walk over a list, and makes a node of each host that has none. Those that there are stay as they are.
+// add returns the walk over a list, and makes a node of each host that has none. Existing nodes stay as they are.
 func (p *Plan) add(list []spec.Host) walk {
 	var w walk
 	known := len(p.Hosts)
@@ -122,15 +129,16 @@ func (p *Plan) add(list []spec.Host) walk {
 		node, found := p.nodes[key]
 		if !found {
 			node = len(p.Hosts)
-			p.Hosts, p.nodes[key] = append(p.Hosts, host), node
+			p.Hosts = append(p.Hosts, host)
+			p.nodes[key] = node
 		}
 		if node >= known {
-			p.join(&p.Hosts[node], entry)
+			p.addEntry(&p.Hosts[node], entry)
 		}
 		w = append(w, stop{node, entry.Slots})
 	}
 	for node := known; node < len(p.Hosts); node++ {
-		p.nickname(node)
+		p.addShortKey(node)
 	}
 	return w
 }
@@ -145,14 +153,15 @@ func (p *Plan) identify(entry spec.Host) (host spec.Host, key string) {
 	case isOwnLogin && !p.cluster.NoFork && IsThisHost(entry.Name, p.hostname, p.cluster):
 		host = spec.Host{Name: p.hostname, Local: true}
 	case isOwnLogin && slices.Contains([]string{"slurm", "lsf", "sge"}, p.cluster.Launcher):
-		host.User = "" // they know no other, whereas ssh's default may differ by host
+		host.User = "" // These launchers know no other login, whereas ssh's default may differ by host.
 	}
 	return host, host.User + "@" + strings.ToLower(host.Name)
 }
 
-// join adds an entry to its node. Of entries that differ in their address or binding, the first that has one counts.
-func (p *Plan) join(host *spec.Host, entry spec.Host) {
-	if host.Slots += entry.Slots; host.Address == "" {
+// addEntry adds an entry to its node. Of entries that differ in their address or binding, the first that has one counts.
+func (p *Plan) addEntry(host *spec.Host, entry spec.Host) {
+	host.Slots += entry.Slots
+	if host.Address == "" {
 		host.Address = entry.Address
 	}
 	switch {
@@ -169,8 +178,8 @@ func (p *Plan) join(host *spec.Host, entry spec.Host) {
 	}
 }
 
-// nickname lets later lists name a node without its login name or its server's port.
-func (p *Plan) nickname(node int) {
+// addShortKey lets later lists name a node without its login name or its server's port.
+func (p *Plan) addShortKey(node int) {
 	host := p.Hosts[node]
 	if host.Server != "" {
 		host.Name = host.Address

@@ -6,14 +6,14 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-// LeaveOut gives the first ranks of the lost nodes to unused slots of their own host lists, in the lists' order. All other
+// LeaveOut moves the first group's ranks off the lost nodes, to unused slots of their own host lists in order. All other
 // ranks stay where they are. It returns how many found no slot, and then the plan is of no more use.
-func (p *Plan) LeaveOut(lost map[int]bool, apps []spec.App) (homeless int) {
-	seats, used := slices.Clone(p.Deal(0, apps)), map[int]int{}
-	for _, node := range seats {
+func (p *Plan) LeaveOut(lost map[int]bool, apps []spec.App) (unplaced int) {
+	nodes, used := slices.Clone(p.Deal(0, apps)), map[int]int{}
+	for _, node := range nodes {
 		used[node]++
 	}
-	rest, shared := seats, p.walk.merged()
+	rest, shared := nodes, p.walk.merged()
 	for _, app := range apps {
 		spares := shared
 		if len(app.Hosts) > 0 {
@@ -27,7 +27,7 @@ func (p *Plan) LeaveOut(lost map[int]bool, apps []spec.App) (homeless int) {
 				spares = spares[1:]
 			}
 			if len(spares) == 0 {
-				homeless++
+				unplaced++
 				continue
 			}
 			rest[i] = spares[0].node
@@ -38,6 +38,6 @@ func (p *Plan) LeaveOut(lost map[int]bool, apps []spec.App) (homeless int) {
 	if kept := slices.DeleteFunc(slices.Clone(p.walk), func(s stop) bool { return lost[s.node] }); len(kept) > 0 {
 		p.walk = kept
 	}
-	p.firstSeats = seats
-	return homeless
+	p.firstNodes = nodes
+	return unplaced
 }

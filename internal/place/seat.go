@@ -10,11 +10,11 @@ import (
 
 // A Seat is what one rank gets of its host. Seats share their slices, which are not to be changed.
 type Seat struct {
-	CPUs []int    // ascending; nil leaves it unbound
-	Env  []string // NAME=value, over what its app has; all ranks of an app on a node get the same names
+	CPUs []int    // CPUs are ascending. Nil leaves the rank unbound.
+	Env  []string // Env overrides the app's variables. All ranks of an app on a node get the same names.
 }
 
-// A Machine tells of the host that ranks are seated on. It is asked only what the placement needs.
+// A Machine describes the host that ranks run on. It is asked only what the placement needs.
 type Machine interface {
 	// CPUs returns how many CPUs the job can keep busy.
 	CPUs() int
@@ -42,7 +42,8 @@ func Seats(machine Machine, how spec.Placement, launch msg.Launch, own spec.Env)
 		if local == 0 || number != apps[local-1] {
 			app := launch.Apps[number]
 			setsThreads = wantsThreads(how, app, launch.Neighbors)
-			if gpus, err = gpuFilters(machine, how.GPUs, slices.Concat(app.Env, own)); err != nil {
+			gpus, err = gpuFilters(machine, how.GPUs, slices.Concat(app.Env, own))
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -78,7 +79,7 @@ func SeatsElsewhere(how spec.Placement, launch msg.Launch) []Seat {
 }
 
 func torchEnv(how spec.Placement, launch msg.Launch, local int) []string {
-	if !how.Torch || launch.Parent != "" { // a spawned group would meet at the first one's port
+	if !how.Torch || launch.Parent != "" { // A spawned group would meet at the first group's port.
 		return nil
 	}
 	return []string{
@@ -89,7 +90,7 @@ func torchEnv(how spec.Placement, launch msg.Launch, local int) []string {
 
 func bindingEnv(how spec.Placement) []string {
 	if how.Binds() {
-		return []string{"HYDRA_USER_PROVIDED_BINDING=1"} // MPICH reads it
+		return []string{"HYDRA_USER_PROVIDED_BINDING=1"} // MPICH reads this variable.
 	}
 	return nil
 }

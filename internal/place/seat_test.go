@@ -112,7 +112,7 @@ func TestGPUsAreFoundInTheSystem(t *testing.T) {
 	m.write("dev/dri/renderD129", "")
 	check("HIP=0 | HIP=1")
 
-	m.write("dev/nvidia3", "") // a container's devices keep their host's numbers, but CUDA counts from 0
+	m.write("dev/nvidia3", "") // A container's devices keep their host's numbers, but CUDA counts from 0.
 	m.write("dev/nvidia12", "")
 	check("CUDA=0 | CUDA=1")
 }

@@ -30,14 +30,14 @@ type threadDealer struct {
 	cpusFor binding
 
 	usableCPUs int
-	sharers    map[int]int // the number of ranks whose binding starts with a CPU
+	sharers    map[int]int // sharers counts, for each CPU, the ranks whose binding starts with it.
 }
 
 func newThreadDealer(machine Machine, how spec.Placement, ranks int, cpusFor binding) *threadDealer {
 	return &threadDealer{machine: machine, how: how, ranks: ranks, cpusFor: cpusFor}
 }
 
-// countFor takes the CPUs that a rank is bound to, or nil.
+// countFor returns the number of threads for a rank that is bound to those CPUs. They are nil for an unbound rank.
 func (d *threadDealer) countFor(cpus []int) int {
 	if d.how.Threads > 0 {
 		return d.how.Threads

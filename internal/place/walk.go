@@ -10,7 +10,7 @@ type stop struct{ node, slots int }
 
 // deal returns the nodes of count ranks that follow the dealt ones.
 func (w walk) deal(dealt, count int, byNode bool) []int {
-	if len(w) == 0 { // the ranks dial in to the only node
+	if len(w) == 0 { // The ranks connect to the only node.
 		return make([]int, count)
 	}
 	total, round := 0, w.inOrder
@@ -25,7 +25,10 @@ func (w walk) deal(dealt, count int, byNode bool) []int {
 		for node := range round {
 			if skip > 0 {
 				skip--
-			} else if nodes = append(nodes, node); len(nodes) == count {
+				continue
+			}
+			nodes = append(nodes, node)
+			if len(nodes) == count {
 				break
 			}
 		}
@@ -48,7 +51,8 @@ func (w walk) inOrder(yield func(node int) bool) {
 func (w walk) inTurn(yield func(node int) bool) {
 	for open := w.merged(); len(open) > 0; open = slices.DeleteFunc(open, func(s stop) bool { return s.slots == 0 }) {
 		for i := range open {
-			if open[i].slots--; !yield(open[i].node) {
+			open[i].slots--
+			if !yield(open[i].node) {
 				return
 			}
 		}
@@ -63,7 +67,8 @@ func (w walk) merged() walk {
 		if i, seen := position[s.node]; seen {
 			merged[i].slots += s.slots
 		} else {
-			position[s.node], merged = len(merged), append(merged, s)
+			position[s.node] = len(merged)
+			merged = append(merged, s)
 		}
 	}
 	return merged

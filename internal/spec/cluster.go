@@ -7,37 +7,37 @@ const MaxHosts = 1 << 16
 
 // A Host is where one node of a job runs, or an entry of a host list.
 type Host struct {
-	Name    string // as the user gave it, less any login name; for a resident server, the same as Server
-	User    string // to log in as; empty for the default
-	Address string // to reach it at; empty for Name
+	Name    string // Name is as the user gave it, without any login name. For a resident server it equals Server.
+	User    string // User is the login name, or "" for the default.
+	Address string // Address is where to reach the host, or "" for Name.
 	Slots   int
 
-	Local     bool       // its node runs in mpiexec's own process
-	Server    string     // address:port of the resident server that starts its node, if one does
-	Placement *Placement // in place of the job's
+	Local     bool       // The host's node runs in mpiexec's own process.
+	Server    string     // Server is the address:port of the resident server that starts its node, if one does.
+	Placement *Placement // Placement replaces the job's, unless it is nil.
 }
 
 // Cluster says how nodes are started on other hosts.
 type Cluster struct {
-	Launcher string   // ssh, rsh, slurm, lsf or sge; with fork every host is Local
-	Exec     string   // the program to run as the launcher; empty for its usual one
-	Args     []string // more options for it
-	X11      *bool    // whether ssh forwards X; nil for no
-	NoShip   bool     // never copy Muster to a host
-	Hybrid   bool     // the hosts differ in their files: find Muster on PATH, and keep the login's working directory
+	Launcher string   // Launcher is ssh, rsh, slurm, lsf, sge or fork. With fork, every host is Local.
+	Exec     string   // Exec is the program to run as the launcher, or "" for the usual one.
+	Args     []string // Args are more options for that program.
+	X11      *bool    // X11 says whether ssh forwards X. Nil means that it does not.
+	NoShip   bool     // Muster is never copied to a host.
+	Hybrid   bool     // The hosts differ in their files, so Muster is found on PATH, and starts in the login's folder.
 
-	// For telling which entries of a list are this host.
-	Alias  string // the scheduler's name for it
-	Login  string // the user's own
-	NoFork bool   // it is reached through the launcher, like any other
+	// These tell which entries of a list are this host.
+	Alias  string // Alias is the scheduler's name for this host.
+	Login  string // Login is the user's own login name.
+	NoFork bool   // This host is reached through the launcher, like any other.
 
-	// For nodes that connect back, as under Slurm.
-	Interface         string // a name or a CIDR range
-	Callback          string // the name by which they reach this host
-	PortLow, PortHigh int    // 0 for any
+	// These are for nodes that connect back to mpiexec, as under Slurm.
+	Interface         string // Interface is a name or a CIDR range.
+	Callback          string // Callback is the name by which the nodes reach this host.
+	PortLow, PortHigh int    // Both are 0 if any port will do.
 
-	NameServer  string // HOST:PORT of the resident server that keeps published names; empty for the job itself
-	SecretFile  string // for resident servers
-	Fanout      int    // the most children that a process has; 0 for no tree
+	NameServer  string // NameServer is the HOST:PORT of a resident server for published names. If it is "", the job keeps them.
+	SecretFile  string // SecretFile holds the secret of the resident servers.
+	Fanout      int    // Fanout is the most agents that one process starts, or 0 for no tree.
 	HostTimeout time.Duration
 }

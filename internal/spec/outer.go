@@ -34,7 +34,7 @@ func (e Env) MarkSupplied(names ...string) Env {
 func (e Env) WithoutOuterJob() Env {
 	list, _ := e.Lookup(suppliedVariable)
 	outer := strings.Fields(list)
-	for _, launcher := range tellTaleSettings {
+	for _, launcher := range launcherSettings {
 		if _, value := e.First(launcher.signs); value != "" {
 			outer = append(outer, strings.Fields(launcher.settings)...)
 		}
@@ -46,21 +46,22 @@ func (e Env) WithoutOuterJob() Env {
 	})
 }
 
-// tellTaleSettings are those that users make too. They count as an outer job's only beside one of its signs.
-var tellTaleSettings = [...]struct{ signs, settings string }{
-	{ // Open MPI 4, under its launcher or alone
+// launcherSettings are variables that launchers set, and users too. They count as an outer job's only if one of that
+// launcher's signs is set as well.
+var launcherSettings = [...]struct{ signs, settings string }{
+	{ // Open MPI 4 sets these, under its launcher or alone.
 		"OMPI_MCA_orte_launch OMPI_MCA_orte_ess_num_procs",
 		"OMPI_MCA_orte_tmpdir_base OMPI_MCA_mpi_oversubscribe PMIX_MCA_gds PMIX_MCA_psec PMIX_MCA_ptl",
 	},
-	{ // MPICH's Hydra
+	{ // MPICH's Hydra sets this.
 		"HYDI_CONTROL_FD",
 		"MPIR_CVAR_CH3_INTERFACE_HOSTNAME",
 	},
-	{ // Intel's Hydra
+	{ // Intel's Hydra sets these.
 		"I_MPI_HYDRA_UUID",
 		"I_MPI_HYDRA_TOPOLIB I_MPI_INTERNAL_MEM_POLICY I_MPI_BIND_WIN_ALLOCATE I_MPI_RETURN_WIN_MEM_NUMA",
 	},
-	{ // Intel's library, which sizes its transports by these
+	{ // Intel's library sets these, and sizes its transports by them.
 		"MPI_LOCALNRANKS",
 		"UCX_NUM_PPN UCX_NUM_EPS FI_UNIVERSE_SIZE",
 	},

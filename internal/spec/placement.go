@@ -15,25 +15,25 @@ const AutoThreads = -1
 
 // Placement says how a host's CPUs and devices are shared among its ranks. The zero value leaves all to everyone.
 type Placement struct {
-	CPUSet []int // ascending; narrows the inherited affinity mask, unless nil
+	CPUSet []int // CPUSet is ascending. It narrows the inherited affinity mask, unless it is nil.
 
 	// At most one of these three binds the ranks.
 	Bind       Span
-	RoundRobin bool    // one CPU each, in the order of their numbers
-	CPULists   [][]int // the CPUs of each rank in turn
+	RoundRobin bool    // Each rank gets one CPU, in the order of their numbers.
+	CPULists   [][]int // CPULists has the CPUs of each rank in turn.
 
-	ByHostList bool // CPULists are the cores of address:port:core, and not of -bind-to
+	ByHostList bool // CPULists came from address:port:core in a host list, and not from -bind-to.
 
-	Map     Span // what the ranks are dealt over, with Bind; the zero value is Bind itself
-	MapFill int  // how many ranks in a row go to each; 0 is 1
+	Map     Span // Map is what the ranks are dealt over, if Bind is set. The zero value means Bind itself.
+	MapFill int  // MapFill is how many ranks in a row go to each span of Map. 0 means 1.
 
-	GPUs  *int // for each rank; nil leaves the devices as they are
-	Torch bool // set what PyTorch's env:// start-up reads
+	GPUs  *int // GPUs is how many each rank gets. Nil leaves the devices as they are.
+	Torch bool // Ranks get the variables that PyTorch's env:// start-up reads.
 
-	Threads int // each rank's OMP_NUM_THREADS, or AutoThreads; 0 leaves that variable to the user
+	Threads int // Threads is each rank's OMP_NUM_THREADS, or AutoThreads. 0 leaves that variable to the user.
 
 	ReportBindings bool
-	ShowMap        bool // print the placement before the job starts
+	ShowMap        bool // The placement is printed before the job starts.
 }
 
 // Binds reports whether ranks get CPUs of their own.
@@ -48,7 +48,7 @@ type Span struct {
 // A Part is a kind of thing that has CPUs: one of the constants, or a cache from l1cache to l5cache or l1icache to l3icache.
 type Part string
 
-// The parts that every machine has.
+// These are the parts that every machine has.
 const (
 	Thread  Part = "hwthread"
 	Core    Part = "core"
@@ -81,7 +81,7 @@ func ParseCPUs(list string) ([]int, error) {
 		for cpu := first; cpu <= last; cpu++ {
 			cpus = append(cpus, int(cpu))
 		}
-		if len(cpus) > 2*MaxCPUs { // ranges may repeat without end
+		if len(cpus) > 2*MaxCPUs { // Ranges may repeat without end.
 			cpus = ascending(cpus)
 		}
 	}

@@ -8,12 +8,12 @@ import (
 // Standalone is one job whose ranks something else starts, and which connect to a port.
 type Standalone struct {
 	Ranks    int
-	Listener *os.File // a listening TCP socket, whose keep-alive settings find a silent peer
-	Address  string   // by which ranks reach it
-	Loopback bool     // it listens there only, so all ranks share a host
+	Listener *os.File // Listener is a listening TCP socket, whose keep-alive settings find a silent peer.
+	Address  string   // Address is where ranks reach the listener.
+	Loopback bool     // It listens on loopback only, so all ranks share a host.
 
-	Timeout        time.Duration // 0 for none
-	MaxConnections int           // that have shown no ticket yet
+	Timeout        time.Duration // Timeout is 0 for no limit.
+	MaxConnections int           // MaxConnections bounds the connections that have not yet shown a ticket.
 	MaxBytes       int
 	Log            Log
 }
@@ -21,17 +21,17 @@ type Standalone struct {
 // Join is some ranks of a job that a resident server holds.
 type Join struct {
 	Job                string
-	Size, First, Count int // see msg.Join
+	Size, First, Count int // msg.Join explains these.
 	Args               []string
 	Env                Env
 	PMIx               Offer
-	Local              bool  // the server is on loopback, so all ranks share this host
-	Crowded            *bool // see [Node.Crowded]
+	Local              bool  // The server is on loopback, so all ranks share this host.
+	Crowded            *bool // See [Node.Crowded].
 
-	Timeout time.Duration  // 0 for none
-	Linger  *time.Duration // see [Job.Linger]
+	Timeout time.Duration  // Timeout is 0 for no limit.
+	Linger  *time.Duration // See [Job.Linger].
 	Log     Log
 }
 
-// JobBytes is more than a job's empty space takes in a store.
+// JobBytes is an upper bound on what a job's empty key-value space takes in a store.
 const JobBytes = 256

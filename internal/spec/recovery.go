@@ -7,18 +7,18 @@ import (
 
 // Recovery says what a job does about a failure, and ahead of one.
 type Recovery struct {
-	MaxRestarts int // of the job, or with [Node.RestartsRanks] of all its ranks together
+	MaxRestarts int // MaxRestarts counts restarts of the job, or with [Node.RestartsRanks] of all its ranks together.
 
-	CheckpointSignal   syscall.Signal // 0 for none
-	CheckpointInterval time.Duration  // 0 for only when mpiexec is told to terminate
+	CheckpointSignal   syscall.Signal // CheckpointSignal is 0 for none.
+	CheckpointInterval time.Duration  // If it is 0, the signal is sent only when mpiexec is told to terminate.
 }
 
 // Watch says what the user is shown of a job's doings.
 type Watch struct {
-	Events          string // a file's name; empty for none
+	Events          string // Events is the name of the file for -events, or "".
 	Summary         bool
 	StacksOnTimeout bool
-	Stalls          bool // tell of a barrier that has stood for long
+	Stalls          bool // The user is told when ranks have waited long at a barrier.
 }
 
 // WantsEvents reports whether anything reads the job's events.
@@ -26,7 +26,7 @@ func (w Watch) WantsEvents() bool { return w.Events != "" || w.Summary }
 
 // A Query asks about running jobs.
 type Query struct {
-	PID    int // of one job's mpiexec; 0 lists them all
+	PID    int // PID is that of one job's mpiexec. 0 lists all jobs.
 	JSON   bool
 	Stacks bool
 }

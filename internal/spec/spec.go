@@ -1,4 +1,5 @@
 // Package spec says what to run. It holds plain values: the command line makes them, and the job and its nodes read them.
+// It does no I/O and imports nothing else of Muster, so any layer may use it. Checking the values is left to their makers.
 package spec
 
 import "time"
@@ -21,27 +22,27 @@ const (
 // A Job is one run of mpiexec.
 type Job struct {
 	Apps     []App
-	Universe int // MPI_UNIVERSE_SIZE; 0 leaves it unset
-	Slots    int // of all the hosts, which is the universe of Open MPI if that is unset; 0 for this host's cores
-	Cliques  int // how many nodes this host poses as; at least 1
+	Universe int // Universe is MPI_UNIVERSE_SIZE. 0 leaves that unset.
+	Slots    int // Slots is the total of all hosts, or 0 for this host's cores. It is Open MPI's default universe.
+	Cliques  int // Cliques is how many nodes this host poses as. It is at least 1.
 
-	Hosts   []Host // as they are listed, repeats included; none means this host
-	ByNode  bool   // ranks go to the hosts in turn, and do not fill one before the next
-	RankMap []int  // in place of the slots, the node of each rank, counted in the order of Hosts
+	Hosts   []Host // Hosts are as they were listed, repeats included. An empty list means this host.
+	ByNode  bool   // Ranks go to the hosts in turn, and do not fill one before the next.
+	RankMap []int  // RankMap overrides the slots. It has the node of each rank, counted in the order of Hosts.
 
-	Grace       time.Duration  // from SIGTERM to SIGKILL after a failure
-	SignalGrace time.Duration  // the same after a signal from outside
-	Timeout     time.Duration  // 0 for none
-	Linger      *time.Duration // in place of DefaultLinger; reaching this bound is no failure
+	Grace       time.Duration  // Grace is the time from SIGTERM to SIGKILL after a failure.
+	SignalGrace time.Duration  // SignalGrace is that time after a signal from outside.
+	Timeout     time.Duration  // Timeout is 0 for no limit.
+	Linger      *time.Duration // Linger replaces DefaultLinger, and reaching this bound is no failure.
 
-	FailFast       bool // any nonzero status stops the other ranks
-	Survive        bool // a rank's death does not stop the others
-	KeepDaemons    bool // after a success, spare what the ranks left running
+	FailFast       bool // Any nonzero status stops the other ranks.
+	Survive        bool // A rank's death does not stop the others.
+	KeepDaemons    bool // After a success, what the ranks left running is spared.
 	PrintExitCodes bool
-	MemoryKinds    string // served as PMI_mpi_memory_alloc_kinds
-	Namespace      string // starts those of PMIx; random, since it is all that guards them
+	MemoryKinds    string // MemoryKinds is served as PMI_mpi_memory_alloc_kinds.
+	Namespace      string // Namespace starts the names of PMIx's namespaces. It is random, since nothing else guards them.
 
-	PID int // of mpiexec
+	PID int // PID is that of mpiexec.
 
 	Recovery Recovery
 	Watch    Watch
@@ -53,48 +54,48 @@ type Job struct {
 
 // Node is the part of a Job that every node needs.
 type Node struct {
-	Name        string // the ranks' HOSTNAME, if that is not the one that they inherit
-	Port        bool   // serve PMI on a loopback port, not on socket pairs
-	Crowded     *bool  // overrides the test for a crowded host
-	NoTopology  bool   // leave PMI_hwloc_xmlfile missing
+	Name        string // Name is the ranks' HOSTNAME, if that is not the one that they inherit.
+	Port        bool   // PMI is served on a loopback port, and not on socket pairs.
+	Crowded     *bool  // Crowded says whether ranks outnumber CPUs. If it is nil, the node finds out.
+	NoTopology  bool   // The key PMI_hwloc_xmlfile is left missing.
 	Singleton   *Singleton
 	PMIx        Offer
-	HelperAtTop bool // mpiexec has a PMIx helper that it can send
-	Index       int  // tells apart the nodes of one process
-	SharesHost  bool // with an earlier node of its process, though it poses as another host
+	HelperAtTop bool // mpiexec has a PMIx helper that it can send to other hosts.
+	Index       int  // Index tells apart the nodes of one process.
+	SharesHost  bool // The node poses as another host, but shares one with an earlier node of its process.
 	Placement   Placement
-	Scheduler   string // whose allocation the job runs in: slurm, pbs, lsf or sge; empty for none
+	Scheduler   string // Scheduler is slurm, pbs, lsf or sge if the job runs in an allocation, and otherwise "".
 
-	CheckpointDir string // absolute; empty for none
-	RestartsRanks bool   // a failed rank starts again, and not the job
-	Debuggable    bool   // any process of the user may trace the ranks
-	Hold          bool   // ranks are stopped until SIGCONT, before their program's first instruction
+	CheckpointDir string // CheckpointDir is an absolute path, or "" for none.
+	RestartsRanks bool   // A failed rank starts again, and not the whole job.
+	Debuggable    bool   // Any process of the user may trace the ranks.
+	Hold          bool   // Ranks are stopped before their program's first instruction, until SIGCONT.
 
-	Stdin       Ranks // who reads it
-	RemoteStdin bool  // some of them are on another host
-	Interactive bool  // Ctrl-C goes to the one rank that reads stdin, and ends nothing
-	MergeStderr bool  // a rank's stderr is its stdout
+	Stdin       Ranks // These ranks read stdin.
+	RemoteStdin bool  // Some of them are on another host.
+	Interactive bool  // Ctrl-C goes to the one rank that reads stdin, and ends nothing.
+	MergeStderr bool  // A rank's stderr is its stdout.
 
 	Terminal Terminal
 }
 
 // A Singleton is a process that was started alone, and has started mpiexec in order to spawn. It is the job's only first rank.
 type Singleton struct {
-	Port int // where it listens, on loopback
+	Port int // Port is where the process listens, on loopback.
 	PID  int
 }
 
 // An App is one program and the number of its ranks.
 type App struct {
 	Ranks    int
-	Args     []string // the program as the user named it, then its arguments
-	Env      Env      // the whole environment, less what Muster adds
-	Given    []string // the names in Env that options have set, whose values hold on every host
-	PMIx     Offer    // Always for what PMIx has spawned
-	Filtered bool     // Env is only what the user named, so a remote login's variables do not pass either
-	Dir      string   // empty for the working directory of mpiexec
-	Path     []string // folders to look for the program in, ahead of PATH
-	Hosts    []Host   // in place of the job's
+	Args     []string // Args are the program as the user named it, and then its arguments.
+	Env      Env      // Env is the whole environment, without what Muster adds.
+	Given    []string // Given has the names in Env that options have set. Their values hold on every host.
+	PMIx     Offer    // PMIx is Always for an app that was spawned through PMIx.
+	Filtered bool     // Env is only what the user named, so a remote login's variables do not pass either.
+	Dir      string   // Dir is the working directory, or "" for that of mpiexec.
+	Path     []string // Path has folders to look for the program in, ahead of PATH.
+	Hosts    []Host   // Hosts replace the job's, unless there are none.
 }
 
 // Size returns the number of ranks of all apps.
@@ -122,16 +123,16 @@ func AppNumbers(apps []App, ranks []int) []int {
 
 // Log says what Muster logs of its own work, on stderr.
 type Log struct {
-	Level string // "debug" or "trace"; empty for nothing
+	Level string // Level is "debug" or "trace", or "" for no log.
 	JSON  bool
 }
 
 // An Offer says when ranks are offered PMIx beside PMI.
 type Offer int
 
-// The offers.
+// These are the offers.
 const (
-	IfNeeded Offer = iota // unless the program is known to speak only PMI
+	IfNeeded Offer = iota // PMIx is offered unless the program is known to speak only PMI.
 	Always
 	Never
 )

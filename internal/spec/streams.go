@@ -10,18 +10,18 @@ import (
 
 // Output says where the ranks' output goes, and how it is marked.
 type Output struct {
-	Prefix  Pattern // of each line
-	OutFile Pattern // in place of stdout
-	ErrFile Pattern // in place of stderr
-	Tee     bool    // what goes to a file goes to mpiexec's own stream too
-	From    *Ranks  // the only ranks whose output is shown; nil for all
-	Color   bool    // for prefixes on a terminal
+	Prefix  Pattern // Prefix starts each line.
+	OutFile Pattern // OutFile names the files that replace stdout.
+	ErrFile Pattern // ErrFile names the files that replace stderr.
+	Tee     bool    // What goes to a file goes to mpiexec's own stream too.
+	From    *Ranks  // Only these ranks' output is shown. Nil means all ranks.
+	Color   bool    // Prefixes are coloured on a terminal.
 }
 
 // Ranks is a choice among the ranks of the first group. The zero value is none.
 type Ranks struct {
 	All  bool
-	List []int // ascending
+	List []int // List is ascending.
 }
 
 // Has reports whether rank is chosen.
@@ -50,7 +50,8 @@ func Ranges(numbers []int) string {
 		if last > first {
 			part += "-" + strconv.Itoa(numbers[last])
 		}
-		parts, first = append(parts, part), last+1
+		parts = append(parts, part)
+		first = last + 1
 	}
 	return strings.Join(parts, ",")
 }
@@ -70,7 +71,8 @@ type Origin struct {
 func (p Pattern) Check() error {
 	for rest := string(p); ; rest = rest[1:] {
 		var found bool
-		if _, rest, found = strings.Cut(rest, "%"); !found {
+		_, rest, found = strings.Cut(rest, "%")
+		if !found {
 			return nil
 		}
 		if rest == "" || !strings.ContainsAny(rest[:1], "rgphtT%") {
@@ -83,7 +85,9 @@ func (p Pattern) Check() error {
 func (p Pattern) Append(to []byte, from Origin) []byte {
 	for rest := string(p); ; rest = rest[1:] {
 		text, after, found := strings.Cut(rest, "%")
-		if to, rest = append(to, text...), after; !found {
+		to = append(to, text...)
+		rest = after
+		if !found {
 			return to
 		}
 		switch rest[0] {
@@ -108,7 +112,7 @@ func (p Pattern) Append(to []byte, from Origin) []byte {
 // Terminal says which of mpiexec's streams are a terminal that the ranks should see too.
 type Terminal struct {
 	Stdin, Stdout bool
-	Stderr        bool // and it is the same one as stdout
+	Stderr        bool // Stderr is the same terminal as stdout.
 	Rows, Columns int
 }
 
