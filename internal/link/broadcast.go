@@ -15,7 +15,7 @@ import (
 // A message marks the strings and slices of that part with the tag `link:"shared"`. They are known by their addresses, so
 // they must not change once sent. The zero value is ready for use.
 type Broadcast struct {
-	parts []*sharedPart // those that have been encoded in this turn of the loop
+	parts []*sharedPart // parts have been encoded in this turn of the loop.
 }
 
 // A sharedPart is the shared fields of a message.
@@ -52,9 +52,10 @@ func (b *Broadcast) Send(l *Link, message any) {
 		l.Send(message)
 		return
 	}
-	if !l.prepare(message) {
+	if !l.maySend(message) {
 		return
 	}
+	l.openQueue()
 	if !l.lastShared.equals(id) {
 		l.lastShared = id
 		l.queue.share(b.frameOf(l, id, whole))

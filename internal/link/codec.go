@@ -20,8 +20,8 @@ import (
 // Most messages are one frame, with the name of their type. A [Broadcast] sends a message as two parts, whose names
 // start with these marks.
 const (
-	sharedMark = "*" // the shared fields, which the reader keeps until the next such frame
-	restMark   = "+" // the other fields, which the reader completes with those that it has kept
+	sharedMark = "*" // The frame has the shared fields, which the reader keeps until the next such frame.
+	restMark   = "+" // The frame has the other fields, which the reader completes with those that it has kept.
 )
 
 // maxFrame leaves room for a fence that carries a whole full store.
@@ -53,7 +53,7 @@ func encode(to *bytes.Buffer, mark string, message any) {
 
 // A decoder reads the messages of one stream.
 type decoder struct {
-	shared reflect.Value // the last frame of shared fields; not valid before the first
+	shared reflect.Value // shared is the last frame of shared fields. It is not valid before the first.
 }
 
 func (d *decoder) next(from io.Reader, types Types) (any, error) {

@@ -20,7 +20,8 @@ func readStream(from io.Reader) (messages []any, err error) {
 	}{from, io.Discard, nil})
 	for err == nil {
 		var message any
-		if message, err = l.Read(testTypes); err == nil {
+		message, err = l.Read(testTypes)
+		if err == nil {
 			messages = append(messages, message)
 		}
 	}

@@ -15,12 +15,13 @@ type Ping struct{}
 // beats is how many pings are sent in the time that a peer may be silent.
 const beats = 8
 
-// A heartbeat finds a peer that has fallen silent. It counts its own beats and not the time, so that a process that was itself suspended or starved of CPU does
-// not blame its peer. Any byte is a sign of life, so a long message on a slow link is too.
+// A heartbeat finds a peer that has fallen silent. It counts its own beats and not the time, so that a process that was
+// itself suspended or starved of CPU does not blame its peer. Any byte is a sign of life, so a long message on a slow link
+// is one too.
 type heartbeat struct {
 	reader  io.Reader
 	heard   atomic.Bool
-	silent  int // beats
+	silent  int // silent counts the beats since the peer was last heard.
 	excused bool
 	timer   *ioloop.Timer
 }
@@ -38,14 +39,15 @@ func (h *heartbeat) Read(buffer []byte) (int, error) {
 func (l *Link) Beat(timeout time.Duration) {
 	h := &l.heartbeat
 	h.silent++
-	if h.heard.Swap(false) || h.excused {
+	wasHeard := h.heard.Swap(false)
+	if wasHeard || h.excused {
 		h.silent = 0
 	}
 	if h.silent > beats {
 		l.end(fmt.Errorf("no answer for %v", timeout))
 		return
 	}
-	if l.IsFlushed() { // or else a suspended peer would come back to a pile of them
+	if l.IsFlushed() { // Otherwise a suspended peer would come back to a pile of pings.
 		l.Send(Ping{})
 	}
 	h.timer = l.loop.After(timeout/beats, func() { l.Beat(timeout) })

@@ -28,8 +28,8 @@ const (
 	window = 16
 	// fullQueue is how much may wait to be sent before the peer's messages are no longer read.
 	fullQueue = 64 << 20
-	// farewell is how long Close waits for the peer to take what is left.
-	farewell = 10 * time.Second
+	// closeTimeout is how long Close waits for the peer to take what is left.
+	closeTimeout = 10 * time.Second
 )
 
 // ErrStranger says that the peer is not Muster.
@@ -58,13 +58,13 @@ type Link struct {
 
 	loop       *ioloop.Loop
 	types      Types
-	lastShared identity // of the last shared part that has been sent
+	lastShared identity // lastShared identifies the last shared part that has been sent.
 	handler    Handler
-	tokens     chan struct{} // the reader takes one for each message
-	owed       int           // tokens held back while the queue is full
-	queue      *queue        // nil when it is empty
+	tokens     chan struct{} // The reader takes a token for each message, and the loop gives it back.
+	owed       int           // owed counts the tokens that are held back while the queue is full.
+	queue      *queue        // queue is nil when it is empty.
 	writing    bool
-	closing    *ioloop.Timer // nil until Close
+	closing    *ioloop.Timer // closing is nil until Close.
 	closed     bool
 	heartbeat  heartbeat
 }
@@ -107,7 +107,7 @@ func (l *Link) Attach(loop *ioloop.Loop, types Types, handler Handler) {
 	for range window {
 		l.tokens <- struct{}{}
 	}
-	go l.readAll() // it ends when the stream is closed
+	go l.readAll() // It ends when the stream is closed.
 }
 
 func (l *Link) readAll() {
@@ -119,7 +119,8 @@ func (l *Link) readAll() {
 			}()
 			return
 		}
-		if _, isOpen := <-l.tokens; !isOpen {
+		_, isOpen := <-l.tokens
+		if !isOpen {
 			return
 		}
 		message, err := l.decoder.next(&l.heartbeat, l.types)
@@ -138,6 +139,7 @@ func (l *Link) readAll() {
 	}
 }
 
+// repay gives the reader its tokens back, as long as the queue has room.
 func (l *Link) repay() {
 	for ; l.owed > 0 && !l.closed && (l.queue == nil || l.queue.size() < fullQueue); l.owed-- {
 		l.tokens <- struct{}{}
@@ -146,24 +148,27 @@ func (l *Link) repay() {
 
 // Send queues a message, and keeps nothing of it. Once the link is closed it does nothing.
 func (l *Link) Send(message any) {
-	if l.prepare(message) {
-		encode(&l.queue.tail, "", message)
+	if !l.maySend(message) {
+		return
 	}
+	l.openQueue()
+	encode(&l.queue.tail, "", message)
 }
 
-// prepare makes a queue for a message, and reports whether one may still be sent.
-func (l *Link) prepare(message any) bool {
+// maySend reports whether the link is still open for sending. It panics if the link does not carry the message's type.
+func (l *Link) maySend(message any) bool {
 	if !l.types.has(message) {
 		panic(fmt.Sprintf("this link does not carry a %T", message))
 	}
-	if l.closed || l.closing != nil {
-		return false
-	}
+	return !l.closed && l.closing == nil
+}
+
+// openQueue makes a queue if there is none, and sees that it will be written.
+func (l *Link) openQueue() {
 	if l.queue == nil {
 		l.queue = new(queue)
-		l.loop.Defer(l.flush) // with whatever else this turn of the loop sends
+		l.loop.Defer(l.flush) // One write then takes all that this turn of the loop sends.
 	}
-	return true
 }
 
 func (l *Link) flush() {
@@ -180,7 +185,7 @@ func (l *Link) flush() {
 	l.queue, l.writing = nil, true
 	l.repay()
 	go func() {
-		_ = batch.writeTo(l.stream) // the reader meets the same fault, after the peer's last messages
+		_ = batch.writeTo(l.stream) // The reader meets the same fault, after the peer's last messages.
 		l.loop.Post(func() {
 			l.writing = false
 			l.flush()
@@ -191,7 +196,7 @@ func (l *Link) flush() {
 // Close ends an attached link once what is queued has been sent. No more messages are received.
 func (l *Link) Close() {
 	if l.closing == nil && !l.closed {
-		l.closing = l.loop.After(farewell, func() { l.end(nil) })
+		l.closing = l.loop.After(closeTimeout, func() { l.end(nil) })
 		l.loop.Defer(l.flush)
 	}
 }
@@ -210,7 +215,7 @@ func (l *Link) hangUp() {
 		return
 	}
 	l.writing = true
-	go func() { _ = half.CloseWrite() }() // if it fails, so does the reader
+	go func() { _ = half.CloseWrite() }() // If this fails, so does the reader.
 }
 
 func (l *Link) end(err error) {
@@ -224,6 +229,6 @@ func (l *Link) end(err error) {
 	l.closing.Stop()
 	l.heartbeat.timer.Stop()
 	close(l.tokens)
-	go func() { _ = l.stream.Close() }() // TLS may block to say goodbye
+	go func() { _ = l.stream.Close() }() // Closing a TLS stream writes, and so may block.
 	l.handler.Closed(err)
 }

@@ -115,7 +115,8 @@ func (r *recorder) Received(any) { r.received++ }
 
 func (r *recorder) Closed(err error) {
 	r.err = err
-	if *r.open--; *r.open == 0 {
+	*r.open--
+	if *r.open == 0 {
 		r.loop.Stop()
 	}
 }

@@ -11,7 +11,7 @@ const smallestShared = 1 << 10
 // A queue is what waits to be written: some pieces, of which other links may hold the same, and then a tail.
 type queue struct {
 	pieces [][]byte
-	length int // of the pieces
+	length int // length is the number of bytes in the pieces.
 	tail   bytes.Buffer
 }
 
@@ -21,7 +21,8 @@ func (q *queue) share(data []byte) {
 		q.tail.Write(data)
 		return
 	}
-	q.pieces, q.length = append(q.pieces, q.tail.Bytes(), data), q.length+q.tail.Len()+len(data)
+	q.pieces = append(q.pieces, q.tail.Bytes(), data)
+	q.length += q.tail.Len() + len(data)
 	q.tail = bytes.Buffer{}
 }
 

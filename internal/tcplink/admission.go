@@ -36,7 +36,7 @@ func Await[T any](l *link.Link) (reply T, err error) {
 // connection that has a secret. The caller then closes the socket.
 func (c Connection) Refuse(cause string) {
 	const patience = 5 * time.Second
-	_ = c.Socket.SetDeadline(time.Now().Add(patience)) // the write meets the same fault
+	_ = c.Socket.SetDeadline(time.Now().Add(patience)) // If this fails, so does the write.
 	if err := c.Write(Refused{Cause: cause}); err == nil {
 		_, _ = io.Copy(io.Discard, c.Stream)
 	}

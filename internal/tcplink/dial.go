@@ -36,17 +36,17 @@ var (
 // A Dialer says how to reach a listening end.
 type Dialer struct {
 	Address     string
-	Secret      *trust.Secret // nil trusts only a server of this user, on this host
+	Secret      *trust.Secret // With a nil Secret, only a server of this user on this host is trusted.
 	Service     Service
 	HostTimeout time.Duration
-	Say         func(line string) // is told once if nothing answers yet; it may be nil
+	Say         func(line string) // Say is called once if nothing answers yet. It may be nil.
 }
 
 // A Connection is an open link and its socket. It is not attached to a loop.
 type Connection struct {
 	*link.Link
 	Socket *net.TCPConn
-	Stream *tls.Conn // under the link, which reads no further than its last message; nil without a secret
+	Stream *tls.Conn // Stream is nil without a secret. The link reads it no further than its last message.
 }
 
 // Dial keeps trying until the listening end lets it in or turns it away, or the context ends.
@@ -61,10 +61,10 @@ func (d Dialer) Dial(ctx context.Context) (Connection, error) {
 		if err == nil {
 			return c, nil
 		}
-		if !mayPass(err) {
+		if !isTransient(err) {
 			return Connection{}, fmt.Errorf("%s: %w", d.Address, err)
 		}
-		if isOver(ctx) { // so the error says less than the last one did
+		if isOver(ctx) { // The attempt was cut short, so its error says less than the one before.
 			<-ctx.Done()
 			break
 		}
@@ -75,7 +75,7 @@ func (d Dialer) Dial(ctx context.Context) (Connection, error) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(pause/2 + rand.N(pause/2)): // or a crowd would come back as one
+		case <-time.After(pause/2 + rand.N(pause/2)): // The pause is random, or many clients would come back at once.
 		}
 	}
 	return Connection{}, fmt.Errorf("cannot reach %s: %w", d.Address, obstacle)
@@ -87,10 +87,10 @@ func isOver(ctx context.Context) bool {
 	return ctx.Err() != nil || (hasDeadline && time.Now().After(deadline))
 }
 
-// mayPass reports whether an error is one that the listening end, its host or its name gives while it comes up.
-func mayPass(err error) bool {
+// isTransient reports whether an error is one that the listening end, its host or its name gives while it comes up.
+func isTransient(err error) bool {
 	if op, fromNetwork := errors.AsType[*net.OpError](err); fromNetwork {
-		return op.Op != "remote error" && op.Op != "local error" && !errors.Is(err, errRemote) // those two are TLS's alerts
+		return op.Op != "remote error" && op.Op != "local error" && !errors.Is(err, errRemote) // The two operations are TLS's alerts.
 	}
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, errHungUp)
 }
@@ -139,7 +139,7 @@ func (d Dialer) try(ctx context.Context, config *tls.Config) (Connection, error)
 		err = errHungUp
 	}
 	if err != nil {
-		_ = conn.Close() // nothing of ours is on its way
+		_ = conn.Close() // Nothing of ours is on its way, so nothing is lost.
 	}
 	return c, err
 }
@@ -161,7 +161,7 @@ func enter(c Connection) (l *link.Link, err error) {
 func openTLS(stream *tls.Conn) (*link.Link, error) {
 	l, err := link.Open(stream)
 	if plain, found := errors.AsType[tls.RecordHeaderError](err); found {
-		if string(plain.RecordHeader[:]) == "MUSTE" { // as much of a link's greeting as TLS reads
+		if string(plain.RecordHeader[:]) == "MUSTE" { // This is as much of a link's greeting as TLS reads.
 			return nil, errServerIsPlain
 		}
 		return nil, link.ErrStranger
@@ -171,7 +171,7 @@ func openTLS(stream *tls.Conn) (*link.Link, error) {
 
 // openPlain makes sure of the server, since any user can take a free port, and a job's server has power over its nodes.
 func openPlain(conn *net.TCPConn) (*link.Link, error) {
-	l, err := link.Open(conn) // first, since a socket has no owner until it is accepted
+	l, err := link.Open(conn) // This comes first, since a socket has no owner until it is accepted.
 	if err != nil {
 		return nil, err
 	}

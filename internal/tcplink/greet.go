@@ -20,19 +20,19 @@ const (
 // greet returns a connection that has a link only if its peer can be trusted. No message of a stranger is ever decoded.
 func greet(conn *net.TCPConn, config *tls.Config) Connection {
 	c := Connection{Socket: conn}
-	first, err := sys.Peek(conn) // a buffered reader would cost memory for the connection's whole life
+	first, err := sys.Peek(conn) // A buffered reader would cost memory for the connection's whole life.
 	if err != nil {
 		return c
 	}
 	switch {
 	case first == tlsHandshake && config != nil:
-		stream, err := newLeanStream(conn, config)
+		stream, err := newIdlingStream(conn, config)
 		if err == nil {
 			c.Stream = stream.Conn
-			c.Link, _ = link.Open(stream) // the client learns the cause from TLS, or from our greeting
+			c.Link, _ = link.Open(stream) // The client learns the cause of a failure from TLS, or from our greeting.
 		}
 	case first == tlsHandshake:
-		_, _ = link.Open(conn) // our plain greeting tells the client that we have no secret
+		_, _ = link.Open(conn) // Our plain greeting tells the client that we have no secret.
 		awaitClose(conn)
 	default:
 		c.Link = greetPlain(conn, config != nil)

@@ -11,32 +11,32 @@ import (
 	"github.com/muster/muster/internal/sys"
 )
 
-// A leanStream is the listening end's TLS stream. It waits on the bare socket, as a [link.Idler].
-type leanStream struct {
+// An idlingStream is the listening end's TLS stream. It waits on the bare socket, as a [link.Idler].
+type idlingStream struct {
 	*tls.Conn
-	socket *impatientConn
+	socket *pollableConn
 
-	ahead    [1]byte // only a read can tell whether TLS holds input
+	ahead    [1]byte // ahead is a byte that IsIdle has read. Only a read can tell whether TLS holds input.
 	hasAhead bool
-	failure  error // met while looking ahead; a socket tells of it only once
+	failure  error // failure was met while looking ahead. It is kept, since a socket reports it only once.
 }
 
-var _ link.Idler = (*leanStream)(nil)
+var _ link.Idler = (*idlingStream)(nil)
 
-func newLeanStream(conn *net.TCPConn, config *tls.Config) (*leanStream, error) {
+func newIdlingStream(conn *net.TCPConn, config *tls.Config) (*idlingStream, error) {
 	raw, err := conn.SyscallConn()
-	socket := &impatientConn{TCPConn: conn, raw: raw}
-	return &leanStream{Conn: tls.Server(socket, config), socket: socket}, err
+	socket := &pollableConn{TCPConn: conn, raw: raw}
+	return &idlingStream{Conn: tls.Server(socket, config), socket: socket}, err
 }
 
 // IsIdle tries to read one byte ahead, without waiting.
-func (s *leanStream) IsIdle() bool {
+func (s *idlingStream) IsIdle() bool {
 	if s.hasAhead || s.failure != nil {
 		return false
 	}
-	s.socket.hurried = true
+	s.socket.nonblocking = true
 	count, err := s.Conn.Read(s.ahead[:])
-	s.socket.hurried = false
+	s.socket.nonblocking = false
 	s.hasAhead = count > 0
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		s.failure = err
@@ -44,11 +44,11 @@ func (s *leanStream) IsIdle() bool {
 	return !s.hasAhead && s.failure == nil
 }
 
-func (s *leanStream) AwaitInput() {
+func (s *idlingStream) AwaitInput() {
 	s.failure = s.socket.raw.Read(func(fd uintptr) bool { return sys.IsReadable(int(fd)) })
 }
 
-func (s *leanStream) Read(to []byte) (int, error) {
+func (s *idlingStream) Read(to []byte) (int, error) {
 	switch {
 	case s.hasAhead && len(to) > 0:
 		to[0] = s.ahead[0]
@@ -60,21 +60,21 @@ func (s *leanStream) Read(to []byte) (int, error) {
 	return s.Conn.Read(to)
 }
 
-// An impatientConn can be told to time out rather than wait, which a TLS stream survives.
-type impatientConn struct {
+// A pollableConn can be told to time out rather than wait, which a TLS stream survives.
+type pollableConn struct {
 	*net.TCPConn
-	raw     syscall.RawConn
-	hurried bool
+	raw         syscall.RawConn
+	nonblocking bool
 }
 
-func (c *impatientConn) Read(to []byte) (int, error) {
-	if c.hurried && c.wouldWait() {
+func (c *pollableConn) Read(to []byte) (int, error) {
+	if c.nonblocking && c.wouldWait() {
 		return 0, os.ErrDeadlineExceeded
 	}
 	return c.TCPConn.Read(to)
 }
 
-func (c *impatientConn) wouldWait() (waits bool) {
-	_ = c.raw.Control(func(fd uintptr) { waits = !sys.IsReadable(int(fd)) }) // it fails for a closed socket, and so does the read
+func (c *pollableConn) wouldWait() (waits bool) {
+	_ = c.raw.Control(func(fd uintptr) { waits = !sys.IsReadable(int(fd)) }) // This fails for a closed socket, and so does the read.
 	return waits
 }

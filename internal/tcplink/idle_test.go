@@ -15,7 +15,7 @@ import (
 	"github.com/muster/muster/internal/trust"
 )
 
-func newStreamPair(t *testing.T) (lean *leanStream, client *tls.Conn) {
+func newStreamPair(t *testing.T) (idling *idlingStream, client *tls.Conn) {
 	t.Helper()
 	secret := trust.SecretOf(trust.NewSecretText())
 	listening, listeningErr := Resident.listeningTLS(secret)
@@ -32,12 +32,12 @@ func newStreamPair(t *testing.T) (lean *leanStream, client *tls.Conn) {
 	must(t, far.SetDeadline(testenv.Deadline()))
 
 	client = tls.Client(near, dialling)
-	lean, err = newLeanStream(far, listening)
+	idling, err = newIdlingStream(far, listening)
 	must(t, err)
 	var handshakes errgroup.Group
 	handshakes.Go(client.Handshake)
-	must(t, errors.Join(lean.Handshake(), handshakes.Wait()))
-	return lean, client
+	must(t, errors.Join(idling.Handshake(), handshakes.Wait()))
+	return idling, client
 }
 
 func must(t *testing.T, err error) {
@@ -48,21 +48,21 @@ func must(t *testing.T, err error) {
 }
 
 func TestAStreamIsIdleOnlyWhileNoInputIsLeft(t *testing.T) {
-	lean, client := newStreamPair(t)
-	for range 2 { // TLS must survive being hurried
-		if !lean.IsIdle() {
+	idling, client := newStreamPair(t)
+	for range 2 { // TLS must survive a read that times out.
+		if !idling.IsIdle() {
 			t.Fatal("it is not idle, although all has been read")
 		}
 		_, err := io.WriteString(client, "abc")
 		must(t, err)
-		lean.AwaitInput()
-		for _, want := range []byte("abc") { // after the first, the socket is empty and TLS holds the rest
-			if lean.IsIdle() {
+		idling.AwaitInput()
+		for _, want := range []byte("abc") { // After the first byte, the socket is empty and TLS holds the rest.
+			if idling.IsIdle() {
 				t.Fatalf("it is idle before %q", want)
 			}
-			lean.IsIdle() // a second look must not lose the byte that the first has read
+			idling.IsIdle() // A second look must not lose the byte that the first has read.
 			var got [1]byte
-			_, err := io.ReadFull(lean, got[:])
+			_, err := io.ReadFull(idling, got[:])
 			if err != nil || got[0] != want {
 				t.Fatalf("read %q, %v; want %q", got, err, want)
 			}
@@ -78,13 +78,13 @@ func TestAFailureThatIsMetWhileLookingAheadIsKept(t *testing.T) {
 			return errors.Join(socket.SetLinger(0), socket.Close())
 		},
 	} {
-		lean, client := newStreamPair(t)
+		idling, client := newStreamPair(t)
 		must(t, end(client))
-		lean.AwaitInput()
-		if lean.IsIdle() {
+		idling.AwaitInput()
+		if idling.IsIdle() {
 			t.Errorf("it is idle before %v", want)
 		}
-		if _, err := lean.Read(make([]byte, 1)); !errors.Is(err, want) {
+		if _, err := idling.Read(make([]byte, 1)); !errors.Is(err, want) {
 			t.Errorf("the read gave %v, want %v", err, want)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// MaxHandshakes is as many handshakes at once as are worth having, since each takes memory while it lasts.
+	// MaxHandshakes is the most handshakes that are worth having at once, since each takes memory while it lasts.
 	MaxHandshakes = 512
 	// handshakeTime is how long a connection has to prove itself.
 	handshakeTime = 10 * time.Second
@@ -26,13 +26,14 @@ const (
 // and the oldest makes way for a new one, so that strangers cannot keep clients out.
 type Lobby struct {
 	listener   *net.TCPListener
-	tls        *tls.Config   // nil without a secret
-	handshakes chan struct{} // has an element for each goroutine that greets
+	tls        *tls.Config   // tls is nil without a secret.
+	handshakes chan struct{} // handshakes has an element for each goroutine that greets.
 
 	mutex    sync.Mutex
-	visitors list.List // of *visitor, oldest first
+	visitors list.List // visitors holds values of type *visitor, and the oldest is first.
 }
 
+// A visitor is a connection whose handshake is under way.
 type visitor struct {
 	conn    *net.TCPConn
 	arrived time.Time
@@ -57,13 +58,13 @@ func (l *Lobby) AcceptAll(admit func(Connection)) {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err != nil { // a shortage of descriptors or memory, whose end no event announces
+		if err != nil { // Descriptors or memory are short, and no event announces the end of that.
 			time.Sleep(50 * time.Millisecond)
 			continue
 		}
 		l.makeRoom()
 		v := &visitor{conn: conn, arrived: time.Now()}
-		_ = conn.SetDeadline(v.arrived.Add(handshakeTime)) // fails only once it is closed
+		_ = conn.SetDeadline(v.arrived.Add(handshakeTime)) // This fails only once the socket is closed.
 		l.mutex.Lock()
 		place := l.visitors.PushBack(v)
 		l.mutex.Unlock()
@@ -99,7 +100,7 @@ func (l *Lobby) evictOldest() time.Duration {
 		return wait
 	}
 	oldest.evicted = true
-	_ = oldest.conn.SetDeadline(time.Now()) // which ends its greeting
+	_ = oldest.conn.SetDeadline(time.Now()) // This ends its handshake.
 	return 0
 }
 
@@ -109,10 +110,10 @@ func (l *Lobby) attend(v *visitor, place *list.Element, admit func(Connection)) 
 	l.visitors.Remove(place)
 	l.mutex.Unlock()
 	if peer.Link != nil && !v.evicted {
-		_ = v.conn.SetDeadline(time.Time{}) // fails only once it is closed
+		_ = v.conn.SetDeadline(time.Time{}) // This fails only once the socket is closed.
 		admit(peer)
 	} else {
-		_ = v.conn.Close() // a true client tries again
+		_ = v.conn.Close() // A true client tries again.
 	}
 	<-l.handshakes
 }

@@ -12,9 +12,9 @@ type Service int
 
 // These are the services.
 const (
-	Resident Service = iota // pmiserv serve
-	Launch                  // pmiserv serve -allow-launch
-	Callback                // a job that waits for its agents
+	Resident Service = iota // The port is that of pmiserv serve.
+	Launch                  // The port is that of pmiserv serve -allow-launch.
+	Callback                // The port is that of a job that waits for its agents.
 )
 
 func (s Service) roles() (listening, dialling trust.Role) {

@@ -13,13 +13,13 @@ import (
 // Listen returns a listener whose connections fail once their peer's host has been silent for hostTimeout.
 func Listen(address *net.TCPAddr, hostTimeout time.Duration) (*net.TCPListener, error) {
 	config := net.ListenConfig{
-		KeepAlive: -1, // accepted sockets inherit the listener's options, which Go is not to overwrite
+		KeepAlive: -1, // Accepted sockets inherit the listener's options, which Go is not to overwrite.
 		Control:   func(_, _ string, socket syscall.RawConn) error { return sys.KeepAlive(socket, hostTimeout) },
 	}
-	config.SetMultipathTCP(false) // it lacks some of those options
+	config.SetMultipathTCP(false) // Multipath TCP lacks some of those options.
 	network := "tcp"
 	if address.IP.To4() != nil {
-		network = "tcp4" // or 0.0.0.0 would take in IPv6 too
+		network = "tcp4" // Otherwise 0.0.0.0 would take in IPv6 too.
 	}
 	listener, err := config.Listen(context.Background(), network, address.String())
 	if err != nil {

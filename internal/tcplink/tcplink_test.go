@@ -69,7 +69,7 @@ func (s server) start(t *testing.T) (tcplink.Dialer, <-chan tcplink.Connection) 
 			if s.refusal != "" {
 				c.Refuse(s.refusal)
 			} else {
-				_ = c.Write(tcplink.Welcome{}) // or else the dial fails
+				_ = c.Write(tcplink.Welcome{}) // If this fails, so does the dial.
 			}
 		})
 	})
@@ -191,7 +191,7 @@ func TestARefusalGivesItsCause(t *testing.T) {
 
 func TestWithoutASecretOnlyLoopbackIsDialled(t *testing.T) {
 	port := listen(t, 0).Addr().(*net.TCPAddr).Port
-	address := fmt.Sprint("0.0.0.0:", port) // it is not a loopback address, and yet leads nowhere else
+	address := fmt.Sprint("0.0.0.0:", port) // It is not a loopback address, and yet leads nowhere else.
 	_, err := dial(t, tcplink.Dialer{Address: address, HostTimeout: hostTimeout})
 	failsWith(t, err, address+": a server that is not on loopback needs a secret; give -secret-file or MUSTER_SECRET_FILE")
 }
@@ -202,7 +202,7 @@ func TestAnotherProtocolIsNotTriedAgain(t *testing.T) {
 		go func() {
 			if conn, err := listener.Accept(); err == nil {
 				defer conn.Close()
-				_, _ = io.WriteString(conn, "SSH-2.0-OpenSSH_9.2\r\n") // or else the dial fails in another way
+				_, _ = io.WriteString(conn, "SSH-2.0-OpenSSH_9.2\r\n") // If this fails, the dial fails in another way.
 				_, _ = io.Copy(io.Discard, conn)
 			}
 		}()
@@ -225,7 +225,7 @@ func TestADialWaitsForAServerThatComesLate(t *testing.T) {
 	var said []string
 	dialer.Say = func(line string) {
 		said = append(said, line)
-		early := listen(t, port) // as a proxy in front of it would, this hangs up on the next try
+		early := listen(t, port) // This hangs up on the next try, as a proxy in front of the server would.
 		go func() {
 			if conn, err := early.Accept(); err == nil {
 				conn.Close()
@@ -267,7 +267,7 @@ func connectStranger(t *testing.T, address, sent string) net.Conn {
 	conn, err := net.Dial("tcp", address)
 	check(t, err)
 	t.Cleanup(func() { conn.Close() })
-	check(t, conn.SetDeadline(time.Now().Add(5*time.Second))) // before the lobby's own deadline for a handshake
+	check(t, conn.SetDeadline(time.Now().Add(5*time.Second))) // This comes before the lobby's own deadline for a handshake.
 	_, err = io.WriteString(conn, sent)
 	check(t, err)
 	return conn
@@ -288,7 +288,7 @@ func TestAHandshakeThatHasBegunGetsAFairChance(t *testing.T) {
 	dialer, _ := server{secret: newSecret(), handshakes: 1}.start(t)
 	began := time.Now()
 	slow := connectStranger(t, dialer.Address, "M")
-	_, err := slow.Read(make([]byte, 1)) // the lobby's greeting, which shows that the byte has come
+	_, err := slow.Read(make([]byte, 1)) // The lobby's greeting shows that the byte has come.
 	check(t, err)
 	_, err = dial(t, dialer)
 	check(t, err)

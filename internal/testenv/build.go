@@ -20,8 +20,8 @@ const (
 )
 
 var (
-	buildDir string   // made and removed by Main
-	builds   sync.Map // import path to func() error
+	buildDir string   // Main makes and removes this folder.
+	builds   sync.Map // builds maps an import path to the func() error that builds it once.
 )
 
 // Mpiexec returns the path of the project's mpiexec. See [Build].
@@ -106,5 +106,5 @@ func prepareBuilds() (err error) {
 
 // fetchModules downloads what the commands need and the package under test does not, while there is still a network.
 func fetchModules() {
-	_ = exec.Command("go", "list", "-deps", mpiexecPackage, pmiservPackage).Run() // a build that then lacks a module says so
+	_ = exec.Command("go", "list", "-deps", mpiexecPackage, pmiservPackage).Run() // If this fails, the build that lacks a module says so.
 }

@@ -14,8 +14,8 @@ import (
 // The top of testdata/cluster/cluster.sh says what the hosts share, and how to cut one off.
 type Cluster struct {
 	Nodes int
-	Slurm bool          // also run munged, slurmctld and a slurmd on each node
-	Limit time.Duration // in place of clusterLimit
+	Slurm bool          // The cluster also runs munged, slurmctld, and a slurmd on each node.
+	Limit time.Duration // Limit replaces clusterLimit, unless it is 0.
 }
 
 // clusterLimit ends a command that hangs, so that its test can still show what it wrote.
@@ -49,7 +49,7 @@ func (c Cluster) require(t testing.TB) {
 		tools = append(tools, "munged", "slurmctld", "slurmd", "srun")
 	}
 	for _, tool := range tools {
-		if _, err := os.Stat("/usr/sbin/" + tool); err != nil { // the script adds that folder to PATH
+		if _, err := os.Stat("/usr/sbin/" + tool); err != nil { // The script adds that folder to PATH.
 			RequireTool(t, tool)
 		}
 	}

@@ -37,14 +37,16 @@ func isolate() {
 		os.Exit(beInit())
 	default:
 		fetchModules()
-		if status := runInit(); status != statusRefused {
+		status := runInit()
+		if status != statusRefused {
 			os.Exit(status)
 		}
 	}
 }
 
+// runInit starts process 1 in new namespaces, and returns its exit status.
 func runInit() int {
-	runtime.LockOSThread() // Pdeathsig follows the thread
+	runtime.LockOSThread() // Pdeathsig follows the thread that forks.
 	defer runtime.UnlockOSThread()
 	first := again(stageInit)
 	first.SysProcAttr = &syscall.SysProcAttr{
@@ -58,18 +60,23 @@ func runInit() int {
 		first.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
 		first.SysProcAttr.AmbientCaps = []uintptr{unix.CAP_NET_ADMIN, unix.CAP_SYS_ADMIN}
 	}
-	if first.Start() != nil {
+	if err := first.Start(); err != nil {
 		return statusRefused
 	}
-	if err := first.Wait(); first.ProcessState == nil {
+	err := first.Wait()
+	if first.ProcessState == nil {
 		fatal(err)
 	}
 	return shellStatus(first.ProcessState.Sys().(syscall.WaitStatus))
 }
 
+// beInit is the work of process 1. It returns the exit status of the tests.
 func beInit() int {
-	runtime.LockOSThread() // capabilities belong to a thread, and the tests inherit this one's
-	if setUpNamespaces() != nil || unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) != nil {
+	runtime.LockOSThread() // Capabilities belong to a thread, and the tests inherit this one's.
+	if err := setUpNamespaces(); err != nil {
+		return statusRefused
+	}
+	if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); err != nil {
 		return statusRefused
 	}
 	tests := again(stageTests)

@@ -14,7 +14,7 @@ import (
 
 var (
 	mpiBuild  sync.Mutex
-	mpiTrials sync.Map // compiler to func() error
+	mpiTrials sync.Map // mpiTrials maps a compiler to the func() error that tries it once.
 )
 
 // MPICC returns the compiler of an MPICH: $MUSTER_TEST_MPICC, or else Debian's name for it, since plain mpicc is Open MPI's
@@ -55,7 +55,7 @@ func compileMPI(mpicc, source, program string, flags ...string) (output []byte, 
 		return nil, nil
 	}
 	build := exec.Command(mpicc, append(flags, "-Wall", "-Wextra", "-Werror", "-o", program, source)...)
-	build.Env = append(os.Environ(), "MPICH_CC=cc", "OMPI_CC=cc") // conda's would ask for conda's compiler
+	build.Env = append(os.Environ(), "MPICH_CC=cc", "OMPI_CC=cc") // Without these, conda's mpicc would ask for conda's compiler.
 	return build.CombinedOutput()
 }
 

@@ -11,11 +11,11 @@ import (
 
 // An OpenMPI is an installation of that library.
 type OpenMPI struct {
-	Version string // such as 4.1.6
+	Version string // An example is 4.1.6.
 	mpicc   string
 }
 
-// OpenMPIs returns those whose prefixes $MUSTER_TEST_OPENMPI lists, with colons between, or else the one on PATH.
+// OpenMPIs returns the installations whose prefixes $MUSTER_TEST_OPENMPI lists, with colons between, or else the one on PATH.
 // Tests that need just one take the first. It builds the PMIx helper too, and calls [Missing] for want of either,
 // or if one of them does not work.
 func OpenMPIs(t testing.TB) (all []OpenMPI) {
@@ -48,7 +48,7 @@ func OpenMPIs(t testing.TB) (all []OpenMPI) {
 
 func openMPIOf(mpicc string) (found OpenMPI, isOne bool) {
 	ask := exec.Command(mpicc, "--showme:version")
-	output, _ := ask.CombinedOutput() // another library's compiler fails
+	output, _ := ask.CombinedOutput() // Another library's compiler fails, and prints no match.
 	if match := regexp.MustCompile(`Open MPI (\d\S*)`).FindSubmatch(output); match != nil {
 		return OpenMPI{Version: string(match[1]), mpicc: ask.Path}, true
 	}

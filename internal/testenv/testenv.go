@@ -19,7 +19,7 @@ import (
 // It starts the test binary again, so TestMain must deal with any other role of that binary first.
 func Main(m *testing.M) {
 	isolate()
-	if err := errors.Join(shedInheritance(), prepareBuilds()); err != nil {
+	if err := errors.Join(dropInheritedState(), prepareBuilds()); err != nil {
 		fatal(err)
 	}
 	status := m.Run()
@@ -29,12 +29,13 @@ func Main(m *testing.M) {
 	os.Exit(status)
 }
 
-// shedInheritance keeps from the tests' children what they got from nohup, a shell's &, make's jobserver or the fuzzer.
+// dropInheritedState keeps from the tests' children the ignored signals and open descriptors that come from nohup, a
+// shell's &, make's jobserver or the fuzzer.
 // A child that held the fuzzer's pipes would hide the death of its worker.
-func shedInheritance() error {
+func dropInheritedState() error {
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
 		if signal.Ignored(sig) {
-			signal.Notify(make(chan os.Signal, 1), sig) // a signal that we catch is back to its default in a child
+			signal.Notify(make(chan os.Signal, 1), sig) // A signal that we catch is back to its default in a child.
 		}
 	}
 	descriptors, err := os.ReadDir("/proc/self/fd")
