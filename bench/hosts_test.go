@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/launch/ssh"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/overlay"
 	"github.com/muster/muster/internal/testenv"
 	"github.com/muster/muster/kvs"
 )
@@ -23,7 +24,7 @@ import (
 // valueSize is that of testdata/load.c.
 const valueSize = 128
 
-var agentTypes = link.NewTypes(append(msg.Messages(), msg.Route{}, msg.Setup{}, msg.Lost{}, msg.Logged{})...)
+var agentTypes = overlay.Types()
 
 // A traffic is what has crossed a link.
 type traffic struct {
@@ -45,7 +46,7 @@ type hop struct {
 	lastOrder    bytes.Buffer // as it came, so that it is passed on with its shared part left out if it was
 	out          io.Writer
 	above        *link.Link
-	target       int // the node that orders are for
+	target       overlay.Address // that orders are for
 	phase        int
 	hasExchanged bool
 
@@ -138,8 +139,8 @@ func (h *hop) next() (any, error) {
 	order, err := h.above.Read(agentTypes)
 	endsPhase := false
 	switch order := order.(type) {
-	case msg.Route:
-		h.target = order.Node
+	case overlay.Address:
+		h.target = order
 	case msg.FenceDone:
 		endsPhase = h.phase == 0 || (h.phase == 1 && len(order.Changes) == 0 && h.hasExchanged)
 		h.hasExchanged = h.hasExchanged || len(order.Changes) > 0
@@ -151,7 +152,7 @@ func (h *hop) next() (any, error) {
 		<-h.passed[h.phase]
 		h.phase++
 	}
-	h.turn(h.target, order)
+	h.turn(h.target.Node, order)
 	return order, err
 }
 
@@ -187,7 +188,7 @@ func (h *hop) relayToAgent() error {
 	for from := 0; err == nil; {
 		var report any
 		if report, err = below.Read(agentTypes); err == nil {
-			if route, isRoute := report.(msg.Route); isRoute {
+			if route, isRoute := report.(overlay.Address); isRoute {
 				from = route.Node
 			}
 			h.turn(from, report)
@@ -204,7 +205,7 @@ func (h *hop) relayToAgent() error {
 func (h *hop) playBranch() error {
 	buffered := bufio.NewWriterSize(h.out, 64<<10)
 	h.out = buffered
-	nodes := map[int]*playedNode{}
+	nodes := map[overlay.Address]*playedNode{}
 	for {
 		order, err := h.next()
 		if err != nil {
@@ -214,7 +215,7 @@ func (h *hop) playBranch() error {
 			nodes[h.target] = new(playedNode)
 		}
 		if reports := nodes[h.target].obey(order); len(reports) > 0 {
-			for _, report := range append([]any{msg.Route{Node: h.target}}, reports...) {
+			for _, report := range append([]any{h.target}, reports...) {
 				_ = h.above.Write(report) // Flush has the error
 			}
 			if err := buffered.Flush(); err != nil {
@@ -241,20 +242,20 @@ func (n *playedNode) obey(order any) (reports []any) {
 		forEachRank(func(p msg.Proc) any { return msg.Started{Proc: p, PID: 100_000 + p.Rank} })
 		reports = append(reports, msg.Launched{Group: n.Group})
 		forEachRank(func(p msg.Proc) any { return msg.Inited{Proc: p} })
-		return append(reports, msg.Fence{Group: n.Group})
+		return append(reports, msg.Fence{})
 	case msg.FenceDone:
 		switch n.fences++; n.fences {
 		case 1:
-			return []any{msg.Fence{Group: n.Group, Puts: n.addresses(), Version: kvs.Version(len(n.Ranks))}}
+			return []any{msg.Fence{Puts: n.addresses(), Version: kvs.Version(len(n.Ranks))}}
 		case 2:
-			return []any{msg.Fence{Group: n.Group, Version: kvs.Version(len(n.Ranks))}}
+			return []any{msg.Fence{Version: kvs.Version(len(n.Ranks))}}
 		}
 		forEachRank(func(p msg.Proc) any { return msg.Finalized{Proc: p} })
 		forEachRank(func(p msg.Proc) any { return msg.Output{Proc: p, Stream: msg.Stdout} })
 		forEachRank(func(p msg.Proc) any { return msg.Output{Proc: p, Stream: msg.Stderr} })
 		forEachRank(func(p msg.Proc) any { return msg.Exited{Proc: p, CPU: 1e7, PeakMemory: 1e6} })
 	case msg.Finish:
-		return []any{msg.Done{Job: n.Job}}
+		return []any{msg.Done{}}
 	}
 	return reports
 }

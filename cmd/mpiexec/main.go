@@ -11,9 +11,10 @@ import (
 
 	"github.com/muster/muster/internal/cmdline"
 	"github.com/muster/muster/internal/console"
+	"github.com/muster/muster/internal/foreground"
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/run"
+	"github.com/muster/muster/internal/overlay"
 	jobstatus "github.com/muster/muster/internal/status"
 )
 
@@ -21,8 +22,8 @@ func main() {
 	if keeper.Invoked() {
 		os.Exit(keeper.Main())
 	}
-	if run.IsAgent() {
-		os.Exit(run.Agent())
+	if overlay.IsAgent() {
+		os.Exit(overlay.AgentMain())
 	}
 	status, err := mpiexec(os.Args[1:])
 	if err != nil {
@@ -51,11 +52,11 @@ func mpiexec(args []string) (status int, err error) {
 	for _, warning := range command.Warnings {
 		say(warning)
 	}
-	if command.Job, err = run.WithRendezvous(command.Job); err != nil {
+	if command.Job, err = foreground.WithRendezvous(command.Job); err != nil {
 		return msg.StatusInternal, err
 	}
 	if command.DryRun || command.Job.Node.Placement.ShowMap {
-		text, status, err := run.Describe(command.Job)
+		text, status, err := foreground.Describe(command.Job)
 		if err != nil {
 			return status, err
 		}
@@ -64,7 +65,7 @@ func mpiexec(args []string) (status int, err error) {
 		}
 		fmt.Fprint(os.Stderr, text)
 	}
-	if status, err = run.Job(command.Job); err != nil {
+	if status, err = foreground.Job(command.Job); err != nil {
 		return msg.StatusInternal, err
 	}
 	return status, nil

@@ -10,15 +10,15 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/pmi/nodemap"
 )
 
 // describe returns all that Open MPI 4 and 5 read of what their own launchers register for a job. libpmix works out the
 // sizes, leaders and peers of the nodes from the two maps.
-func (h *helper) describe(group msg.Register, nodes nodemap.Map, folder string) []entry {
+func (h *helper) describe(group pmix.Register, nodes nodemap.Map, folder string) []entry {
 	ownNode, firstNodeRank := -1, h.nodeRanks
 	if len(group.Ranks) > 0 {
 		ownNode = nodes.Node(group.Ranks[0])
@@ -42,7 +42,7 @@ func (h *helper) describe(group msg.Register, nodes nodemap.Map, folder string) 
 	return entries
 }
 
-func (h *helper) describeJob(group msg.Register, nodes nodemap.Map, names []string, folder string) []entry {
+func (h *helper) describeJob(group pmix.Register, nodes nodemap.Map, names []string, folder string) []entry {
 	peers := make([]string, nodes.Nodes())
 	for node := range peers {
 		peers[node] = commaList(nodes.Ranks(node))
@@ -67,20 +67,20 @@ func (h *helper) describeJob(group msg.Register, nodes nodemap.Map, names []stri
 		entries = append(entries, entry{"pmix.ndosub", true}) // PMIX_NODE_OVERSUBSCRIBED, which older headers lack
 	}
 	if by := group.Spawner; by != nil {
-		parent := process{msg.Namespace(h.jobNamespace, by.Index), rank(by.Rank)}
+		parent := process{pmix.Namespace(h.jobNamespace, by.Group), rank(by.Rank)}
 		entries = append(entries, entry{C.PMIX_SPAWNED, true}, entry{C.PMIX_PARENT_ID, parent})
 	}
 	return entries
 }
 
 // describeApps returns what MPI_INFO_ENV is filled from.
-func describeApps(apps []msg.RegisteredApp) (entries []entry) {
+func describeApps(apps []pmix.RegisteredApp) (entries []entry) {
 	var sizes []int
 	first := 0
 	for number, app := range apps {
 		entries = append(entries, entry{C.PMIX_APP_INFO_ARRAY, []entry{
 			{C.PMIX_APPNUM, uint32(number)}, {C.PMIX_APP_SIZE, uint32(app.Size)}, {C.PMIX_APPLDR, rank(first)},
-			{C.PMIX_WDIR, app.Dir}, {C.PMIX_APP_ARGV, app.Command},
+			{C.PMIX_WDIR, program.Absolute(app.Dir)}, {C.PMIX_APP_ARGV, app.Command},
 		}})
 		sizes, first = append(sizes, app.Size), first+app.Size
 	}
@@ -90,7 +90,7 @@ func describeApps(apps []msg.RegisteredApp) (entries []entry) {
 
 // describeBindings says, by rank, where this node's bound ranks are. From that Open MPI tells which of them share a
 // socket, a NUMA node or a cache, and picks the nearest network card.
-func describeBindings(group msg.Register) map[int][]entry {
+func describeBindings(group pmix.Register) map[int][]entry {
 	bindings, onPackage := map[int][]entry{}, map[string]uint16{}
 	for local, cpus := range group.CPUs {
 		if cpus == nil {

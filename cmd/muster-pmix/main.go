@@ -4,6 +4,8 @@
 //
 // It translates and decides nothing: each upcall of the library becomes a report on the link that is its stdin, and the
 // job's order ends the upcall. One event loop owns its state, and the library's thread only posts to it.
+//
+// The upcalls are listed in bridge.c. Each is an exported function here, whose name starts with "on".
 package main
 
 // #cgo CFLAGS: -Wall -Wextra -Wno-unused-parameter
@@ -33,15 +35,14 @@ type helper struct {
 	folder, host string
 	err          error
 
-	job          msg.JobID
 	jobNamespace string
 
-	groups    map[string]msg.Register // by namespace
-	nodeRanks int                     // registered so far
+	groups    map[string]pmix.Register // by namespace
+	nodeRanks int                      // registered so far
 	lastID    uint64
-	answers   map[uint64]func(msg.Answer)
-	fences    map[fenceID][]*fence // the first has been reported
-	echoes    []func()             // for the pings that are on their way
+	answers   map[msg.RequestID]func(msg.Answer)
+	barriers  barriers
+	afterSync []func() // one for each Sync that is on its way
 }
 
 // the is global because upcalls carry no context of ours.
@@ -54,20 +55,23 @@ func main() {
 	}
 }
 
-func serve(args []string) (err error) {
+func serve(args []string) error {
 	if len(args) != 3 {
 		return errors.New("muster-pmix is started by mpiexec, when a rank needs it")
 	}
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP) // ranks that are saving their work still need it
+	loop, err := ioloop.New()
+	if err != nil {
+		return err
+	}
+	toNode, err := link.Open(os.Stdin)
+	if err != nil {
+		return err
+	}
 	the = &helper{
-		folder: args[1], host: args[2], lastID: msg.FirstHelperID,
-		groups: map[string]msg.Register{}, answers: map[uint64]func(msg.Answer){}, fences: map[fenceID][]*fence{},
-	}
-	if the.loop, err = ioloop.New(); err != nil {
-		return err
-	}
-	if the.link, err = link.Open(os.Stdin); err != nil {
-		return err
+		loop: loop, link: toNode, folder: args[1], host: args[2],
+		groups: map[string]pmix.Register{}, answers: map[msg.RequestID]func(msg.Answer){},
+		barriers: barriers{link: toNode, waiting: map[msg.BarrierID][]waitingCall{}},
 	}
 	if err := the.startLibrary(args[0]); err != nil {
 		return err
@@ -130,14 +134,17 @@ func check(what string, status C.pmix_status_t) error {
 // Received is part of [link.Handler].
 func (h *helper) Received(message any) {
 	switch order := message.(type) {
-	case msg.Register:
-		if h.err = h.register(order); h.err != nil {
+	case pmix.Register:
+		h.err = h.register(order)
+		if h.err != nil {
 			h.loop.Stop()
 		}
 	case msg.Retire:
 		h.retire(order.Group)
 	case msg.FenceDone:
-		h.fenceDone(order)
+		h.barriers.done(order)
+	case msg.Reopen:
+		h.barriers.reportFirst(order.Barrier)
 	case msg.Fetch:
 		h.fetch(order)
 	case msg.Answer:
@@ -145,9 +152,9 @@ func (h *helper) Received(message any) {
 			delete(h.answers, order.ID)
 			then(order)
 		}
-	case msg.Sync:
-		then := h.echoes[0]
-		h.echoes = h.echoes[1:]
+	case pmix.Sync:
+		then := h.afterSync[0]
+		h.afterSync = h.afterSync[1:]
 		then()
 	}
 }
@@ -158,22 +165,25 @@ func (h *helper) Closed(error) { h.loop.Stop() }
 // tell calls then once the node has had the report.
 func (h *helper) tell(report msg.Report, then func()) {
 	h.link.Send(report)
-	h.link.Send(msg.Sync{})
-	h.echoes = append(h.echoes, then)
+	h.link.Send(pmix.Sync{})
+	h.afterSync = append(h.afterSync, then)
 }
 
 // expect returns the ID for a request whose answer is to reach then.
-func (h *helper) expect(then func(msg.Answer)) uint64 {
+func (h *helper) expect(then func(msg.Answer)) msg.RequestID {
 	h.lastID++
-	h.answers[h.lastID] = then
-	return h.lastID
+	id := msg.RequestID{Service: msg.PMIx, Number: h.lastID}
+	h.answers[id] = then
+	return id
 }
 
-// procOf gives the index -1 to a process of another job.
+// foreignGroup is the group of a process of another job. The job refuses whatever names it.
+const foreignGroup = -1
+
 func (h *helper) procOf(p process) msg.Proc {
-	ofJob, index := msg.ParseNamespace(p.namespace)
+	ofJob, group := pmix.ParseNamespace(p.namespace)
 	if ofJob != h.jobNamespace {
-		index = -1
+		group = foreignGroup
 	}
-	return msg.Proc{Group: msg.Group{Job: h.job, Index: index}, Rank: int(p.rank)}
+	return msg.Proc{Group: group, Rank: int(p.rank)}
 }

@@ -25,7 +25,8 @@ func pack(value any, once bool) (text string, ok bool) {
 	if bytes, are := value.([]byte); are {
 		value = isBytes + string(bytes)
 	}
-	if text, ok = value.(string); once {
+	text, ok = value.(string)
+	if once {
 		text = readOnce + text
 	}
 	return text, ok
@@ -45,7 +46,8 @@ func (h *helper) askAll(by process, op msg.Op, pairs []kvs.Pair, then func([]msg
 	for i, pair := range pairs {
 		h.link.Send(msg.Request{Proc: h.procOf(by), Op: op, Pair: pair, ID: h.expect(func(answer msg.Answer) {
 			answers[i] = answer
-			if left--; left == 0 {
+			left--
+			if left == 0 {
 				then(answers)
 			}
 		})})
@@ -61,7 +63,7 @@ func change(proc *C.pmix_proc_t, op msg.Op, pairs []kvs.Pair, failed C.pmix_stat
 		the.askAll(by, op, pairs, func(answers []msg.Answer) {
 			var status C.pmix_status_t
 			for _, answer := range answers {
-				status = cmp.Or(status, statusOf(answer, failed))
+				status = cmp.Or(status, statusOf(answer.Failure, failed))
 			}
 			end(status)
 		})
@@ -134,7 +136,8 @@ func (l *lookup) answered(answers []msg.Answer) {
 			continue
 		}
 		value, once := unpack(answer.Value)
-		if found = found[:len(found)+1]; once {
+		found = found[:len(found)+1]
+		if once {
 			spent = append(spent, l.keys[i])
 		}
 		datum := &found[len(found)-1]

@@ -7,10 +7,12 @@ import "C"
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 	"unsafe"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/pmix"
 )
 
 // Upcalls run on the library's thread. Each copies its arguments and posts to the loop: a callback from within hangs.
@@ -56,7 +58,8 @@ func onLog(proc *C.pmix_proc_t, data *C.pmix_info_t, count C.size_t, directives 
 	if text == "" {
 		stream = msg.Stdout
 	}
-	if text = cmp.Or(text, out); text == "" {
+	text = cmp.Or(text, out)
+	if text == "" {
 		the.loop.Post(func() { operation(callback, context)(C.PMIX_ERR_NOT_SUPPORTED) })
 		return
 	}
@@ -68,7 +71,8 @@ func onLog(proc *C.pmix_proc_t, data *C.pmix_info_t, count C.size_t, directives 
 //export onSpawn
 func onSpawn(proc *C.pmix_proc_t, jobInfo *C.pmix_info_t, count C.size_t, apps *C.pmix_app_t, appCount C.size_t,
 	callback C.pmix_spawn_cbfunc_t, context unsafe.Pointer) C.pmix_status_t {
-	parent, request := processOf(proc), msg.Spawn{ByPMIx: true}
+	parent := processOf(proc)
+	var request msg.Spawn
 	for _, app := range unsafe.Slice(apps, appCount) {
 		if app.maxprocs < 1 || app.cmd == nil {
 			return C.PMIX_ERR_BAD_PARAM
@@ -88,20 +92,24 @@ func onSpawn(proc *C.pmix_proc_t, jobInfo *C.pmix_info_t, count C.size_t, apps *
 		})
 	}
 	the.loop.Post(func() {
-		request.Proc, request.ID = the.procOf(parent), the.expect(func(answer msg.Answer) {
+		request.Proc = the.procOf(parent)
+		request.ID = the.expect(func(answer msg.Answer) {
 			var memory arena
 			defer memory.free()
 			name := allocate[C.char](&memory, C.PMIX_MAX_NSLEN+1)
-			fill(name, answer.Key)
-			C.end_spawn(callback, statusOf(answer, C.PMIX_ERROR), &name[0], context)
+			if group, err := strconv.Atoi(answer.Key); err == nil { // A refusal has none.
+				fill(name, pmix.Namespace(the.jobNamespace, group))
+			}
+			C.end_spawn(callback, statusOf(answer.Failure, C.PMIX_ERROR), &name[0], context)
 		})
 		the.link.Send(request)
 	})
 	return C.PMIX_SUCCESS
 }
 
-func statusOf(answer msg.Answer, failed C.pmix_status_t) C.pmix_status_t {
-	if answer.Failure != "" {
+// statusOf turns the failure of an answer, or "" for none, into the library's status.
+func statusOf(failure string, failed C.pmix_status_t) C.pmix_status_t {
+	if failure != "" {
 		return failed
 	}
 	return C.PMIX_SUCCESS

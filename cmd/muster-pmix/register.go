@@ -13,11 +13,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/pmix"
 	"github.com/muster/muster/pmi/nodemap"
 )
 
-func (h *helper) register(group msg.Register) error {
+func (h *helper) register(group pmix.Register) error {
 	nodes, err := nodemap.Parse(group.Map, group.Size)
 	if err != nil {
 		return err
@@ -26,8 +26,8 @@ func (h *helper) register(group msg.Register) error {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
-	h.groups[group.Namespace], h.job = group, group.Job
-	h.jobNamespace, _ = msg.ParseNamespace(group.Namespace)
+	h.groups[group.Namespace] = group
+	h.jobNamespace, _ = pmix.ParseNamespace(group.Namespace)
 
 	var memory arena
 	defer memory.free()
@@ -41,14 +41,14 @@ func (h *helper) register(group msg.Register) error {
 	}
 	port, err := serverPort(memory.process(process{group.Namespace, rank(group.Ranks[0])}))
 	if err == nil {
-		h.link.Send(msg.Registered{Port: port})
+		h.link.Send(pmix.Registered{Port: port})
 	}
 	return err
 }
 
 // folderOf is not named after the namespace, which is all that guards the library's port.
-func (h *helper) folderOf(group msg.Group) string {
-	return filepath.Join(h.folder, strconv.Itoa(group.Index))
+func (h *helper) folderOf(group int) string {
+	return filepath.Join(h.folder, strconv.Itoa(group))
 }
 
 // serverPort reads the port out of the environment that the library would give a rank, which is the only way to learn it.
@@ -66,7 +66,7 @@ func serverPort(client *C.pmix_proc_t) (int, error) {
 	return 0, errors.New("libpmix does not listen on 127.0.0.1")
 }
 
-func (h *helper) retire(id msg.Group) {
+func (h *helper) retire(id int) {
 	for name, group := range h.groups {
 		if group.Group == id {
 			var memory arena

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/spec"
@@ -39,7 +40,7 @@ func FuzzCommandLine(f *testing.F) {
 			!strings.Contains(line, strings.Join(in.words[:min(len(in.words), 1)], "")) {
 			t.Errorf("%q has the words %q", c.synopsis(), in.words)
 		}
-		if (c.needs != "") != (in.size > 0) || max(in.size, in.rank+1, in.perJoin) > spec.MaxRanks || in.rank < msg.AnyRank || in.maxBytes > spec.MaxStoredBytes ||
+		if (c.needs != "") != (in.size > 0) || max(in.size, in.rank+1, in.perJoin) > spec.MaxRanks || in.rank < job.AnyRank || in.maxBytes > spec.MaxStoredBytes ||
 			min(in.perJoin, in.maxBytes, in.maxJobs, in.maxConnections) < 1 || in.timeout < 0 || in.hostTimeout < time.Second {
 			t.Errorf("a value is out of range in %+v", in)
 		}

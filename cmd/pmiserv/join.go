@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/cmdline"
+	"github.com/muster/muster/internal/foreground"
+	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/run"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/trust"
 )
@@ -54,13 +55,13 @@ func join(in *input) (err error) {
 		return err
 	}
 	what.Local, what.Timeout = server.Socket.RemoteAddr().(*net.TCPAddr).IP.IsLoopback(), timeLeft(ctx)
-	return verdict(run.Join(server.Link, what))
+	return verdict(foreground.Join(server.Link, what))
 }
 
 func (in *input) firstRank() (int, error) {
 	if in.rank >= in.size {
 		return 0, usage("-rank %d is outside a job of %s", in.rank, some(in.size, "rank"))
-	} else if in.rank != msg.AnyRank {
+	} else if in.rank != job.AnyRank {
 		return in.rank, nil
 	}
 	for _, name := range indexVariables() {
@@ -79,7 +80,7 @@ func (in *input) firstRank() (int, error) {
 	if in.hosting {
 		return 0, usage("-serve needs -rank or a scheduler's index, to tell who is the server")
 	}
-	return msg.AnyRank, nil
+	return job.AnyRank, nil
 }
 
 // timeLeft returns 0 only if there is no deadline.
@@ -110,7 +111,7 @@ func (in *input) hostAndJoin(ctx context.Context, secret *trust.Secret, what spe
 	}
 	what.Timeout = timeLeft(ctx)
 	signals := catchEndingSignals()
-	status, err := run.Join(connection.Link, what)
+	status, err := foreground.Join(connection.Link, what)
 	if err != nil {
 		return err
 	}

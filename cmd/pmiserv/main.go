@@ -9,15 +9,15 @@ import (
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/run"
+	"github.com/muster/muster/internal/overlay"
 )
 
 func main() {
 	if keeper.Invoked() {
 		os.Exit(keeper.Main())
 	}
-	if run.IsAgent() {
-		os.Exit(run.Agent())
+	if overlay.IsAgent() {
+		os.Exit(overlay.AgentMain())
 	}
 	err := pmiserv(os.Args[1:])
 	if err == nil {

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/spec"
@@ -49,7 +50,7 @@ func measureCrowd(b *testing.B, jobSize int, value string, limit float64) {
 		}
 		server.must(group.Wait())
 		for i, node := range nodes {
-			fence := msg.Fence{Group: node.proc.Group}
+			fence := msg.Fence{}
 			if value != "" {
 				fence.Puts, fence.Version = []kvs.Pair{{Key: "card" + strconv.Itoa(i), Value: value}}, 1
 			}
@@ -117,13 +118,13 @@ type playedNode struct {
 }
 
 // playNode joins with one rank, which starts and inits.
-func playNode(b *testing.B, dialer tcplink.Dialer, job string, size int) (n *playedNode, err error) {
+func playNode(b *testing.B, dialer tcplink.Dialer, name string, size int) (n *playedNode, err error) {
 	n = new(playedNode)
 	if n.Connection, err = dialer.Dial(b.Context()); err != nil {
 		return nil, err
 	}
-	request := msg.JoinRequest{Size: size, First: msg.AnyRank, Count: 1, Host: "host", Domain: n.Socket.LocalAddr().String()}
-	if err := n.Write(resident.Join{Job: job, JoinRequest: request}); err != nil {
+	request := job.JoinRequest{Size: size, First: job.AnyRank, Count: 1, Host: "host", Domain: n.Socket.LocalAddr().String()}
+	if err := n.Write(resident.Join{Job: name, JoinRequest: request}); err != nil {
 		return nil, err
 	}
 	launch, err := tcplink.Await[msg.Launch](n.Link)
@@ -159,9 +160,9 @@ func (n *playedNode) await(example msg.Order) error {
 func (n *playedNode) finish() error {
 	defer n.Socket.Close()
 	return errors.Join(
-		n.report(msg.Fence{Group: n.proc.Group, Puts: []kvs.Pair{{Key: "card", Value: strings.Repeat("x", 1000)}}, Version: 1}),
+		n.report(msg.Fence{Puts: []kvs.Pair{{Key: "card", Value: strings.Repeat("x", 1000)}}, Version: 1}),
 		n.await(msg.FenceDone{}),
 		n.report(msg.Finalized{Proc: n.proc}, msg.Exited{Proc: n.proc}),
 		n.await(msg.Finish{}),
-		n.report(msg.Done{Job: n.proc.Job}))
+		n.report(msg.Done{}))
 }

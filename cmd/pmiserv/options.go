@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/cmdline"
-	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -30,7 +30,7 @@ type input struct {
 
 func defaults() *input {
 	return &input{
-		server: defaultServer, rank: msg.AnyRank, perJoin: 1, hostTimeout: spec.DefaultHostTimeout,
+		server: defaultServer, rank: job.AnyRank, perJoin: 1, hostTimeout: spec.DefaultHostTimeout,
 		maxConnections: 16384, maxJobs: 4096, maxBytes: spec.MaxStoredBytes,
 	}
 }

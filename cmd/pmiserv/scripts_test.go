@@ -76,6 +76,13 @@ func TestStatusSaysWhoWaitsForWhom(t *testing.T) {
 	s.run("pmiserv status -json").ends(0).prints(`"missing":\[\],"barriers":\[\]`)
 }
 
+func TestStatusShowsARankThatWaitsForAnotherOfItsOwnJoin(t *testing.T) {
+	s := newScene(t)
+	s.serve("")
+	s.start(`pmiserv join -job j -n 2 -ppn 2 sh -c '[ $PMI_RANK = 0 ] && exec rank barrier; exec rank hang'`)
+	s.awaitStatus(`^  rank 0 on .*: barrier\n  rank 1 on .*: running\n  barrier: 0 waiting for 1$`)
+}
+
 func TestClientsWaitForTheServerAndMissIt(t *testing.T) {
 	s := newScene(t)
 	s.ownNetwork()

@@ -12,9 +12,9 @@ import (
 	"syscall"
 
 	"github.com/muster/muster/internal/cmdline"
+	"github.com/muster/muster/internal/foreground"
 	"github.com/muster/muster/internal/launch/daemon"
 	"github.com/muster/muster/internal/resident"
-	"github.com/muster/muster/internal/run"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/internal/trust"
@@ -45,7 +45,7 @@ func serveOneJob(in *input) error {
 	if err := cmp.Or(err, listener.Close()); err != nil {
 		return err
 	}
-	return verdict(run.Standalone(spec.Standalone{
+	return verdict(foreground.Standalone(spec.Standalone{
 		Ranks: in.size, Listener: file, Address: shown, Loopback: address.IP.IsLoopback(), Timeout: in.timeout,
 		MaxConnections: in.maxConnections, MaxBytes: in.maxBytes, Log: log,
 	}))

@@ -175,11 +175,11 @@ func (c *Console) newRoutes(node int, id sourceID, file *outlet) []route {
 }
 
 func (c *Console) shows(proc msg.Proc) bool {
-	return c.options.From == nil || (proc.Index == 0 && c.options.From.Has(proc.Rank))
+	return c.options.From == nil || (proc.Group == 0 && c.options.From.Has(proc.Rank))
 }
 
 func (c *Console) origin(node int, proc msg.Proc) spec.Origin {
-	return spec.Origin{Rank: proc.Rank, Group: proc.Index, Node: node, Host: c.hostOf(node), Start: c.start, Now: c.start}
+	return spec.Origin{Rank: proc.Rank, Group: proc.Group, Node: node, Host: c.hostOf(node), Start: c.start, Now: c.start}
 }
 
 // repay returns credit in lumps, and only while there is room for what it will bring.

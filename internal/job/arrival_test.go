@@ -17,7 +17,7 @@ func newOpenWorld(ranks int) *world {
 
 // join returns the refusal, if there is one.
 func (w *world) join(size, first, count int, domain string) string {
-	request := msg.JoinRequest{Size: size, First: first, Count: count, Host: "h" + domain, Domain: domain}
+	request := job.JoinRequest{Size: size, First: first, Count: count, Host: "h" + domain, Domain: domain}
 	if err := w.job.Admits(request); err != nil {
 		return err.Error()
 	}
@@ -32,19 +32,20 @@ func TestNodesJoinInAnyOrderAndTheMapFollowsTheirMemory(t *testing.T) {
 		w.join(5, 0, 2, "b"),
 		w.join(4, 0, 1, "b"),
 		w.join(5, 4, 2, "b"),
-		w.join(5, msg.AnyRank, 2, "b"),
+		w.join(5, job.AnyRank, 2, "b"),
 	}, []string{"", "rank 1 is already claimed, from ha", "its size is 5, not 4", "its ranks are 0 to 4, so rank 5 is not one", ""})
 	same(t, lastOrder[msg.Launch](w).Ranks, []int{0, 2})
 
 	w.from(0, msg.Fence{})
 	w.pass(time.Second)
 	same(t, w.notices, []string{"waiting for ranks 3-4"})
-	same(t, w.job.Status().Barriers, []msg.BarrierStatus{{Waiting: []int{1}, Awaited: []int{0, 2, 3, 4}}})
+	overview := w.overview()
+	same(t, [][]int{overview.Missing, overview.Barriers[0].Waiting, overview.Barriers[0].Awaited}, [][]int{{3, 4}, {1}, {0, 2, 3, 4}})
 	w.from(1, msg.Fence{})
 	same(t, len(ordersOf[msg.Mapped](w))+len(ordersOf[msg.FenceDone](w)), 0)
 
-	same(t, w.join(5, msg.AnyRank, 9, "a"), "")
-	same(t, w.join(5, msg.AnyRank, 1, "a"), "all its 5 ranks are already claimed")
+	same(t, w.join(5, job.AnyRank, 9, "a"), "")
+	same(t, w.join(5, job.AnyRank, 1, "a"), "all its 5 ranks are already claimed")
 	same(t, lastOrder[msg.Mapped](w).Facts[0].Value, "(vector,(0,2,1),(0,1,1),(1,1,2))")
 	w.from(2, msg.Fence{})
 	same(t, len(ordersOf[msg.FenceDone](w)), 3)
@@ -76,15 +77,15 @@ func TestALostNodeFailsTheJob(t *testing.T) {
 	same(t, w.latest.Done, true)
 }
 
-func TestReportsOfWhatIsNotThereAreIgnored(t *testing.T) {
+func TestReportsOfWhatIsNotThereDoNoHarm(t *testing.T) {
 	w := newOpenWorld(2)
 	w.join(2, 0, 1, "a")
 	for _, number := range []int{-1, 1, 2} {
 		w.from(0, msg.Exited{Proc: rank(number), Code: 1})
 		w.from(0, msg.Spawn{Proc: rank(number)})
 	}
-	w.from(0, msg.Fence{Barrier: msg.Barrier{Name: "x", Members: []int{0, 7}}})
-	same(t, []int{len(w.orders), len(w.notices)}, []int{1, 0})
+	w.from(0, msg.Fence{Barrier: barrierOf("x", []int{0, 7})})
+	same(t, []any{len(w.orders), lastOrder[msg.FenceDone](w).Failure, len(w.notices)}, []any{2, msg.NoRank, 0})
 }
 
 func TestNodeAttributesFollowTheMapAndNotTheServingNode(t *testing.T) {
@@ -116,6 +117,6 @@ func TestTheNextRunOfAJobMayComeBeforeTheLastHasEnded(t *testing.T) {
 	same(t, w.join(2, 0, 1, "a"), "rank 0 is already claimed, from ha")
 	w.join(2, 1, 1, "a")
 	early := job.ErrWindingDown.Error()
-	same(t, []string{w.join(2, 0, 1, "a"), w.join(2, msg.AnyRank, 1, "a"), w.join(2, 1, 1, "a")},
+	same(t, []string{w.join(2, 0, 1, "a"), w.join(2, job.AnyRank, 1, "a"), w.join(2, 1, 1, "a")},
 		[]string{early, early, "rank 1 is already claimed, from ha"})
 }

@@ -1,94 +1,137 @@
 package job
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/kvs"
 )
 
-// A domain is the ranks of a group that share memory: a node of the node map. Several nodes of the job may serve it.
-type domain struct {
-	number  int
-	live    int
-	waiting map[string][]msg.Request // for an attribute, by its key
-	stuck   int                      // ranks that wait, and can do nothing else meanwhile
-}
-
-// serveAttribute keeps the attributes of all of a group's domains in one space, where no request for a space reaches them.
-func (j *Job) serveAttribute(request msg.Request) {
-	g, r := j.find(request.Proc)
-	if r == nil || r.domain == nil {
-		return
-	}
-	d, answer := r.domain, msg.Answer{Proc: request.Proc, ID: request.ID}
-	key := strconv.Itoa(d.number) + " " + request.Key
-	space := j.attributes.Space(g.spaceName)
-	if space == nil {
-		var err error
-		if space, err = j.attributes.Create(g.spaceName); err != nil {
-			answer.Failure = msg.PutFailure(err)
-			j.order(r.node, answer)
-			return
-		}
-	}
-	var found bool
-	switch answer.Value, found = space.Get([]byte(key)); {
-	case request.Op == msg.OpPutAttribute:
-		if answer.Failure = msg.PutFailure(space.Set(kvs.Pair{Key: key, Value: request.Value})); answer.Failure == "" {
-			j.releaseWaiters(g, d, request.Key, msg.Answer{Pair: request.Pair})
-		}
-	case found:
-	case request.Op == msg.OpGetAttribute || len(key) > maxAwaitedKey:
-		answer.Failure = msg.NoKey
-	default:
-		if d.waiting == nil {
-			d.waiting = map[string][]msg.Request{}
-		}
-		if d.waiting[request.Key] = append(d.waiting[request.Key], request); !request.Tagged {
-			d.stuck++
-		}
-		j.releaseIfHopeless(g, d)
-		return
-	}
-	j.order(r.node, answer)
-}
-
 // maxAwaitedKey is the longest key that can ever be put.
 const maxAwaitedKey = 1 << 10
 
-func (j *Job) releaseWaiters(g *group, d *domain, key string, answer msg.Answer) {
-	for _, waiter := range d.waiting[key] {
-		if !waiter.Tagged {
-			d.stuck--
-		}
-		answer.Proc, answer.ID = waiter.Proc, waiter.ID
-		j.order(g.ranks[waiter.Rank].node, answer)
-	}
-	delete(d.waiting, key)
+func isAttributeRequest(request msg.Request) bool {
+	return request.Op == msg.OpPutAttribute || request.Op == msg.OpGetAttribute || request.Op == msg.OpAwaitAttribute
 }
 
-// releaseIfHopeless ends every wait when no rank is left that could put anything.
-func (j *Job) releaseIfHopeless(g *group, d *domain) {
-	if g.mapped && d.stuck >= d.live {
-		for key := range d.waiting {
-			j.releaseWaiters(g, d, key, msg.Answer{Failure: msg.NoKey})
+// attributes holds PMI-2's node attributes. They live at the job, because the ranks that share memory need not share a
+// node: several pmiserv join may run on one host, and one pmiserv -n may serve several hosts.
+//
+// Invariant: no rank waits for an attribute once every live rank of its domain does, since none could put it.
+type attributes struct {
+	nodes *nodeTable
+	store *kvs.Store // a space for each group, with the attributes of all its domains
+	waits map[*domain]*attributeWaits
+}
+
+// attributeWaits are the requests of one domain that wait for a put.
+type attributeWaits struct {
+	byKey   map[string][]msg.Request
+	blocked int // ranks that wait, and can do nothing else meanwhile
+}
+
+func newAttributes(budget *kvs.Store, nodes *nodeTable) *attributes {
+	return &attributes{nodes: nodes, store: budget.Sibling(), waits: map[*domain]*attributeWaits{}}
+}
+
+func (a *attributes) serve(r *rank, request msg.Request) {
+	answer := msg.Answer{Proc: request.Proc, ID: request.ID}
+	space, err := a.spaceOf(r.group)
+	if err != nil {
+		answer.Failure = msg.PutFailure(err)
+		a.nodes.order(r.node(), answer)
+		return
+	}
+	key := strconv.Itoa(r.domain.number) + " " + request.Key
+	value, found := space.Get([]byte(key))
+	switch {
+	case request.Op == msg.OpPutAttribute:
+		answer.Failure = msg.PutFailure(space.Set(kvs.Pair{Key: key, Value: request.Value}))
+		if answer.Failure == "" {
+			a.release(r.group, r.domain, request.Key, msg.Answer{Pair: request.Pair})
+		}
+	case found:
+		answer.Value = value
+	case request.Op == msg.OpGetAttribute || len(key) > maxAwaitedKey:
+		answer.Failure = msg.NoKey
+	default:
+		a.await(r, request)
+		return
+	}
+	a.nodes.order(r.node(), answer)
+}
+
+func (a *attributes) spaceOf(g *group) (*kvs.Space, error) {
+	if space := a.store.Space(g.launch.Space); space != nil {
+		return space, nil
+	}
+	return a.store.Create(g.launch.Space)
+}
+
+func (a *attributes) await(r *rank, request msg.Request) {
+	waits := a.waits[r.domain]
+	if waits == nil {
+		waits = &attributeWaits{byKey: map[string][]msg.Request{}}
+		a.waits[r.domain] = waits
+	}
+	waits.byKey[request.Key] = append(waits.byKey[request.Key], request)
+	if !request.Tagged {
+		waits.blocked++
+	}
+	a.releaseIfHopeless(r.group, r.domain)
+}
+
+// release gives every rank that waits for a key the answer.
+func (a *attributes) release(g *group, d *domain, key string, answer msg.Answer) {
+	waits := a.waits[d]
+	if waits == nil {
+		return
+	}
+	for _, request := range waits.byKey[key] {
+		if !request.Tagged {
+			waits.blocked--
+		}
+		answer.Proc, answer.ID = request.Proc, request.ID
+		a.nodes.order(g.ranks[request.Rank].node(), answer)
+	}
+	delete(waits.byKey, key)
+}
+
+// releaseIfHopeless ends every wait of a domain that has no rank left that could put anything. Until the group has its
+// map, more ranks may come to the domain.
+func (a *attributes) releaseIfHopeless(g *group, d *domain) {
+	if waits := a.waits[d]; waits != nil && g.isMapped && waits.blocked >= d.live {
+		for key := range waits.byKey {
+			a.release(g, d, key, msg.Answer{Failure: msg.NoKey})
 		}
 	}
 }
 
 // stopWaiting forgets what a rank waits for, since its connection is gone.
-func (d *domain) stopWaiting(rank int) {
-	for key, waiters := range d.waiting {
-		d.waiting[key] = slices.DeleteFunc(waiters, func(waiter msg.Request) bool {
-			if waiter.Rank == rank && !waiter.Tagged {
-				d.stuck--
+func (a *attributes) stopWaiting(r *rank) {
+	waits := a.waits[r.domain]
+	if waits == nil {
+		return
+	}
+	for key, requests := range waits.byKey {
+		var others []msg.Request
+		for _, request := range requests {
+			if request.Rank != r.number {
+				others = append(others, request)
+			} else if !request.Tagged {
+				waits.blocked--
 			}
-			return waiter.Rank == rank
-		})
-		if len(d.waiting[key]) == 0 {
-			delete(d.waiting, key)
 		}
+		waits.byKey[key] = others
+		if len(others) == 0 {
+			delete(waits.byKey, key)
+		}
+	}
+}
+
+func (a *attributes) forget(g *group) {
+	a.store.Destroy(g.launch.Space)
+	for _, d := range g.domains {
+		delete(a.waits, d)
 	}
 }

@@ -1,51 +1,63 @@
 package job
 
-import "github.com/muster/muster/internal/eventlog"
+import (
+	"syscall"
 
-func (j *Job) record(event eventlog.Entry) {
-	if j.spec.Watch.WantsEvents() {
-		j.effects.Events = append(j.effects.Events, event)
-	}
-}
+	"github.com/muster/muster/internal/msg"
+)
 
-func (j *Job) recordStart() {
-	event := eventlog.JobStart{PID: j.spec.PID}
-	for _, app := range j.spec.Apps {
-		event.Size, event.Commands = event.Size+app.Ranks, append(event.Commands, app.Args)
-	}
-	j.record(event)
-}
+// An Event is something that happens to a [Job] or a [Joiner].
+type Event interface{ isEvent() }
 
-// The frequent ones look first, so that they cost a job that does not want them no allocation.
+type (
+	// Begin is the first event.
+	Begin struct{}
+	// Reported brings a report from the node with that index in the plan.
+	Reported struct {
+		Node   int
+		Report msg.Report
+	}
+	// Joined brings a node that [Job.Admits]. Its index is the number of those that came before it.
+	Joined struct{ Request JoinRequest }
+	// Lost says that a node cannot be started, or heard from any more.
+	Lost struct {
+		Node   int
+		Cause  string
+		Behind bool // the fault is that of a host between the job and this node
+	}
+	// Ordered brings an order of its server to a [Joiner].
+	Ordered struct{ Order msg.Order }
+	// Asked wants an [Overview] with that ID.
+	Asked struct {
+		ID    uint64
+		Depth msg.Depth
+	}
+	// Signalled is a signal sent to the command.
+	Signalled struct{ Signal syscall.Signal }
+	// Resized gives the new size of the command's terminal.
+	Resized struct{ Rows, Columns int }
+	// Read brings the piece of stdin that [Effects.ReadStdin] asked for. An empty one is end of file.
+	Read struct{ Data []byte }
+	// Typed comes in place of the first Read from a terminal: there is input, and it has been left where it is.
+	Typed struct{}
+	// Fault is a failure outside the nodes, such as output that cannot be written. An empty Cause is not reported.
+	Fault struct {
+		Status int
+		Cause  string
+	}
+	// Woken is due at [Effects.Wake].
+	Woken struct{}
+)
 
-func (j *Job) recordRankStart(g *group, number int) {
-	if j.spec.Watch.WantsEvents() {
-		j.record(j.startOf(g, number))
-	}
-}
-
-func (j *Job) recordRankExit(g *group, number int) {
-	if !j.spec.Watch.WantsEvents() {
-		return
-	}
-	r := &g.ranks[number]
-	event := eventlog.RankExit{
-		RankStart: j.startOf(g, number), Status: r.exit.status(),
-		WallSeconds: seconds(j.now.Sub(r.began)), CPUSeconds: seconds(r.cpu), PeakMemory: r.peakMemory,
-	}
-	if r.exit.signal != 0 {
-		event.Signal = signalName(r.exit.signal)
-	}
-	j.record(event)
-}
-
-func (j *Job) recordBarrier(g *group, f *fence) {
-	if j.spec.Watch.Events != "" {
-		j.record(eventlog.BarrierPassed{Group: g.Index, Barrier: f.Name})
-	}
-}
-
-func (j *Job) startOf(g *group, number int) eventlog.RankStart {
-	r := &g.ranks[number]
-	return eventlog.RankStart{Rank: number, Group: g.Index, Host: j.hostOf(g, number), PID: r.pid, Restarts: j.history.attempts + r.start}
-}
+func (Begin) isEvent()     {}
+func (Reported) isEvent()  {}
+func (Joined) isEvent()    {}
+func (Lost) isEvent()      {}
+func (Ordered) isEvent()   {}
+func (Asked) isEvent()     {}
+func (Signalled) isEvent() {}
+func (Resized) isEvent()   {}
+func (Read) isEvent()      {}
+func (Typed) isEvent()     {}
+func (Fault) isEvent()     {}
+func (Woken) isEvent()     {}

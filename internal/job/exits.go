@@ -6,11 +6,36 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/muster/muster/internal/eventlog"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
 )
 
-// An exitTable lists how each rank ended, with like ranks together. The zero value is empty.
+// recordExit keeps how a rank has ended, for the verdict, -status, -events and -print-all-exitcodes.
+func (rr *rankReports) recordExit(r *rank, report msg.Exited) {
+	r.exit = exit{report.Code, report.Signal, report.Unseen, report.OutOfMemory}
+	r.cpu, r.peakMemory = report.CPU, report.PeakMemory
+	if rr.spec.PrintExitCodes {
+		rr.exits.add(r)
+	}
+	if !rr.step.keepsLog {
+		return
+	}
+	entry := eventlog.RankExit{
+		RankStart: rr.startEntry(r), Status: r.exit.status(),
+		WallSeconds: seconds(rr.step.now.Sub(r.began)), CPUSeconds: seconds(r.cpu), PeakMemory: r.peakMemory,
+	}
+	if r.exit.signal != 0 {
+		entry.Signal = signalName(r.exit.signal)
+	}
+	rr.step.log(entry)
+}
+
+func (rr *rankReports) startEntry(r *rank) eventlog.RankStart {
+	return eventlog.RankStart{Rank: r.number, Group: r.group.index, Host: r.host(), PID: r.pid, Restarts: rr.recovery.attempts + r.start}
+}
+
+// An exitTable lists how each rank ended, with like ranks together.
 type exitTable map[exitKind][]int
 
 type exitKind struct {
@@ -18,27 +43,22 @@ type exitKind struct {
 	exit  exit
 }
 
-func (t *exitTable) add(proc msg.Proc, how exit) {
-	if *t == nil {
-		*t = exitTable{}
-	}
-	kind := exitKind{proc.Index, how}
-	(*t)[kind] = append((*t)[kind], proc.Rank)
+func (t exitTable) add(r *rank) {
+	kind := exitKind{r.group.index, r.exit}
+	t[kind] = append(t[kind], r.number)
 }
 
-func (t *exitTable) lines() []string {
-	for _, ranks := range *t {
+func (t exitTable) lines() (lines []string) {
+	for _, ranks := range t {
 		slices.Sort(ranks)
 	}
-	var lines []string
-	for _, kind := range slices.SortedFunc(maps.Keys(*t), func(a, b exitKind) int {
-		return cmp.Or(a.group-b.group, (*t)[a][0]-(*t)[b][0])
-	}) {
-		who := "rank "
-		if len((*t)[kind]) > 1 {
-			who = "ranks "
+	byFirstRank := func(a, b exitKind) int { return cmp.Or(a.group-b.group, t[a][0]-t[b][0]) }
+	for _, kind := range slices.SortedFunc(maps.Keys(t), byFirstRank) {
+		who := "rank " + spec.Ranges(t[kind]) // in full, unlike NameRanks
+		if len(t[kind]) > 1 {
+			who = "ranks " + spec.Ranges(t[kind])
 		}
-		if who += spec.Ranges((*t)[kind]); kind.group > 0 {
+		if kind.group > 0 {
 			who += fmt.Sprintf(" of spawned group %d", kind.group)
 		}
 		line := fmt.Sprintf("%s: status %d", who, kind.exit.status())

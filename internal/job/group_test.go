@@ -38,21 +38,22 @@ func TestAFenceOrdersConflictingPutsAndSendsEachOnce(t *testing.T) {
 
 	first, second := []kvs.Pair{pair("b", "1"), pair("k", "second")}, []kvs.Pair{pair("a", "0")}
 	same(t, ordersOf[msg.FenceDone](w), []msg.FenceDone{
-		{Changes: first, Seen: 2}, {Changes: first, Seen: 1}, {Changes: second, Seen: 2}, {Changes: second, Seen: 2},
+		{Serial: 1, Changes: first, Seen: 2}, {Serial: 1, Changes: first, Seen: 1},
+		{Serial: 2, Changes: second, Seen: 2}, {Serial: 2, Changes: second, Seen: 2},
 	})
 }
 
 func TestAGroupBarrierInvolvesOnlyItsMembersNodes(t *testing.T) {
 	w := newWorld(3, 3)
-	some := msg.Barrier{Name: "0,2:7", Members: []int{0, 2}}
+	some := barrierOf("0,2:7", []int{0, 2})
 	w.exit(rank(1), 0)
 	w.from(0, msg.Fence{Barrier: some, Puts: []kvs.Pair{pair("k", "v")}})
 	w.from(2, msg.Fence{Barrier: some})
-	done := msg.FenceDone{Barrier: some.Name, Changes: []kvs.Pair{pair("k", "v")}}
+	done := msg.FenceDone{Barrier: some.BarrierID, Serial: 1, Changes: []kvs.Pair{pair("k", "v")}}
 	same(t, ordersOf[msg.FenceDone](w), []msg.FenceDone{done, done})
 	same(t, w.notices, nil)
 
-	w.from(0, msg.Waiting{Barrier: msg.Barrier{Name: "0,1:7", Members: []int{0, 1}}})
+	w.from(0, msg.Waiting{Barrier: barrierOf("0,1:7", []int{0, 1})})
 	same(t, w.notices, []string{"rank 1 (h, pid 101) exited with status 0, and a barrier waits for it; stopping 2 other ranks"})
 }
 
@@ -79,7 +80,7 @@ func TestSpacesAndNames(t *testing.T) {
 		w.ask(msg.OpLookup, "", pair("s", "")),
 		w.ask(msg.OpUnpublish, "", pair("s", "")),
 		w.ask(msg.OpLookup, "", pair("s", "")),
-	}, []string{"", msg.ServiceTaken, "p", "p", msg.NoService})
+	}, []string{"", msg.ServiceTaken, "p", "", msg.NoService})
 }
 
 func TestASpawnedGroupHoldsNothingOnceItHasEnded(t *testing.T) {
@@ -106,7 +107,7 @@ func TestASpawnThatFailsHalfwayIsOnlyAnErrorToItsCaller(t *testing.T) {
 	w.kill(child(1), syscall.SIGKILL)
 	w.exit(rank(0), 0)
 
-	same(t, ordersOf[msg.Answer](w), []msg.Answer{{Proc: rank(0), ID: 1, Failure: "no x"}})
+	same(t, ordersOf[msg.Answer](w), []msg.Answer{{Proc: rank(0), ID: firstRequest, Failure: "no x"}})
 	same(t, []int{len(ordersOf[msg.Retire](w)), len(ordersOf[msg.Finish](w)), len(w.stops), w.latest.Status}, []int{2, 2, 0, 0})
 }
 
@@ -125,7 +126,7 @@ func TestASpawnOntoAHostThatCannotBeReachedIsOnlyAnErrorToItsCaller(t *testing.T
 		w.spawn(rank(0), msg.Command{Ranks: 2, Args: []string{"x"}})
 		w.step(job.Lost{Node: 1, Cause: "no route"})
 	}
-	refusal := msg.Answer{Proc: rank(0), ID: 1, Failure: "no route"}
+	refusal := msg.Answer{Proc: rank(0), ID: firstRequest, Failure: "no route"}
 	same(t, ordersOf[msg.Answer](w), []msg.Answer{refusal, refusal})
 
 	w.exit(rank(0), 0)

@@ -44,7 +44,7 @@ func jobOf(ranks int) spec.Job {
 }
 
 func newWorldOf(what spec.Job, plan place.Plan) *world {
-	w := &world{job: job.New(0, "j", what, plan, kvs.NewStore(1<<20)), now: time.Unix(1, 0), nodeOf: map[msg.Proc]int{}}
+	w := &world{job: job.New("j", what, plan, kvs.NewStore(1<<20)), now: time.Unix(1, 0), nodeOf: map[msg.Proc]int{}}
 	w.step(job.Begin{})
 	return w
 }
@@ -88,7 +88,20 @@ func (w *world) pass(d time.Duration) {
 
 func rank(number int) msg.Proc { return msg.Proc{Rank: number} }
 
-func child(number int) msg.Proc { return msg.Proc{Group: msg.Group{Index: 1}, Rank: number} }
+var firstRequest = msg.RequestID{Number: 1}
+
+func barrierOf(name string, members []int) msg.Barrier {
+	return msg.Barrier{BarrierID: msg.BarrierID{Name: name}, Members: members}
+}
+
+// overview has no node answer, so it shows what the job knows by itself.
+func (w *world) overview() job.Overview {
+	w.step(job.Asked{})
+	w.pass(msg.Waits.Patience())
+	return w.latest.Overviews[0]
+}
+
+func child(number int) msg.Proc { return msg.Proc{Group: 1, Rank: number} }
 
 func (w *world) init(procs ...msg.Proc) {
 	for _, p := range procs {
@@ -108,7 +121,7 @@ func (w *world) kill(p msg.Proc, signal syscall.Signal) {
 func (w *world) abort(p msg.Proc, code int) { w.from(w.nodeOf[p], msg.Aborted{Proc: p, Code: code}) }
 
 func (w *world) spawn(by msg.Proc, commands ...msg.Command) {
-	w.from(w.nodeOf[by], msg.Spawn{Proc: by, ID: 1, Commands: commands})
+	w.from(w.nodeOf[by], msg.Spawn{Proc: by, ID: firstRequest, Commands: commands})
 }
 
 // ordersOf returns the orders of one type that have been given so far.

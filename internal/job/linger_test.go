@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
@@ -24,8 +23,15 @@ func TestHowLongOutputIsAwaited(t *testing.T) {
 		{spec.Job{Linger: new(time.Hour)}, true, msg.Finish{Linger: grace}},
 		{spec.Job{Linger: new(time.Second)}, true, msg.Finish{Linger: time.Second}},
 	} {
-		test.what.Grace, test.want.Grace = grace, grace
-		same(t, job.FinishOrder(0, test.what, test.hasFailed), test.want)
+		what := jobOf(1)
+		what.Linger, what.KeepDaemons, test.want.Grace = test.what.Linger, test.what.KeepDaemons, grace
+		w := newWorldOf(what, place.New(what, "h"))
+		if test.hasFailed {
+			w.exit(rank(0), 1)
+		} else {
+			w.exit(rank(0), 0)
+		}
+		same(t, lastOrder[msg.Finish](w), test.want)
 	}
 }
 

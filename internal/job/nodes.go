@@ -1,156 +1,105 @@
 package job
 
 import (
-	"fmt"
-
-	"github.com/muster/muster/internal/eventlog"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
 )
 
-type nodeStage uint8
+// A stage is how far a node has come, as the job sees it.
+type stage uint8
 
 const (
-	unused nodeStage = iota // it has had no order, and need not exist
-	active
-	dismissed // it has been told to finish
-	gone
+	unused    stage = iota // it has had no order, and need not exist
+	active                 // it has had one
+	dismissed              // it has been told to finish
+	gone                   // it is done or lost
 )
 
-type nodeState struct {
-	host    string
-	machine string // the same for nodes that compete for CPUs; empty for this one
-	stage   nodeStage
-	started bool // a rank has run on it
+// A node is the job's record of one.
+type node struct {
+	index       int
+	host        string
+	isRemote    bool
+	machine     *machine
+	stage       stage
+	hasRunRanks bool
 }
 
-// Host returns where a node of the plan runs, which may be a host that a spawn has added.
-func (j *Job) Host(node int) spec.Host { return j.plan.Hosts[node] }
+func (n *node) isInUse() bool { return n.stage == active || n.stage == dismissed }
 
-func (j *Job) noteNewNodes() {
-	for _, host := range j.plan.Hosts[len(j.nodes):] {
-		n := nodeState{host: host.Name}
-		if !host.Local {
-			n.machine = host.Name
-		}
-		j.nodes = append(j.nodes, n)
-	}
+// A machine is what several nodes have in common if they compete for CPUs.
+type machine struct {
+	live int // ranks; the roster counts them
 }
 
-func (j *Job) order(node int, order msg.Order) {
-	if n := &j.nodes[node]; n.stage == unused {
-		n.stage = active
-		j.nodesInUse++
-	}
-	if j.nodes[node].stage != gone {
-		j.effects.Orders = append(j.effects.Orders, Order{node, order})
-	}
+// A nodeTable is an attempt's nodes, and the only way to give them orders.
+//
+// Invariant: inUse counts the nodes that have had an order and are not gone. A node that is gone gets no order.
+type nodeTable struct {
+	step     *step
+	all      []*node             // by index
+	machines map[string]*machine // by host; "" is the job's own
+	inUse    int
 }
 
-func (j *Job) orderAll(order msg.Order) {
-	for node := range j.nodes {
-		if j.nodes[node].stage != unused {
-			j.order(node, order)
-		}
-	}
+func newNodeTable(step *step, planned []spec.Host) *nodeTable {
+	t := &nodeTable{step: step, machines: map[string]*machine{}}
+	t.catchUpWith(planned)
+	return t
 }
 
-func (j *Job) finish(node int) {
-	if n := &j.nodes[node]; n.stage == active {
-		n.stage = dismissed
-		j.order(node, FinishOrder(j.id, j.spec, j.judged))
+// catchUpWith adds the nodes that a plan has gained.
+func (t *nodeTable) catchUpWith(planned []spec.Host) {
+	for _, host := range planned[len(t.all):] {
+		t.add(host.Name, !host.Local)
 	}
 }
 
-func (j *Job) nodeDone(node int, report msg.Done) {
-	if j.nodes[node].stage == active && j.phase == running {
-		j.nodeLost(Lost{Node: node, Cause: j.nodes[node].host + " has left the job"})
-		return
+func (t *nodeTable) add(host string, isRemote bool) *node {
+	machineName := ""
+	if isRemote {
+		machineName = host
 	}
-	if s := report.Survivors; s.Count > 0 {
-		cause := fmt.Sprintf("could not kill %s on %s", describe(s), j.nodes[node].host)
-		j.history.isFinal = true
-		j.decide(msg.StatusInternal, cause)
-		j.notify(cause)
+	if t.machines[machineName] == nil {
+		t.machines[machineName] = new(machine)
 	}
-	if report.Overdue.Count > 0 {
-		j.overdue(node, report.Overdue)
-	}
-	if report.Leftovers.Count > 0 {
-		report.Leftovers.Count += j.leftovers.Count
-		j.leftovers = report.Leftovers
-	}
-	j.nodes[node].stage = gone
-	j.nodesInUse--
+	n := &node{index: len(t.all), host: host, isRemote: isRemote, machine: t.machines[machineName]}
+	t.all = append(t.all, n)
+	return n
 }
 
-// nodeLost fails the job, unless the node was only about to start a spawn, which then fails in its place.
-func (j *Job) nodeLost(lost Lost) {
-	n := &j.nodes[lost.Node]
-	if n.stage == gone || n.stage == unused {
-		return
+func (t *nodeTable) setStage(n *node, next stage) {
+	if n.isInUse() {
+		t.inUse--
 	}
-	n.stage = gone
-	j.nodesInUse--
-	j.suspects.clearNode(lost.Node)
-	if !lost.Behind && (j.phase == running || n.started) { // and not a start that a stop has cut short
-		j.record(eventlog.HostLost{Host: n.host, Cause: lost.Cause})
-		j.history.lose(lost.Node)
+	n.stage = next
+	if n.isInUse() {
+		t.inUse++
 	}
-	isFault := n.started
-	for _, g := range j.groups {
-		if s := g.shareOn[lost.Node]; s != nil && g.spawner != nil && !n.started {
-			j.launchFailed(msg.LaunchFailed{Group: g.Group, Cause: lost.Cause})
-		} else if s != nil {
-			if isFault = true; g.Index == 0 {
-				lost.Cause += " (" + ranksNamed(s.ranks) + ")"
-			}
-			for _, number := range s.ranks {
-				if r := &g.ranks[number]; !r.ended {
-					j.markEnded(g, r)
-				}
-			}
+}
+
+// order brings a node into use, if it is not yet.
+func (t *nodeTable) order(n *node, order msg.Order) {
+	if n.stage == unused {
+		t.setStage(n, active)
+	}
+	if n.stage != gone {
+		t.step.effects.Orders = append(t.step.effects.Orders, Order{n.index, order})
+	}
+}
+
+// orderAll reaches the nodes that are in use.
+func (t *nodeTable) orderAll(order msg.Order) {
+	for _, n := range t.all {
+		if n.isInUse() {
+			t.order(n, order)
 		}
 	}
-	if isFault {
-		j.fail(failure{status: msg.StatusInternal, cause: lost.Cause, isFault: true})
-	} else {
-		n.stage = unused // a later spawn may try it again
-	}
 }
 
-// conclude is for when the last node is gone.
-func (j *Job) conclude() {
-	if j.leftovers.Count > 0 {
-		j.notify(DescribeLeftovers(j.leftovers))
+// orderGroup reaches the nodes that have ranks of a group.
+func (t *nodeTable) orderGroup(g *group, order msg.Order) {
+	for _, s := range g.shares {
+		t.order(s.node, order)
 	}
-	if j.restarts() {
-		return
-	}
-	j.effects.Done = true
-	j.effects.Notices = append(j.effects.Notices, j.exits.lines()...)
-}
-
-// DescribeLeftovers is the line about what [msg.Done] reports.
-func DescribeLeftovers(leftovers msg.Processes) string {
-	return "stopped " + describe(leftovers) + " that the ranks left running"
-}
-
-func describe(p msg.Processes) string {
-	if p.PID == 0 {
-		return "a process that cannot be seen"
-	}
-	one := fmt.Sprintf("%s, pid %d", p.Name, p.PID)
-	if p.Count > 1 {
-		one += ", among others"
-	}
-	return fmt.Sprintf("%s (%s)", count(p.Count, "process", "processes"), one)
-}
-
-// ranksNamed takes ascending numbers.
-func ranksNamed(numbers []int) string {
-	if len(numbers) == 1 {
-		return fmt.Sprint("rank ", numbers[0])
-	}
-	return fmt.Sprintf("ranks %.300s", spec.Ranges(numbers))
 }

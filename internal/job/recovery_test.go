@@ -142,7 +142,7 @@ func simulate(t *testing.T, seed uint64) string {
 	random := rand.New(rand.NewPCG(seed, 0))
 	what := randomJob(random)
 	s := &simulation{
-		job: job.New(0, "j", what, place.New(what, "head"), kvs.NewStore(1<<20)), random: random,
+		job: job.New("j", what, place.New(what, "head"), kvs.NewStore(1<<20)), random: random,
 		rounds: 1 + random.IntN(3), mayLoseRanks: what.Survive, now: time.Unix(1, 0), nodes: map[int]*simNode{},
 	}
 	r := &referee{what: what, lost: map[int]bool{}}
@@ -156,7 +156,7 @@ func simulate(t *testing.T, seed uint64) string {
 		r.hear(event)
 		effects := step()
 		story = append(story, fmt.Sprintf("%#v %q", event, effects.Notices))
-		if slices.Contains(effects.Events, eventlog.Entry(eventlog.BarrierPassed{})) && r.awaitsSuccessor() {
+		if slices.Contains(effects.Log, eventlog.Entry(eventlog.BarrierPassed{})) && r.awaitsSuccessor() {
 			fail("a barrier has not waited for a rank that is to start again")
 		}
 		starts := false
@@ -164,7 +164,7 @@ func simulate(t *testing.T, seed uint64) string {
 			switch order.Order.(type) {
 			case msg.Stop:
 				r.stopping = true
-			case msg.Launch, msg.Revive:
+			case msg.Launch, msg.RestartRank:
 				if starts = true; r.lost[order.Node] {
 					fail("ranks are started on node %d, which is lost", order.Node)
 				}

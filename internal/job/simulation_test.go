@@ -72,7 +72,7 @@ func (s *simulation) step(event job.Event) {
 		s.latest = s.job.Step(s.now, event)
 		return s.latest
 	})
-	for _, event := range s.latest.Events {
+	for _, event := range s.latest.Log {
 		if _, is := event.(eventlog.BarrierPassed); is {
 			s.passed++
 		}
@@ -148,7 +148,7 @@ func (n *simNode) obey(order msg.Order) {
 		for _, number := range order.Ranks {
 			n.start(msg.Proc{Group: order.Group, Rank: number})
 		}
-	case msg.Revive:
+	case msg.RestartRank:
 		n.start(order.Proc)
 	case msg.FenceDone:
 		n.server.FenceDone(order)
@@ -156,8 +156,8 @@ func (n *simNode) obey(order msg.Order) {
 		n.server.WatchBarriers(order)
 	case msg.Reopen:
 		n.server.Reopen(order)
-	case msg.Bereave:
-		n.server.Bereave(order)
+	case msg.RankDied:
+		n.server.RankDied(order)
 	case msg.Finish:
 		n.isEnding = true
 		n.doneIfEmpty()

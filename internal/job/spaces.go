@@ -1,87 +1,84 @@
 package job
 
 import (
+	"fmt"
 	"strconv"
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/kvs"
 )
 
-// nameTable is the one space of the store for names.
-const nameTable = "names"
-
-// serve answers a request for what only the job holds.
-func (j *Job) serve(node int, request msg.Request) {
-	answer := msg.Answer{Proc: request.Proc, ID: request.ID}
-	switch request.Op {
-	case msg.OpPutAttribute, msg.OpGetAttribute, msg.OpAwaitAttribute:
-		j.serveAttribute(request)
-		return
-	case msg.OpCreateSpace:
-		answer.Value, answer.Failure = j.createSpace()
-	case msg.OpPublish, msg.OpLookup, msg.OpUnpublish:
-		answer.Value, answer.Failure = j.serveName(request)
-	default:
-		answer.Pair, answer.Failure = j.serveSpace(request)
-	}
-	j.order(node, answer)
+// spaces holds the job's copy of each group's key-value space, and the spaces that ranks have created.
+type spaces struct {
+	prefix    string // of all their names
+	store     *kvs.Store
+	created   map[string]bool // those that a rank may destroy
+	creations int
 }
 
-func (j *Job) createSpace() (name, failure string) {
-	j.creations++
-	name = j.name + "_c" + strconv.Itoa(j.creations)
-	if _, err := j.store.Create(name); err != nil {
+func newSpaces(prefix string, budget *kvs.Store) *spaces {
+	return &spaces{prefix: prefix, store: budget.Sibling(), created: map[string]bool{}}
+}
+
+// createForGroup makes the space of the group with that index.
+func (s *spaces) createForGroup(index int, preput []kvs.Pair) (name string, space *kvs.Space, err error) {
+	name = s.prefix + "_" + strconv.Itoa(index)
+	space, err = s.store.Create(name)
+	if err != nil {
+		return "", nil, fmt.Errorf("cannot make a key-value space: %w", err)
+	}
+	for _, pair := range preput {
+		if err := space.Set(pair); err != nil {
+			s.store.Destroy(name)
+			return "", nil, fmt.Errorf("cannot preput: %w", err)
+		}
+	}
+	return name, space, nil
+}
+
+// serve answers a request for a space other than the rank's own.
+func (s *spaces) serve(request msg.Request) msg.Answer {
+	answer := msg.Answer{Proc: request.Proc, ID: request.ID}
+	if request.Op == msg.OpCreateSpace {
+		answer.Value, answer.Failure = s.create()
+	} else if space := s.store.Space(request.Space); space == nil {
+		answer.Failure = msg.NoSpace
+	} else {
+		answer.Pair, answer.Failure = s.use(space, request)
+	}
+	return answer
+}
+
+func (s *spaces) create() (name, failure string) {
+	s.creations++
+	name = s.prefix + "_c" + strconv.Itoa(s.creations)
+	if _, err := s.store.Create(name); err != nil {
 		return "", msg.PutFailure(err)
 	}
-	j.created[name] = true
+	s.created[name] = true
 	return name, ""
 }
 
-func (j *Job) serveSpace(request msg.Request) (pair kvs.Pair, failure string) {
-	space := j.store.Space(request.Space)
-	if space == nil {
-		return pair, msg.NoSpace
-	}
-	var found bool
+func (s *spaces) use(space *kvs.Space, request msg.Request) (result kvs.Pair, failure string) {
 	switch request.Op {
 	case msg.OpPut:
-		return pair, msg.PutFailure(space.Set(request.Pair))
+		return result, msg.PutFailure(space.Set(request.Pair))
 	case msg.OpGet:
-		if pair.Value, found = space.Get([]byte(request.Key)); !found {
-			return pair, msg.NoKey
+		if value, found := space.Get([]byte(request.Key)); found {
+			return kvs.Pair{Value: value}, ""
 		}
+		return result, msg.NoKey
 	case msg.OpGetByIndex:
-		if pair, found = space.At(request.Position); !found {
-			return pair, msg.NoMoreKeys
+		if pair, found := space.At(request.Position); found {
+			return pair, ""
 		}
+		return result, msg.NoMoreKeys
 	case msg.OpDestroySpace:
-		if !j.created[request.Space] {
-			return pair, msg.SpaceInUse
+		if !s.created[request.Space] {
+			return result, msg.SpaceInUse
 		}
-		delete(j.created, request.Space)
-		j.store.Destroy(request.Space)
+		delete(s.created, request.Space)
+		s.store.Destroy(request.Space)
 	}
-	return pair, ""
-}
-
-func (j *Job) serveName(request msg.Request) (port, failure string) {
-	names := j.names.Space(nameTable)
-	if names == nil {
-		var err error
-		if names, err = j.names.Create(nameTable); err != nil {
-			return "", msg.PutFailure(err)
-		}
-	}
-	port, published := names.Get([]byte(request.Key))
-	switch {
-	case request.Op == msg.OpPublish && published:
-		return "", msg.ServiceTaken
-	case request.Op == msg.OpPublish:
-		return "", msg.PutFailure(names.Set(request.Pair))
-	case !published:
-		return "", msg.NoService
-	case request.Op == msg.OpUnpublish:
-		names.Delete([]byte(request.Key))
-	}
-	return port, ""
+	return result, ""
 }

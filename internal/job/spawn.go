@@ -1,11 +1,14 @@
 package job
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/muster/muster/internal/eventlog"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
@@ -18,40 +21,52 @@ const parentPort = "OMPI_PARENT_PORT"
 // A spawner is a rank that waits for the group that it asked for.
 type spawner struct {
 	msg.Spawn
-	node  int
-	space string
+	node  *node
+	space string // the name of its group's
 }
 
-func (j *Job) spawn(node int, request msg.Spawn) {
-	g, _ := j.find(request.Proc)
-	if g == nil || j.phase != running {
+func (l *launcher) spawn(n *node, request msg.Spawn) {
+	r := l.roster.find(request.Proc)
+	if r == nil || l.verdict.phase != running {
 		return
 	}
-	by := &spawner{Spawn: request, node: node, space: g.spaceName}
-	if j.plan.Arrival != place.Started {
-		j.refuseSpawn(by, "pmiserv starts no ranks")
+	by := &spawner{Spawn: request, node: n, space: r.group.launch.Space}
+	apps, err := l.appsOf(r, request)
+	if err == nil {
+		err = l.launch(apps, by)
+	}
+	if err != nil {
+		l.refuseSpawn(by, err.Error())
 		return
+	}
+	l.step.log(eventlog.Spawned{Group: l.groups - 1, Size: spec.Size(apps), ParentRank: by.Rank, ParentGroup: by.Group})
+	if request.ID.Service == msg.PMIx {
+		l.introduceGroups()
+	}
+}
+
+// appsOf returns the programs that a spawn is to start, or why it is refused.
+func (l *launcher) appsOf(parent *rank, request msg.Spawn) ([]spec.App, error) {
+	if l.plan.Arrival != place.Started {
+		return nil, errors.New("pmiserv starts no ranks")
 	}
 	if request.Refusal != "" {
-		j.refuseSpawn(by, request.Refusal)
-		return
+		return nil, errors.New(request.Refusal)
 	}
-	parent := g.apps[spec.AppNumbers(g.apps, []int{request.Rank})[0]]
-	apps, room := make([]spec.App, len(request.Commands)), spec.MaxRanks-j.live
+	parentApps := parent.group.launch.Apps
+	parentApp := parentApps[spec.AppNumbers(parentApps, []int{parent.number})[0]]
+	apps, room := make([]spec.App, len(request.Commands)), spec.MaxRanks-l.roster.live
 	for i, command := range request.Commands {
-		if room -= command.Ranks; room < 0 {
-			j.refuseSpawn(by, fmt.Sprintf("the job would pass the limit of %d ranks", spec.MaxRanks))
-			return
+		room -= command.Ranks
+		if room < 0 {
+			return nil, fmt.Errorf("the job would pass the limit of %d ranks", spec.MaxRanks)
 		}
-		if apps[i] = spawnedApp(parent, command); request.ByPMIx {
+		apps[i] = spawnedApp(parentApp, command)
+		if request.ID.Service == msg.PMIx {
 			apps[i].PMIx = spec.Always
 		}
 	}
-	if err := j.plan.CheckRoom(apps); err != nil {
-		j.refuseSpawn(by, err.Error())
-	} else if err := j.launch(apps, by); err != nil {
-		j.refuseSpawn(by, err.Error())
-	}
+	return apps, l.plan.CheckRoom(apps)
 }
 
 // spawnedApp runs a command as its parent was run, but for what its info keys say.
@@ -76,40 +91,42 @@ func spawnedApp(parent spec.App, command msg.Command) spec.App {
 	return app
 }
 
-func (j *Job) refuseSpawn(by *spawner, cause string) {
-	j.order(by.node, msg.Answer{Proc: by.Proc, ID: by.ID, Failure: cause})
-	if !j.spawnRefused { // MPI libraries drop the cause; once is enough, since a program may try again and again
-		j.spawnRefused = true
-		j.notify(fmt.Sprintf("%v could not spawn: %s", by.Proc, cause))
+// introduceGroups has every node that has a rank know every group. PMIx needs that for groups to connect across nodes.
+// PMI's clients do it among themselves.
+func (l *launcher) introduceGroups() {
+	groups := l.roster.inOrder()
+	hasRanks := map[*node]bool{}
+	for _, g := range groups {
+		for _, s := range g.shares {
+			hasRanks[s.node] = true
+		}
+	}
+	for _, g := range groups {
+		knows := map[*node]bool{}
+		for _, n := range g.introduced {
+			knows[n] = true
+		}
+		for _, n := range l.nodes.all {
+			if hasRanks[n] && g.shareOn[n] == nil && !knows[n] {
+				g.introduced = append(g.introduced, n)
+				l.nodes.order(n, msg.Introduce{Launch: g.launch})
+			}
+		}
 	}
 }
 
-func (j *Job) groupLaunched(report msg.Launched) {
-	g := j.groups[report.Index]
-	if g == nil {
-		return
-	}
-	g.linksMPI, g.runsMPI = g.linksMPI || report.LinksMPI, g.runsMPI || report.RunsMPI
-	g.wrapsMPI = g.wrapsMPI || report.WrapsMPI
-	if g.launching--; g.launching == 0 && g.spawner == nil {
-		j.beginStdin(g)
-		j.beginCheckpoints(g)
-	} else if g.launching == 0 {
-		j.order(g.spawner.node, msg.Answer{Proc: g.spawner.Proc, ID: g.spawner.ID, Pair: kvs.Pair{Key: g.launch.Namespace, Value: g.spaceName}})
-		g.spawner = nil
-		j.retireIfEnded(g)
-	}
+// answerSpawn is for when all ranks of a spawned group have started.
+func (l *launcher) answerSpawn(g *group) {
+	by := g.spawner
+	g.spawner = nil
+	l.nodes.order(by.node, msg.Answer{Proc: by.Proc, ID: by.ID, Pair: kvs.Pair{Key: strconv.Itoa(g.index), Value: g.launch.Space}})
 }
 
-func (j *Job) launchFailed(report msg.LaunchFailed) {
-	switch g := j.groups[report.Index]; {
-	case g == nil || j.phase != running:
-	case g.spawner == nil:
-		j.history.isFinal = true
-		j.fail(failure{status: report.Status, cause: report.Cause, isFault: true})
-	default:
-		j.refuseSpawn(g.spawner, report.Cause)
-		j.suspects.clearGroup(g, certain, awaitingExit, awaitingSignal, awaitingGroup)
-		j.retire(g)
+// refuseSpawn tells the user too, since MPI libraries drop the cause. Once is enough, since a program may try again and again.
+func (l *launcher) refuseSpawn(by *spawner, cause string) {
+	l.nodes.order(by.node, msg.Answer{Proc: by.Proc, ID: by.ID, Failure: cause})
+	if !l.toldOfRefusal {
+		l.toldOfRefusal = true
+		l.step.notify(fmt.Sprintf("%v could not spawn: %s", by.Proc, cause))
 	}
 }

@@ -1,50 +1,42 @@
 package job
 
-import (
-	"slices"
+import "github.com/muster/muster/internal/msg"
 
-	"github.com/muster/muster/internal/msg"
-)
+// A stdinRelay passes stdin to the nodes whose ranks cannot inherit it.
+//
+// Invariant: one piece is on its way at a time. The next is read when every node has taken the last, and some reader is left.
+type stdinRelay struct {
+	step  *step
+	nodes *nodeTable
 
-// stdin is the state of the relay of stdin, which moves a piece at a time.
-type stdin struct {
-	nodes   []int // that have readers
-	owing   int   // of them, that have yet to take the present piece
-	readers int   // that those who have taken it still have
-	idle    bool  // no piece has been asked for, since there was no reader
+	targets []*node // those that have readers
+	owing   int     // targets that have yet to take the present piece
+	readers int     // ranks that are left on the targets that have taken it
+	isIdle  bool    // no piece has been asked for, since there was no reader
 }
 
-// beginStdin is for when the first group has started, so that no reader misses the beginning.
-func (j *Job) beginStdin(g *group) {
-	if g.Index > 0 || !j.spec.Node.RelaysStdin(len(g.ranks)) {
-		return
-	}
-	for _, s := range g.shares {
-		if slices.ContainsFunc(s.ranks, j.spec.Node.Stdin.Has) {
-			j.stdin.nodes = append(j.stdin.nodes, s.node)
-		}
-	}
-	j.effects.ReadStdin = j.phase == running
+func (s *stdinRelay) begin(targets []*node) {
+	s.targets = targets
+	s.step.effects.ReadStdin = true
 }
 
-func (j *Job) passStdin(input msg.Input) {
-	j.stdin.owing, j.stdin.readers = len(j.stdin.nodes), 0
-	for _, node := range j.stdin.nodes {
-		j.order(node, input)
+func (s *stdinRelay) pass(input msg.Input) {
+	s.owing, s.readers = len(s.targets), 0
+	for _, n := range s.targets {
+		s.nodes.order(n, input)
 	}
 }
 
-func (j *Job) stdinTaken(report msg.InputTaken) {
-	j.stdin.owing--
-	j.stdin.readers += report.Readers
-	j.effects.ReadStdin = j.stdin.owing == 0 && j.stdin.readers > 0
-	j.stdin.idle = j.stdin.owing == 0 && j.stdin.readers == 0
+func (s *stdinRelay) taken(report msg.InputTaken) {
+	s.owing--
+	s.readers += report.Readers
+	s.step.effects.ReadStdin = s.owing == 0 && s.readers > 0
+	s.isIdle = s.owing == 0 && s.readers == 0
 }
 
-// resumeStdin is for a rank that has started again, whose node may have reported that no reader is left.
-func (j *Job) resumeStdin(proc msg.Proc) {
-	if proc.Index == 0 && j.spec.Node.Stdin.Has(proc.Rank) {
-		j.stdin.readers++
-		j.effects.ReadStdin, j.stdin.idle = j.stdin.idle, false
-	}
+// addReader is for a rank that has started again, whose node may have reported that no reader is left.
+func (s *stdinRelay) addReader() {
+	s.readers++
+	s.step.effects.ReadStdin = s.isIdle
+	s.isIdle = false
 }

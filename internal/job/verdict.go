@@ -1,113 +1,113 @@
 package job
 
 import (
-	"fmt"
-	"syscall"
-	"time"
+	"iter"
 
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/place"
 )
 
-func (j *Job) fail(f failure) {
-	switch {
-	case f.isFault && j.phase == stopping:
-	case f.isFault && (j.phase == finishing || j.phase == pausing):
-		j.condemn(f)
-	case j.phase == running:
-		j.suspects.add(f)
+// A phase is how far an attempt has come. It decides which failures still count.
+type phase uint8
+
+const (
+	running   phase = iota
+	pausing         // the last attempt has ended, and this one has not begun
+	finishing       // every rank has exited, so only faults count
+	stopping        // what ranks do from here on is a consequence, so nothing counts
+)
+
+// A verdict finds the failure that an attempt's status comes from.
+//
+// A dying rank's connection closes before its status is known, and its peers may crash or abort in between. So failures
+// queue by their first sign, and only the head of the queue is handed out, once it is beyond doubt.
+//
+// Invariant: the status is set once, by the first failure that is acted on.
+type verdict struct {
+	step   *step
+	alarms *alarms
+
+	phase     phase
+	suspects  suspects
+	doubtEnds alarm
+
+	isDecided bool
+	status    int
+	cause     string
+	isFinal   bool // something has happened that a restart would not mend
+}
+
+// fail takes note of a failure, if it counts in this phase.
+func (v *verdict) fail(f failure) {
+	if f.kind == lastingFault {
+		v.isFinal = true
+	}
+	if v.phase == running || (f.isFault() && v.phase != stopping) {
+		v.suspects.add(f)
 	}
 }
 
-// judge acts on the failures at the head of the queue that are beyond doubt.
-func (j *Job) judge() {
-	j.effects.Wake = time.Time{}
-	for j.phase == running {
-		first := j.suspects.first()
-		if first == nil || (first.group != nil && first.group.spawner != nil) { // a spawn that may yet be refused counts for nothing
-			return
+// failNode is for a node that is lost or broken. Its ranks' connections may have closed first, and their statuses will never come.
+func (v *verdict) failNode(n *node, cause string) {
+	v.suspects.removeNode(n, awaitingExit)
+	v.fail(failure{kind: fault, status: msg.StatusInternal, cause: cause})
+}
+
+// isInDoubt reports whether some failure has yet to be acted on.
+func (v *verdict) isInDoubt() bool { return v.suspects.first() != nil }
+
+// failuresBeyondDoubt takes failures off the head of the queue, until one is in doubt or the job is being stopped.
+func (v *verdict) failuresBeyondDoubt() iter.Seq[failure] {
+	return func(yield func(failure) bool) {
+		v.alarms.cancel(&v.doubtEnds)
+		for v.phase != stopping && v.isInDoubt() {
+			first := *v.suspects.first()
+			if first.rank != nil && first.rank.group.spawner != nil { // A spawn that may yet be refused counts for nothing.
+				return
+			}
+			if !v.isBeyondDoubt(first) {
+				v.alarms.set(&v.doubtEnds, first.until, func() {}) // It only has the queue looked at again.
+				return
+			}
+			v.suspects.remove(first.rank, first.doubt)
+			if !yield(first) {
+				return
+			}
 		}
-		// Once the job is sure to end, there is no waiting to see whether the whole group ends well.
-		decided := first.doubt == certain || !j.now.Before(first.until) ||
-			(first.doubt == awaitingGroup && (j.suspects.anyFatal() || first.group.exitedNonzero))
-		if !decided {
-			j.effects.Wake = first.until
-			return
-		}
-		j.condemn(j.suspects.pop())
 	}
 }
 
-func (j *Job) condemn(f failure) {
-	if j.revives(f) {
+func (v *verdict) isBeyondDoubt(f failure) bool {
+	// Once the job is sure to fail, there is no waiting to see whether the whole group ends well.
+	cannotEndWell := f.doubt == awaitingGroup && (v.suspects.grave > 0 || f.rank.group.exitedNonzero)
+	return f.doubt == certain || !v.step.now.Before(f.until) || cannotEndWell
+}
+
+// decide sets the status, unless an earlier failure has.
+func (v *verdict) decide(status int, cause string) {
+	if !v.isDecided {
+		v.isDecided = true
+		v.status, v.cause = status, cause
+	}
+}
+
+// decideAndTell is for a failure that does not stop the job. Only the first such gets a line.
+func (v *verdict) decideAndTell(f failure) {
+	if !v.isDecided && !f.mayBeAbort {
+		v.step.notify(f.cause)
+	}
+	v.decide(f.status, f.cause)
+}
+
+// cutShort ends the judging for a reason outside the job, and rules out a restart. A failure that is in doubt still comes
+// first if waiting could only have confirmed it.
+func (v *verdict) cutShort(status int, reason string) {
+	v.isFinal = true
+	if v.phase == stopping {
 		return
 	}
-	isFirst := j.decide(f.status, f.cause)
-	failsFast := j.spec.FailFast || (j.willRestart() && !j.spec.Survive)
-	if survives := j.spec.Survive && f.isDeath; survives || (f.othersRunOn && !failsFast) {
-		if isFirst && !f.mayBeAbort {
-			j.notify(f.cause)
-		}
-		if survives {
-			j.bereave(f.group, f.rank)
-		}
-		return
+	if first := v.suspects.first(); first != nil && (first.doubt == awaitingGroup || v.suspects.grave > 0) {
+		v.decideAndTell(failure{status: first.status, cause: first.cause})
 	}
-	if f.cause != "" {
-		j.notify(f.cause + j.consequence(f))
-	}
-	j.effects.Cause = f.cause
-	order := msg.Stop{Signal: syscall.SIGTERM, Grace: j.spec.Grace}
-	if !f.isFault { // after a fault, such as a reader that has gone, the output is of no use
-		order.Linger = lingerAfterFailure(j.spec)
-	}
-	j.orderStop(order)
-}
-
-// decide sets the job's status, unless an earlier failure has.
-func (j *Job) decide(status int, cause string) (isFirst bool) {
-	if j.judged {
-		return false
-	}
-	j.judged, j.effects.Status, j.effects.Cause = true, status, cause
-	return true
-}
-
-func (j *Job) consequence(f failure) string {
-	if f.group == nil {
-		return ""
-	}
-	others := j.live - j.arrivals.missing
-	if !f.group.ranks[f.rank].ended {
-		others--
-	}
-	if others == 0 {
-		return ""
-	}
-	return j.stopping(count(others, "other rank", "other ranks"))
-}
-
-func (j *Job) stopping(whom string) string {
-	if j.plan.Arrival == place.Dialling {
-		return "; disconnecting " + whom
-	}
-	return "; stopping " + whom
-}
-
-func (j *Job) stop(signal syscall.Signal, grace time.Duration) {
-	j.orderStop(msg.Stop{Signal: signal, Grace: grace})
-}
-
-func (j *Job) orderStop(order msg.Stop) {
-	j.phase = stopping
-	j.removeMarkersIfLast()
-	order.Job, order.Status, order.Cause = j.id, j.effects.Status, j.effects.Cause
-	j.orderAll(order)
-}
-
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
+	v.decide(status, reason)
+	v.phase = stopping
 }

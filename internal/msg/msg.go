@@ -1,67 +1,55 @@
 // Package msg is all that a job and its nodes say to each other: orders go down, and reports go up.
 //
-// Messages are plain values, and are not changed once sent. Those between a job and one node keep their order.
-// Each names its job, and where it has them its group and its rank.
+// Messages are plain values, and are not changed once sent. Those between a job and one node keep their order. They do
+// not name the job or the node, since whatever carries them knows both. Every other protocol lives with its owner.
 package msg
 
-import (
-	"iter"
-	"slices"
-	"strconv"
-)
+import "strconv"
 
-// A JobID tells a job from the others that a node may have heard of.
-type JobID uint64
+// Messages returns an empty one of each order and each report, for the links that carry them.
+func Messages() []any {
+	return []any{
+		Launch{}, Mapped{}, Introduce{}, Retire{}, RestartRank{}, RankDied{}, RemoveMarkers{}, Helper{},
+		Credit{}, Input{}, Forward{}, Interrupt{}, Resize{}, Stop{}, Finish{},
 
-// A Group is the ranks that were started together, and share a space and a barrier.
-type Group struct {
-	Job   JobID
-	Index int // 0 for the first ranks, then one for each spawn
+		Started{}, Launched{}, LaunchFailed{}, WantHelper{}, Inited{}, Finalized{}, Disconnected{}, Aborted{}, Violated{},
+		Alone{}, Stuck{}, Exited{}, Output{}, InputTaken{}, Remark{}, Broken{}, Lingering{}, Done{},
+
+		Fence{}, FenceDone{}, WatchBarriers{}, Waiting{}, Reopen{},
+		Request{}, Spawn{}, Fetch{}, Fetched{}, Answer{},
+		Probe{}, Probed{},
+	}
 }
 
 // A Proc is one start of one rank.
 type Proc struct {
-	Group
+	// Group numbers the ranks that were started together: 0 for the first, and then one for each spawn.
+	Group int
 	Rank  int
 	Start int // 0 for the first
 }
 
+// About returns the rank that a message is about, for any message that starts with a Proc.
+func (p Proc) About() Proc { return p }
+
 // String names the rank for a user.
 func (p Proc) String() string {
 	name := "rank " + strconv.Itoa(p.Rank)
-	if p.Index > 0 {
-		name += " of spawned group " + strconv.Itoa(p.Index)
+	if p.Group > 0 {
+		name += " of spawned group " + strconv.Itoa(p.Group)
 	}
 	return name
 }
 
-// A Barrier is one of a group's barriers. The zero value is the plain one, of all its ranks.
-type Barrier struct {
-	Name    string
-	Members []int // ascending; nil for all
-}
+// A Service is the part of a node that speaks one protocol to its ranks. Barriers and requests name theirs, so that the
+// job's answer finds its way back.
+type Service uint8
 
-// Has reports whether a rank of the group is a member.
-func (b Barrier) Has(rank int) bool {
-	_, listed := slices.BinarySearch(b.Members, rank)
-	return listed || b.Members == nil
-}
-
-// Each yields the members, of a group of that size.
-func (b Barrier) Each(size int) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for rank := 0; b.Members == nil && rank < size; rank++ {
-			if !yield(rank) {
-				return
-			}
-		}
-		for _, rank := range b.Members {
-			if rank >= 0 && rank < size && !yield(rank) {
-				return
-			}
-		}
-	}
-}
+// The services.
+const (
+	PMI Service = iota
+	PMIx
+)
 
 // A Stream is one of a rank's two outputs.
 type Stream uint8
@@ -86,15 +74,3 @@ const (
 	StatusNotFound   = 127
 	StatusSignalBase = 128
 )
-
-// Messages returns an empty one of each order and each report, for the links that carry them.
-func Messages() []any {
-	return []any{
-		Launch{}, Mapped{}, FenceDone{}, WatchBarriers{}, Answer{}, Retire{}, Credit{}, Input{}, Forward{}, Interrupt{}, Resize{},
-		Bereave{}, Stop{}, Finish{}, RemoveMarkers{}, Reopen{}, Revive{}, Probe{}, Helper{}, Introduce{}, Fetch{},
-
-		Started{}, Launched{}, LaunchFailed{}, Inited{}, Finalized{}, Disconnected{}, Aborted{}, Violated{}, Alone{}, Exited{},
-		Stuck{}, InputTaken{}, Fence{}, Waiting{}, Request{}, Spawn{}, Output{}, Remark{}, Broken{}, Lingering{}, Done{},
-		Probed{}, WantHelper{}, Meet{}, Fetched{},
-	}
-}

@@ -19,14 +19,12 @@ func (d Depth) Patience() time.Duration {
 
 // Probe asks a node what its ranks are doing. It answers with [Probed].
 type Probe struct {
-	Job   JobID
 	ID    uint64
 	Depth Depth
 }
 
 // Probed has a sample of each rank that there is something to say of.
 type Probed struct {
-	Job     JobID
 	ID      uint64
 	Waits   []Wait
 	Samples []Sample
@@ -34,9 +32,8 @@ type Probed struct {
 
 // A Wait is a node's ranks that are in one barrier.
 type Wait struct {
-	Group
 	Barrier Barrier
-	Waited  map[int]time.Duration // by rank
+	Waited  map[int]time.Duration // by rank of the barrier's group
 }
 
 // A Sample is what a running rank, with all that it has started, is like just now.

@@ -59,7 +59,7 @@ func (w *aloneWatch) schedule() {
 	if w.hadSuspect {
 		pause /= suspectHaste
 	}
-	w.timer = w.node.Loop.After(min(max(pause, shortestLookPause), longestLookPause), w.look)
+	w.timer = w.node.IO.After(min(max(pause, shortestLookPause), longestLookPause), w.look)
 }
 
 func (w *aloneWatch) look() {
@@ -73,7 +73,7 @@ func (w *aloneWatch) look() {
 	w.looking = true
 	go func() { // the node does not wait for it, since the memory of a process in a dead file system cannot be read
 		rank, report, hasSuspect := w.examine(candidates)
-		w.node.Loop.Post(func() {
+		w.node.IO.Post(func() {
 			if hasSuspect && !w.hadSuspect {
 				w.since = time.Now()
 			}
@@ -149,7 +149,7 @@ func (c candidate) whyCutOff(pid int) (loaded program.Loaded, cause string) {
 	env, isKnown := sys.InitialEnvironment(pid)
 	hasPMI, hasPMIx := hasAny(env, "PMI_FD PMI_PORT"), hasAny(env, "PMIX_NAMESPACE FLUX_JOB_ID")
 	namespace, _ := env.Lookup("PMIX_NAMESPACE")
-	isOffline := c.offer != nil && namespace == c.offer.Launch.Namespace && sys.IsCutOffFrom(pid, c.offer.Address)
+	isOffline := c.offer != nil && namespace == c.offer.Namespace() && sys.IsCutOffFrom(pid, c.offer.Address)
 	if !isKnown || (hasPMI && hasPMIx && !isOffline) {
 		return loaded, ""
 	}

@@ -44,7 +44,7 @@ func (n *Node) offLoop(patience time.Duration, work func(context.Context), then 
 	go func() {
 		defer cancel()
 		work(ctx)
-		n.Loop.Post(func() {
+		n.IO.Post(func() {
 			if n.working--; n.working == 0 {
 				n.ending.cancels = nil
 			}
@@ -102,7 +102,7 @@ func (n *Node) terminate(signal syscall.Signal, after, grace time.Duration) {
 		cancel()
 	}
 	if signal != unix.SIGKILL {
-		n.ending.timer = n.Loop.After(after+grace, func() { n.terminate(unix.SIGKILL, 0, 0) })
+		n.ending.timer = n.IO.After(after+grace, func() { n.terminate(unix.SIGKILL, 0, 0) })
 	}
 	if n.keeper != nil {
 		n.keeper.End(signal, after)
@@ -118,7 +118,7 @@ func (n listener) Died(err error) {
 	if limit := n.limitBehind(err); limit != "" {
 		cause = "the job has reached " + limit
 	}
-	n.report(msg.Broken{Job: n.job, Cause: "on " + n.Hostname + ", " + cause})
+	n.report(msg.Broken{Cause: "on " + n.Hostname + ", " + cause})
 }
 
 func (n listener) Gone(outcome keeper.Outcome) {
@@ -150,7 +150,7 @@ func (n *Node) reportIfDone() {
 		return
 	}
 	n.ending.stage = done
-	report := msg.Done{Job: n.job, Survivors: msg.Processes(n.ending.keeperEnd.Survivors), Overdue: n.ending.overdue}
+	report := msg.Done{Survivors: msg.Processes(n.ending.keeperEnd.Survivors), Overdue: n.ending.overdue}
 	if n.ending.finish != nil && report.Overdue.Count == 0 {
 		report.Leftovers = msg.Processes(n.ending.keeperEnd.Leftovers)
 	}

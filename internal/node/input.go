@@ -45,7 +45,7 @@ type reader struct {
 // stdinOf says what a rank's stdin is.
 func (n *Node) stdinOf(r *rank) keeper.Input {
 	switch options := n.options; {
-	case r.proc.Index > 0 || !options.Stdin.Has(r.proc.Rank):
+	case r.proc.Group > 0 || !options.Stdin.Has(r.proc.Rank):
 		return keeper.NoInput
 	case !options.RelaysStdin(r.group.Size):
 		return keeper.InheritedInput
@@ -62,7 +62,7 @@ func (n *Node) stdinOf(r *rank) keeper.Input {
 func (in *input) open(fd int, terminal bool) (*reader, error) {
 	r := &reader{input: in, fd: fd, terminal: terminal}
 	var err error
-	if r.watch, err = in.node.Loop.Watch(fd, 0, func(ioloop.Events) { r.write(); in.askIfRoom() }); err != nil {
+	if r.watch, err = in.node.IO.Watch(fd, 0, func(ioloop.Events) { r.write(); in.askIfRoom() }); err != nil {
 		return nil, errors.Join(err, unix.Close(fd))
 	}
 	in.node.descriptors.take(1)
@@ -81,7 +81,7 @@ func (in *input) obey(order msg.Input) {
 func (in *input) awaitDemand(until time.Time) {
 	const period = 10 * time.Millisecond
 	if time.Now().Before(until) && !slices.ContainsFunc(in.readers, (*reader).wantsInput) {
-		in.node.Loop.After(period, func() { in.awaitDemand(until) })
+		in.node.IO.After(period, func() { in.awaitDemand(until) })
 		return
 	}
 	in.owed = true
@@ -111,7 +111,7 @@ func (in *input) askIfRoom() {
 		return
 	}
 	in.owed, in.readers = false, slices.DeleteFunc(in.readers, func(r *reader) bool { return r.fd < 0 })
-	in.node.report(msg.InputTaken{Job: in.node.job, Readers: len(in.readers)})
+	in.node.report(msg.InputTaken{Readers: len(in.readers)})
 }
 
 func (r *reader) write() {

@@ -17,17 +17,17 @@ import (
 // A group is the node's share of a group of ranks.
 type group struct {
 	msg.Launch
-	programs                    map[int]*keeper.Program // by app; what its ranks have in common
-	ranks                       map[int]*rank           // by number
-	unstarted                   int
-	reinits                     reinits
-	offers                      map[*keeper.Program]*pmix.Offer // for those that are offered PMIx
-	whyNoPMIx                   string                          // if a program that may need it is not
-	linksMPI, runsMPI, wrapsMPI bool                            // see [msg.Launched]
-	crowded                     bool
-	terminals                   bool     // its ranks' stdout is one
-	sharedFiles                 []string // the patterns of those that its MPI library may leave behind
-	abandoned                   bool     // no more of its ranks are to start
+	programs    map[int]*keeper.Program // by app; what its ranks have in common
+	ranks       map[int]*rank           // by number
+	unstarted   int
+	reinits     reinits
+	offers      map[*keeper.Program]*pmix.Offer // for those that are offered PMIx
+	whyNoPMIx   string                          // if a program that may need it is not
+	mpi         spec.MPIUse                     // see [msg.Launched]
+	crowded     bool
+	terminals   bool     // its ranks' stdout is one
+	sharedFiles []string // the patterns of those that its MPI library may leave behind
+	abandoned   bool     // no more of its ranks are to start
 }
 
 func (n *Node) launch(order msg.Launch) {
@@ -42,7 +42,7 @@ func (n *Node) launch(order msg.Launch) {
 	err := n.server.Add(order)
 	switch {
 	case err != nil:
-	case g.Index == 0 && n.options.Singleton != nil:
+	case g.Group == 0 && n.options.Singleton != nil:
 		err = n.adopt(g, *n.options.Singleton)
 	case n.port != nil && n.port.public != nil:
 		err = n.port.expect(g)
@@ -125,7 +125,7 @@ func (n *Node) prepare(g *group, app spec.App, seat place.Seat) (*keeper.Program
 		PMISocket: !n.options.Port, Terminal: g.terminals, MergeStderr: n.mergesStderr(g),
 		Debuggable: n.options.Debuggable, Held: n.options.Hold, Replaceable: n.options.RestartsRanks,
 	}
-	if err = n.offerPMIx(g, app, found, command); g.linksMPI && n.options.RestartsRanks {
+	if err = n.offerPMIx(g, app, found, command); g.mpi != spec.NoMPI && n.options.RestartsRanks {
 		err = &program.Refusal{Status: msg.StatusUsage, Text: "-restart rank cannot be used for " + app.Args[0] + ": it links MPI, and no MPI library lets a rank rejoin"}
 	}
 	return command, err
@@ -164,7 +164,7 @@ func (n *Node) abandon(g *group, err error) {
 	n.report(failure)
 }
 
-func (n *Node) retire(id msg.Group) {
+func (n *Node) retire(id int) {
 	g := n.groups[id]
 	if g == nil {
 		return

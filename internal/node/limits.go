@@ -97,7 +97,7 @@ func (n *Node) reserveThreads(ranks int) {
 	if ranks > fewRanks || n.ProcessLimit < ampleProcesses {
 		reserve()
 	} else if !n.hasThreads {
-		n.Loop.After(soon, reserve)
+		n.IO.After(soon, reserve)
 	}
 }
 

@@ -41,7 +41,7 @@ func (n *Node) awaitOutput(bound time.Duration, end func(holders msg.Processes))
 func (l *linger) wait(period time.Duration) {
 	n := l.node
 	n.output.heldUp = n.output.isStalled()
-	n.ending.timer = n.Loop.After(period, func() {
+	n.ending.timer = n.IO.After(period, func() {
 		l.waited += period
 		l.survey()
 	})
@@ -78,7 +78,7 @@ func (l *linger) heldBy(holders msg.Processes) {
 	if l.waited < l.bound {
 		if l.waited >= lingerNotice && !l.reported {
 			l.reported = true
-			n.report(msg.Lingering{Job: n.job, Holders: holders})
+			n.report(msg.Lingering{Holders: holders})
 		}
 		l.wait(min(surveyPeriod, l.bound-l.waited))
 		return

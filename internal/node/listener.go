@@ -18,7 +18,7 @@ func (n listener) Started(id keeper.ID, pid int, files keeper.Files) {
 	g := r.group
 	n.starting--
 	r.running, r.pid = true, pid
-	n.log.Debug("started", "group", g.Index, "rank", r.proc.Rank, "pid", pid)
+	n.log.Debug("started", "group", g.Group, "rank", r.proc.Rank, "pid", pid)
 	n.report(msg.Started{Proc: r.proc, PID: pid, CPUs: r.seat.CPUs})
 	n.descriptors.release(r.streamCount()) // each that has come counts for itself
 	if err := r.attach(files); err != nil {
@@ -28,7 +28,7 @@ func (n listener) Started(id keeper.ID, pid int, files keeper.Files) {
 		n.keeper.Signal(id, unix.SIGKILL)
 	} else if r.proc.Start == 0 {
 		if g.unstarted--; g.unstarted == 0 && !g.abandoned {
-			n.report(msg.Launched{Group: g.Group, LinksMPI: g.linksMPI, RunsMPI: g.runsMPI, WrapsMPI: g.wrapsMPI})
+			n.report(msg.Launched{Group: g.Group, MPI: g.mpi})
 		}
 	}
 	n.startSome()
@@ -66,6 +66,6 @@ func (n listener) Exited(id keeper.ID, status unix.WaitStatus, usage keeper.Usag
 		report.Code, report.Signal = 0, status.Signal()
 	}
 	report.OutOfMemory = n.ending.stage == active && n.memory.explains(report)
-	n.log.Debug("exited", "group", r.proc.Index, "rank", r.proc.Rank, "code", report.Code, "signal", int(report.Signal))
+	n.log.Debug("exited", "group", r.proc.Group, "rank", r.proc.Rank, "code", report.Code, "signal", int(report.Signal))
 	n.report(report)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/muster/muster/internal/keeper"
+	"github.com/muster/muster/internal/loop"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pmiserver/protocol"
 	"github.com/muster/muster/internal/program"
@@ -23,7 +24,8 @@ import (
 
 // A Process is what the nodes of one process share.
 type Process struct {
-	Loop         *ioloop.Loop
+	IO           *ioloop.Loop
+	Loop         loop.Loop
 	Parent       *keeper.Parent
 	System       sys.System
 	Hostname     string
@@ -42,7 +44,6 @@ type Process struct {
 // A Node is one job's ranks on one host.
 type Node struct {
 	*Process
-	job     msg.JobID
 	options spec.Node
 	log     hclog.Logger
 	report  func(msg.Report)
@@ -56,9 +57,9 @@ type Node struct {
 	input     input
 	alone     aloneWatch
 
-	introduced map[msg.Group]msg.Launch // the groups that have no rank here
+	introduced map[int]msg.Launch // the groups that have no rank here
 
-	groups   map[msg.Group]*group
+	groups   map[int]*group
 	ranks    map[keeper.ID]*rank // from the order to start until the exit
 	lastID   keeper.ID
 	queue    []*rank // that have yet to be ordered
@@ -71,29 +72,31 @@ type Node struct {
 	ending     ending
 }
 
-// NewNode returns a node that has no ranks yet. It hands its reports to a function that must not call back into it.
-func (p *Process) NewNode(job msg.JobID, options spec.Node, log hclog.Logger, report func(msg.Report)) *Node {
+func (p *Process) newNode(options spec.Node, log hclog.Logger, report func(msg.Report)) *Node {
+	if options.Index == 0 || !options.SharesHost {
+		p.descriptors.reserved = 0 // The nodes of any earlier attempt are done.
+	}
 	n := &Node{
-		Process: p, job: job, options: options, log: log, report: report,
-		groups: map[msg.Group]*group{}, ranks: map[keeper.ID]*rank{}, introduced: map[msg.Group]msg.Launch{},
+		Process: p, options: options, log: log, report: report,
+		groups: map[int]*group{}, ranks: map[keeper.ID]*rank{}, introduced: map[int]msg.Launch{},
 	}
 	n.output, n.input, n.alone = newOutput(n), input{node: n}, aloneWatch{node: n}
 	n.server = protocol.New(log.Named("pmi"), kvs.NewStore(cmp.Or(p.MaxBytes, spec.MaxStoredBytes)), sharedMemory{n}, time.Now, n.relay)
 	return n
 }
 
-// Renew is for when all nodes so far are done, and others are to follow.
-func (p *Process) Renew() { p.descriptors.reserved = 0 }
-
-// Warm starts the keeper ahead of the first launch, so that it starts up while the caller does other things.
-// If that fails, so will the launch.
-func (n *Node) Warm() { _ = n.needKeeper() }
+// NewNode returns a node that has no ranks yet. It hands its reports to a function that must not call back into it.
+func (p *Process) NewNode(options spec.Node, log hclog.Logger, report func(msg.Report)) *Node {
+	n := p.newNode(options, log, report)
+	_ = n.needKeeper() // If that fails, so will the launch.
+	return n
+}
 
 func (n *Node) needKeeper() (err error) {
 	if n.keeper == nil {
 		n.descriptors.begin()
 		n.descriptors.take(3)
-		n.keeper, err = n.Parent.Start(n.Loop, listener{n})
+		n.keeper, err = n.Parent.Start(n.IO, listener{n})
 	}
 	return err
 }
@@ -133,11 +136,11 @@ func (n *Node) Obey(order msg.Order) {
 		n.interrupt(order.Proc)
 	case msg.Resize:
 		n.resize(order.Rows, order.Columns)
-	case msg.Bereave:
+	case msg.RankDied:
 		n.bereave(order)
 	case msg.Reopen:
 		n.server.Reopen(order)
-	case msg.Revive:
+	case msg.RestartRank:
 		n.revive(order.Proc)
 	case msg.RemoveMarkers:
 		RemoveMarkers(n.options.CheckpointDir, order.Prefix)

@@ -45,7 +45,7 @@ func newOutput(n *Node) output {
 func (o *output) add(proc msg.Proc, kind msg.Stream, fd int) (*stream, error) {
 	s := &stream{output: o, proc: proc, kind: kind, fd: fd}
 	var err error
-	if s.watch, err = o.node.Loop.Watch(fd, ioloop.Readable, func(ioloop.Events) { s.read() }); err != nil {
+	if s.watch, err = o.node.IO.Watch(fd, ioloop.Readable, func(ioloop.Events) { s.read() }); err != nil {
 		return nil, errors.Join(err, unix.Close(fd))
 	}
 	o.node.descriptors.take(1)
@@ -133,7 +133,7 @@ func (s *stream) setWatched(watched bool) bool {
 		events = ioloop.Readable
 	}
 	if err := s.watch.Set(events); err != nil {
-		s.node.report(msg.Broken{Job: s.node.job, Cause: "cannot read the output of " + s.proc.String() + ": " + err.Error()})
+		s.node.report(msg.Broken{Cause: "cannot read the output of " + s.proc.String() + ": " + err.Error()})
 		s.close()
 	}
 	return s.open[s]

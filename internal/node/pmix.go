@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/muster/muster/internal/keeper"
@@ -51,7 +50,7 @@ func (p *pmixHost) wake() {
 	}, func() {
 		p.library, p.folder = library, p.folderIn(scratch)
 		if path := pmix.FindHelper(n.IsAgent); path == "" && n.options.HelperAtTop {
-			n.report(msg.WantHelper{Job: n.job})
+			n.report(msg.WantHelper{})
 		} else {
 			p.start(pmix.Launch{Path: path})
 		}
@@ -74,13 +73,13 @@ func (p *pmixHost) start(how pmix.Launch) {
 	}
 	if err == nil {
 		how.Library, how.Folder, how.Host, how.Helpers = p.library, p.folder, p.site.Host, n.Parent.Helpers
-		p.helper, err = pmix.StartHelper(n.Loop, how, pmix.HelperEvents{Received: p.received, Ended: p.ended})
+		p.helper, err = pmix.StartHelper(n.IO, how, pmix.HelperEvents{Received: p.received, Ended: p.ended})
 	}
 	if err != nil {
 		p.fail(err)
 		return
 	}
-	for _, id := range slices.SortedFunc(maps.Keys(n.groups), func(a, b msg.Group) int { return a.Index - b.Index }) {
+	for _, id := range slices.SortedFunc(maps.Keys(n.groups), cmp.Compare) {
 		p.register(n.groups[id])
 	}
 	for _, launch := range n.introduced {
@@ -112,7 +111,7 @@ func (p *pmixHost) register(g *group) {
 	for _, number := range g.Ranks {
 		order.CPUs = append(order.CPUs, g.ranks[number].seat.CPUs)
 	}
-	p.node.removeLater(g, program.LeftoverFiles(program.PMIx, g.Namespace)...)
+	p.node.removeLater(g, program.LeftoverFiles(program.PMIx, pmix.Namespace(g.Namespace, g.Group))...)
 	if nodes, err := nodemap.Parse(g.Map, g.Size); err == nil && nodes.LocalSize(g.Ranks[0]) > len(g.Ranks) { // the helper reports a bad map
 		p.relay.SharesHost = true
 	}
@@ -121,13 +120,13 @@ func (p *pmixHost) register(g *group) {
 	p.helper.Send(order)
 }
 
-func (n *Node) registration(launch msg.Launch) msg.Register {
-	order := msg.Register{
-		Group: launch.Group, Namespace: launch.Namespace, Size: launch.Size, Universe: n.universeOf(launch),
+func (n *Node) registration(launch msg.Launch) pmix.Register {
+	order := pmix.Register{
+		Group: launch.Group, Namespace: pmix.Namespace(launch.Namespace, launch.Group), Size: launch.Size, Universe: n.universeOf(launch),
 		Map: launch.Map, HostNames: launch.HostNames, Ranks: launch.Ranks, Spawner: launch.Spawner, ByNode: launch.ByNode,
 	}
 	for _, app := range launch.Apps {
-		order.Apps = append(order.Apps, msg.RegisteredApp{Size: app.Ranks, Dir: program.Absolute(app.Dir), Command: pmix.InfoText(app.Args)})
+		order.Apps = append(order.Apps, pmix.RegisteredApp{Size: app.Ranks, Dir: app.Dir, Command: pmix.InfoText(app.Args)})
 	}
 	return order
 }
@@ -148,9 +147,9 @@ func (p *pmixHost) takes(order msg.Order) bool {
 	case msg.Helper:
 		p.start(pmix.Launch{Program: order.Program})
 	case msg.Answer:
-		isHelpers, exclusive = order.ID >= msg.FirstHelperID, order.ID >= msg.FirstHelperID
+		isHelpers, exclusive = order.ID.Service == msg.PMIx, order.ID.Service == msg.PMIx
 	case msg.FenceDone:
-		isHelpers = strings.HasPrefix(order.Barrier, msg.HelperBarrier)
+		isHelpers, exclusive = order.Barrier.Service == msg.PMIx, order.Barrier.Service == msg.PMIx
 	case msg.Retire:
 		isHelpers = true
 	case msg.Fetch:
@@ -166,11 +165,11 @@ func (p *pmixHost) takes(order msg.Order) bool {
 
 func (p *pmixHost) received(message any) {
 	switch message := message.(type) {
-	case msg.Registered:
+	case pmix.Registered:
 		if p.unanswered--; p.unanswered == 0 {
 			p.relay.LeadTo(message.Port)
 		}
-	case msg.Sync: // the helper lets a rank go on only when what it has reported is ahead of that rank's exit
+	case pmix.Sync: // the helper lets a rank go on only when what it has reported is ahead of that rank's exit
 		if p.helper != nil {
 			p.helper.Send(message)
 		}
@@ -198,7 +197,7 @@ func (p *pmixHost) received(message any) {
 
 func (p *pmixHost) fail(err error) {
 	if n := p.node; n.ending.stage < stopping {
-		n.report(msg.Broken{Job: n.job, Cause: "on " + p.site.Host + ", " + cmp.Or(n.limitBehind(err), err.Error())})
+		n.report(msg.Broken{Cause: "on " + p.site.Host + ", " + cmp.Or(n.limitBehind(err), err.Error())})
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 func (n *Node) offerPMIx(g *group, app spec.App, found program.Program, command *keeper.Program) error {
 	profile := found.Profile
 	runsMPI := profile.Use >= spec.MPILinked
-	g.linksMPI, g.runsMPI, g.wrapsMPI = g.linksMPI || profile.Use != spec.NoMPI, g.runsMPI || runsMPI, g.wrapsMPI || profile.Use == spec.MPIWrapped
+	g.mpi = max(g.mpi, profile.Use)
 	asked := app.PMIx
 	if asked == spec.Never {
 		g.whyNoPMIx = "it needs PMIx, as Open MPI programs do, and -no-pmix withholds that"
@@ -73,7 +73,7 @@ func (n *Node) needRelay(g *group) (err error) {
 		return nil
 	}
 	p := &pmixHost{node: n, namespace: g.Namespace}
-	if p.relay, err = pmix.Listen(n.Loop, pmix.RelayEvents{Called: p.wake, Failed: p.fail}); err != nil {
+	if p.relay, err = pmix.Listen(n.IO, pmix.RelayEvents{Called: p.wake, Failed: p.fail}); err != nil {
 		return err
 	}
 	n.descriptors.take(1)

@@ -38,7 +38,7 @@ func (n *Node) listen() (*port, error) {
 		return nil, fmt.Errorf("cannot listen on loopback: %w", err)
 	}
 	p := &port{node: n, address: address.String(), socket: socket, tickets: map[int]*rank{}, spare: spareCallers}
-	if p.watch, err = n.Loop.Watch(socket, ioloop.Readable, p.accept); err != nil {
+	if p.watch, err = n.IO.Watch(socket, ioloop.Readable, p.accept); err != nil {
 		return nil, errors.Join(err, unix.Close(socket))
 	}
 	n.descriptors.take(1)
@@ -79,7 +79,7 @@ func (p *port) accept(ioloop.Events) {
 		welcome, err = c.isOwner()
 	}
 	if welcome {
-		c.conn, err = p.node.Loop.Conn(socket, c)
+		c.conn, err = p.node.IO.Conn(socket, c)
 	}
 	if err != nil { // it may be a rank, which must not be blamed for that
 		p.fail(err)
@@ -91,7 +91,7 @@ func (p *port) accept(ioloop.Events) {
 	}
 	c.place = p.callers.PushBack(c)
 	if p.public != nil {
-		c.deadline = p.node.Loop.After(greetingTime, c.reject)
+		c.deadline = p.node.IO.After(greetingTime, c.reject)
 	}
 	if p.callers.Len() > len(p.tickets)-p.connected+p.spare {
 		p.callers.Front().Value.(*caller).reject()
@@ -104,5 +104,5 @@ func (p *port) fail(err error) {
 	if limit := p.node.limitBehind(err); limit != "" {
 		cause = "reached " + limit
 	}
-	p.node.report(msg.Broken{Job: p.node.job, Cause: "cannot take a rank's connection: " + cause})
+	p.node.report(msg.Broken{Cause: "cannot take a rank's connection: " + cause})
 }

@@ -15,7 +15,7 @@ import (
 const debuggers = 4
 
 func (n *Node) probe(order msg.Probe) {
-	report := msg.Probed{Job: n.job, ID: order.ID, Waits: n.server.Waits()}
+	report := msg.Probed{ID: order.ID, Waits: n.server.Waits()}
 	var pids []int
 	for _, r := range n.ranks {
 		if r.running && order.Depth > msg.Waits {

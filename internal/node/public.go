@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
@@ -15,14 +17,26 @@ import (
 // greetingTime is how long a caller at a public port has to show a ticket.
 const greetingTime = 10 * time.Second
 
-// ServePublicly has the ranks of the first launch come to a listening socket, and starts none of them.
-func (n *Node) ServePublicly(what spec.Standalone) error {
+// Dialled is a node whose ranks come to a listening socket. It starts none of them.
+type Dialled struct {
+	*Node
+	served spec.Standalone
+}
+
+// NewDialledNode returns a node that does not listen yet.
+func (p *Process) NewDialledNode(served spec.Standalone, log hclog.Logger, report func(msg.Report)) *Dialled {
+	return &Dialled{p.newNode(spec.Node{}, log, report), served}
+}
+
+// Listen must come before the launch.
+func (d *Dialled) Listen() error {
+	n, what := d.Node, d.served
 	socket, err := sys.CopyListener(what.Listener)
 	if err != nil {
 		return fmt.Errorf("cannot listen: %w", err)
 	}
 	p := &port{node: n, socket: socket, tickets: map[int]*rank{}, public: &what}
-	p.watch, err = n.Loop.Watch(socket, ioloop.Readable, p.accept)
+	p.watch, err = n.IO.Watch(socket, ioloop.Readable, p.accept)
 	if err != nil {
 		sys.Close(socket)
 		return fmt.Errorf("cannot listen: %w", err)
@@ -87,5 +101,5 @@ func (c *caller) refuseTaken(greeting *wire.Message, r *rank) {
 		reply, field = wire.Frame(nil, "fullinit-response"), "errmsg"
 	}
 	c.conn.Write(reply.Int("rc", -1).Text(field, fmt.Sprintf("rank_%d_is_already_connected", r.proc.Rank)).End())
-	r.node.report(msg.Remark{Job: r.node.job, Text: fmt.Sprintf("refused a caller from %s: %v is already connected", c.host(), r.proc)})
+	r.node.report(msg.Remark{Text: fmt.Sprintf("refused a caller from %s: %v is already connected", c.host(), r.proc)})
 }

@@ -81,7 +81,7 @@ func (r *rank) serve(socket int) error {
 	if r.node.groups[r.proc.Group] == nil {
 		return unix.Close(socket)
 	}
-	conn, err := r.node.Loop.Conn(socket, r)
+	conn, err := r.node.IO.Conn(socket, r)
 	if err != nil {
 		return errors.Join(err, unix.Close(socket))
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -27,18 +28,18 @@ func (n *Node) gatherReinit(request msg.Request) {
 		held := r.held
 		r.timer.Stop()
 		r.held = nil
-		n.Loop.Defer(func() {
+		n.IO.Defer(func() {
 			for _, answer := range held {
 				n.server.Answer(answer)
 			}
 		})
 	}
 	r.held = append(r.held, msg.Answer{Proc: request.Proc, ID: request.ID})
-	if !g.linksMPI || r.apart || len(r.held) == len(g.Ranks) {
+	if g.mpi == spec.NoMPI || r.apart || len(r.held) == len(g.Ranks) {
 		release()
 	} else if len(r.held) == 1 {
-		r.timer = n.Loop.After(reinitPatience, func() {
-			n.log.Debug("not all ranks start another session", "group", g.Index)
+		r.timer = n.IO.After(reinitPatience, func() {
+			n.log.Debug("not all ranks start another session", "group", g.Group)
 			r.apart = true
 			release()
 		})

@@ -49,12 +49,12 @@ func (n *Node) resize(rows, columns int) {
 }
 
 // bereave signals only ranks that have sent init: MPI libraries catch SIGUSR1 from then on, and it would kill another.
-func (n *Node) bereave(order msg.Bereave) {
+func (n *Node) bereave(order msg.RankDied) {
 	g := n.groups[order.Group]
 	if g == nil {
 		return
 	}
-	n.server.Bereave(order)
+	n.server.RankDied(order)
 	for _, r := range g.ranks {
 		if r.session != nil && r.session.IsInited() {
 			n.signal(r, unix.SIGUSR1)

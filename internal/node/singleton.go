@@ -29,7 +29,7 @@ func (n *Node) adopt(g *group, who spec.Singleton) error {
 	s := &singleton{rank: r, pid: who.PID}
 	socket, err := sys.ConnectOnLoopback(who.Port)
 	if err == nil {
-		s.conn, err = n.Loop.Conn(socket, s)
+		s.conn, err = n.IO.Conn(socket, s)
 		if err != nil {
 			sys.Close(socket)
 		}
@@ -52,7 +52,7 @@ func (n *Node) adopt(g *group, who spec.Singleton) error {
 func (s *singleton) watchParent() {
 	const period = 250 * time.Millisecond
 	if os.Getppid() == s.pid {
-		s.rank.node.Loop.After(period, s.watchParent)
+		s.rank.node.IO.After(period, s.watchParent)
 		return
 	}
 	s.conn.Drain()

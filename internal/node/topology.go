@@ -45,7 +45,7 @@ func (n *Node) serveTopology(request msg.Request) {
 	}
 	t := &n.topology
 	if t.probed || n.options.NoTopology || n.keeper == nil { // without a keeper, the rank may be on another host
-		n.Loop.Defer(answer)
+		n.IO.Defer(answer)
 	} else if t.waiting = append(t.waiting, answer); len(t.waiting) == 1 {
 		g := n.groups[request.Group]
 		n.probeTopology(g.Apps[spec.AppNumbers(g.Apps, []int{request.Rank})[0]].Env, g.ranks[request.Rank].pid)
@@ -60,7 +60,7 @@ func (n *Node) probeTopology(env spec.Env, rankPID int) {
 			found.xml, err = n.lstopo(ctx, env)
 		}
 		if err != nil {
-			n.Loop.Post(func() { n.log.Debug("no topology for the ranks", "error", err) })
+			n.IO.Post(func() { n.log.Debug("no topology for the ranks", "error", err) })
 		}
 	}, func() {
 		waiting := n.topology.waiting

@@ -41,6 +41,9 @@ type Offer struct {
 	Universe   int // for OMPI_UNIVERSE_SIZE, which is of the same kind; 0 leaves it out
 }
 
+// Namespace returns that of the ranks' group.
+func (o Offer) Namespace() string { return Namespace(o.Launch.Namespace, o.Launch.Group) }
+
 // GroupEnv adds what the ranks have in common.
 func (o Offer) GroupEnv(env spec.Env) spec.Env {
 	env = env.WithAll(o.serverVariables(), o.jobVariables(), o.scriptVariables())
@@ -66,7 +69,7 @@ func (o Offer) GroupEnv(env spec.Env) spec.Env {
 
 func (o Offer) serverVariables() spec.Env {
 	env := spec.Env{
-		"PMIX_NAMESPACE=" + o.Launch.Namespace,
+		"PMIX_NAMESPACE=" + o.Namespace(),
 		"PMIX_HOSTNAME=" + o.Host,
 		"PMIX_VERSION=4.1.0", // as the URIs say; without it Open MPI 4 finds no data of another group
 		"PMIX_SECURITY_MODE=native",
@@ -143,8 +146,7 @@ func InfoText(words []string) string {
 }
 
 // transportKey is what Omni-Path's library needs to be the same for all the groups of a job, and for no other job.
-func transportKey(namespace string) string {
-	ofJob, _ := msg.ParseNamespace(namespace)
+func transportKey(ofJob string) string {
 	key := sha256.Sum256([]byte("transport key of " + ofJob))
 	return fmt.Sprintf("%x-%x", key[:8], key[8:16])
 }

@@ -33,7 +33,7 @@ func TestWhatARankIsOffered(t *testing.T) {
 	}{
 		{plain, "", "PMIX_SERVER_URI41", "muster.0;tcp4://127.0.0.1:9"},
 		{plain, "", "PMIX_RANK", "3"},
-		{plain, "PMIX_NAMESPACE=outer", "PMIX_NAMESPACE", "secret@1"},
+		{plain, "PMIX_NAMESPACE=outer", "PMIX_NAMESPACE", pmix.Namespace("secret", 0)},
 		{plain, "", "OMPI_FIRST_RANKS", "0 2"},
 		{plain, "", "OMPI_ARGV", "a b"},
 		{plain, "", "OMPI_COMM_WORLD_SIZE", unset},
@@ -50,7 +50,7 @@ func TestWhatARankIsOffered(t *testing.T) {
 		{crowded, "", "OMPI_MCA_mpi_yield_when_idle", "1"},
 		{crowded, "OMPI_MCA_mpi_yield_when_idle=0", "OMPI_MCA_mpi_yield_when_idle", "0"},
 	} {
-		offer := offerTo("secret@1")
+		offer := offerTo("secret")
 		test.change(&offer)
 		got, found := append(offer.GroupEnv(strings.Fields(test.env)), offer.RankEnv(1)...).Lookup(test.name)
 		if !found {
@@ -63,7 +63,7 @@ func TestWhatARankIsOffered(t *testing.T) {
 }
 
 func TestAnInnerJobInheritsNothingOfAnOffer(t *testing.T) {
-	offer, own := offerTo("secret@1"), spec.Env{"A=1", "OMPI_MCA_btl=self"}
+	offer, own := offerTo("secret"), spec.Env{"A=1", "OMPI_MCA_btl=self"}
 	offer.ForScripts, offer.Universe, offer.Crowded, offer.BackingFolder = true, 8, true, "/dev/shm/"+spec.SessionFolderPrefix+"1"
 	if diff := cmp.Diff(own, append(offer.GroupEnv(own), offer.RankEnv(0)...).WithoutOuterJob()); diff != "" {
 		t.Error(diff)
@@ -72,7 +72,9 @@ func TestAnInnerJobInheritsNothingOfAnOffer(t *testing.T) {
 
 func TestTheGroupsOfAJobShareATransportKey(t *testing.T) {
 	key := func(job string, group int) string {
-		value, _ := offerTo(msg.Namespace(job, group)).GroupEnv(nil).Lookup("OMPI_MCA_orte_precondition_transports")
+		offer := offerTo(job)
+		offer.Launch.Group = group
+		value, _ := offer.GroupEnv(nil).Lookup("OMPI_MCA_orte_precondition_transports")
 		return value
 	}
 	if first := key("a", 0); len(first) != len("0123456789abcdef-0123456789abcdef") || first != key("a", 1) || first == key("b", 0) {

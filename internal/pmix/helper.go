@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/link"
-	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
@@ -66,11 +65,6 @@ func (l Launch) cannotRun(cause error) error {
 		return fmt.Errorf("the PMIx helper %s that mpiexec has sent cannot run: %w; build and install Muster on that host", helperName, cause)
 	}
 	return fmt.Errorf("the PMIx helper %s cannot run: %w", l.Path, cause)
-}
-
-// HelperTypes returns what the link between a node and its helper carries.
-func HelperTypes() link.Types {
-	return link.NewTypes(append(msg.Messages(), msg.Register{}, msg.Registered{}, msg.Sync{})...)
 }
 
 // A Helper is a running muster-pmix. It exits when its link closes.

@@ -42,7 +42,7 @@ func (c *client) begin(message any) {
 	case Join:
 		c.session = s.jobs.join(c.link, request)
 	case UseNames:
-		c.session = s.names.open(c.link)
+		c.session = publisher{s.names.NewPublisher(), c.link}
 	case Put:
 		s.spaces.put(c, request)
 	case Get:
@@ -55,7 +55,8 @@ func (c *client) begin(message any) {
 	case Arrive:
 		s.barriers.arrive(c, request)
 	case Survey:
-		c.reply(s.status())
+		c.leave = func() {} // It waits, and nothing keeps track of it.
+		s.status(func(status ServerStatus) { c.reply(status) })
 	default:
 		c.refuse(fmt.Sprintf("%T is no request", message))
 	}
@@ -102,7 +103,8 @@ type waiters map[*client]struct{}
 func (w waiters) add(c *client, deserted func()) {
 	w[c] = struct{}{}
 	c.leave = func() {
-		if delete(w, c); len(w) == 0 {
+		delete(w, c)
+		if len(w) == 0 {
 			deserted()
 		}
 	}

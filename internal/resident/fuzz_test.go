@@ -58,7 +58,7 @@ func play(t *testing.T, s *Server, script anymsg.Script) {
 		var message any
 		switch isNew := *seat == nil; {
 		case isNew && choice < 20:
-			message = Join{Job: "a", JoinRequest: msg.JoinRequest{Size: 3, First: script.Choose(4) - 1, Count: script.Choose(2) + 1, Domain: string(rune(choice % 2))}}
+			message = Join{Job: "a", JoinRequest: job.JoinRequest{Size: 3, First: script.Choose(4) - 1, Count: script.Choose(2) + 1, Domain: string(rune(choice % 2))}}
 		case isNew || choice == 0:
 			message = anymsg.OneOf(&script, Messages())
 		case choice > 2:
@@ -96,11 +96,11 @@ func FuzzClients(f *testing.F) {
 				s.stopIfDeserted()
 			})
 		}()
-		if err := s.loop.Run(); err != nil || s.status().Bytes > maxBytes {
-			t.Fatalf("%v, with %+v", err, s.status())
+		if err := s.loop.Run(); err != nil || s.store.Size() > maxBytes {
+			t.Fatalf("%v, with %d bytes", err, s.store.Size())
 		}
 		for _, h := range s.jobs.byName { // as after the wait for missing ranks
-			h.Step(job.Fault{Status: msg.StatusTimeout})
+			h.driver.Step(job.Fault{Status: msg.StatusTimeout})
 		}
 		if len(s.jobs.byName) > 0 { // a verdict may still be in doubt
 			s.jobs.whenIdle(s.loop.Stop)
@@ -112,7 +112,9 @@ func FuzzClients(f *testing.F) {
 		for _, name := range s.spaces.store.Names() {
 			s.spaces.store.Destroy(name)
 		}
-		if left := s.status(); left.Bytes+len(left.Jobs)+len(left.Barriers)+len(left.Gets)+len(left.Names) != 0 || s.jobs.ranks != 0 {
+		left := ServerStatus{Bytes: -1} // It stays so if some job still waits for its nodes.
+		s.status(func(status ServerStatus) { left = status })
+		if left.Bytes+len(left.Jobs)+len(left.Barriers)+len(left.Gets)+len(left.Names) != 0 || s.jobs.ranks != 0 {
 			t.Errorf("%+v is left, and room for %d ranks", left, s.jobs.ranks)
 		}
 	})

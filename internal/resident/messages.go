@@ -1,6 +1,7 @@
 package resident
 
 import (
+	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/tcplink"
 )
@@ -18,7 +19,7 @@ func Messages() []any {
 // Join is the first message of a node that dials its job. The answer is a [msg.Launch], or [tcplink.Refused].
 type Join struct {
 	Job string
-	msg.JoinRequest
+	job.JoinRequest
 }
 
 // UseNames opens a connection on which each [msg.Request] for a name gets its [msg.Answer]. The names last as long as it does.
@@ -66,34 +67,3 @@ type Listing struct {
 
 // Survey asks for a [ServerStatus].
 type Survey struct{}
-
-// ServerStatus is what a resident server holds, and who waits there.
-type ServerStatus struct {
-	Connections int                  `json:"connections"` // the one that asks included
-	Bytes       int                  `json:"bytes"`
-	Jobs        []msg.JobStatus      `json:"jobs"`
-	Spaces      []SpaceStatus        `json:"spaces"`
-	Barriers    []NamedBarrierStatus `json:"barriers"`
-	Gets        []GetStatus          `json:"gets"`
-	Names       []string             `json:"names"`
-}
-
-// SpaceStatus is part of a [ServerStatus].
-type SpaceStatus struct {
-	Name string `json:"name"`
-	Keys int    `json:"keys"`
-}
-
-// NamedBarrierStatus is part of a [ServerStatus].
-type NamedBarrierStatus struct {
-	Name    string   `json:"name"`
-	Count   int      `json:"count"`
-	Waiting []string `json:"waiting"` // the clients' addresses
-}
-
-// GetStatus is part of a [ServerStatus]: a key that is waited for.
-type GetStatus struct {
-	Space   string   `json:"space"`
-	Key     string   `json:"key"`
-	Waiting []string `json:"waiting"` // the clients' addresses
-}

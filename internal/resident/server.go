@@ -1,5 +1,5 @@
 // Package resident is the server that outlives jobs. It serves joined jobs, spaces and barriers for scripts, and
-// published names.
+// published names. The package also has the messages of its clients, and mpiexec's client for names.
 //
 // Whatever has been let in belongs to one event loop.
 package resident
@@ -15,6 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/loop"
+	"github.com/muster/muster/internal/names"
 	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/ioloop"
@@ -51,7 +53,7 @@ type Server struct {
 	jobs     *jobs
 	spaces   *spaces
 	barriers barriers
-	names    *names
+	names    *names.Table
 }
 
 // New returns a server for a listener from [tcplink.Listen], which it takes over.
@@ -68,9 +70,9 @@ func New(listener *net.TCPListener, options Options) (s *Server, err error) {
 	if s.loop, err = ioloop.New(); err != nil {
 		return nil, err
 	}
-	s.jobs = newJobs(s.loop, s.store, options.MaxJobs, options.MaxBytes, options.Say)
+	s.jobs = newJobs(loop.Over(s.loop), s.store, options)
 	s.spaces = newSpaces(s.store.Sibling(), options.MaxBytes)
-	s.names = newNames(s.store.Sibling())
+	s.names = names.NewTable(s.store)
 	return s, nil
 }
 
@@ -134,11 +136,11 @@ func (s *Server) admit(peer tcplink.Connection) {
 	peer.Send(tcplink.Welcome{})
 }
 
-func (s *Server) status() ServerStatus {
-	status := ServerStatus{
-		Connections: len(s.clients), Bytes: s.store.Size(),
-		Jobs: listed(s.jobs.status()), Barriers: s.barriers.status(), Names: s.names.status(),
-	}
-	status.Spaces, status.Gets = s.spaces.status()
-	return status
+// status calls then once the jobs have heard from their nodes, or have given them their time.
+func (s *Server) status(then func(ServerStatus)) {
+	s.jobs.status(func(jobs []JobStatus) {
+		status := ServerStatus{Connections: len(s.clients), Bytes: s.store.Size(), Jobs: jobs, Barriers: s.barriers.status(), Names: s.names.Services()}
+		status.Spaces, status.Gets = s.spaces.status()
+		then(status)
+	})
 }

@@ -95,7 +95,8 @@ func setPair(store *kvs.Store, name string, pair kvs.Pair) (err error) {
 			return err
 		}
 	}
-	if err = space.Set(pair); space.Len() == 0 {
+	err = space.Set(pair)
+	if space.Len() == 0 {
 		store.Destroy(name)
 	}
 	return err
@@ -110,7 +111,12 @@ func getValue(store *kvs.Store, name, key string) (value string, found bool) {
 
 // deleteKey removes the space with its last key.
 func deleteKey(store *kvs.Store, name, key string) {
-	if space := store.Space(name); space != nil && space.Delete([]byte(key)) && space.Len() == 0 {
+	space := store.Space(name)
+	if space == nil {
+		return
+	}
+	space.Delete([]byte(key))
+	if space.Len() == 0 {
 		store.Destroy(name)
 	}
 }

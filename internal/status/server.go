@@ -48,13 +48,13 @@ type Job struct {
 type Report struct {
 	V int `json:"v"`
 	Job
-	job.Finding
+	job.Overview
 }
 
 // A Subject is the job that is asked about. It is called on the loop.
 type Subject interface {
 	Describe() Job
-	Find(depth msg.Depth, then func(job.Finding))
+	Overview(depth msg.Depth, then func(job.Overview))
 }
 
 type server struct {
@@ -119,14 +119,14 @@ func (s *server) answer(asker *os.File) error {
 	}
 	answered := make(chan Report, 1)
 	s.loop.Post(func() {
-		reply := func(finding job.Finding) { answered <- Report{version, s.subject.Describe(), finding} }
+		reply := func(overview job.Overview) { answered <- Report{version, s.subject.Describe(), overview} }
 		switch question[0] {
 		case askRanks:
-			s.subject.Find(msg.Usage, reply)
+			s.subject.Overview(msg.Usage, reply)
 		case askStacks:
-			s.subject.Find(msg.Stacks, reply)
+			s.subject.Overview(msg.Stacks, reply)
 		default:
-			reply(job.Finding{})
+			reply(job.Overview{})
 		}
 	})
 	report := <-answered

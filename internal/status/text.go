@@ -81,7 +81,7 @@ func reportText(report Report, stacks bool) string {
 }
 
 // fold puts together the ranks of one group that are on one host and in one state.
-func fold(ranks []job.RankFinding) (folded [][]job.RankFinding) {
+func fold(ranks []job.RankOverview) (folded [][]job.RankOverview) {
 	type kind struct {
 		group       int
 		host, state string
@@ -97,14 +97,14 @@ func fold(ranks []job.RankFinding) (folded [][]job.RankFinding) {
 	return folded
 }
 
-func state(r job.RankFinding) string {
+func state(r job.RankOverview) string {
 	if r.Status != nil {
 		return fmt.Sprintf("%s (%d)", r.State, *r.Status)
 	}
 	return r.State
 }
 
-func row(like []job.RankFinding) []string {
+func row(like []job.RankOverview) []string {
 	var numbers, pids []int
 	var times, cpus, memories []float64
 	for _, r := range like {

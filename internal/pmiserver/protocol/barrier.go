@@ -21,7 +21,7 @@ const (
 // A barrier gathers its members on this node, so that the job hears once from the node and not once from each.
 type barrier struct {
 	msg.Barrier
-	local    int               // members on this node, less the mourned
+	local    int               // members on this node, less those that have died
 	arrived  map[int][]pending // by rank, a request for each round that has not been reported
 	reported []pending         // the round that the job has yet to end
 }
@@ -29,10 +29,13 @@ type barrier struct {
 // enterBarrier takes "" for the plain barrier, or a name of the form WHO:TAG.
 func (s *Session) enterBarrier(name string, reply reply) {
 	p, ok := s.postpone(reply)
+	if !ok {
+		return
+	}
 	p.since = s.server.now()
-	if g := s.group; ok && g.Map == "" && strings.HasPrefix(name, "NODE") {
+	if g := s.group; g.Map == "" && strings.HasPrefix(name, "NODE") {
 		g.unmapped = append(g.unmapped, func() { s.arrive(name, p) })
-	} else if ok {
+	} else {
 		s.arrive(name, p)
 	}
 }
@@ -50,7 +53,9 @@ func (s *Session) arrive(name string, p pending) {
 	}
 	isFirst := len(b.arrived) == 0
 	b.arrived[s.proc.Rank] = append(b.arrived[s.proc.Rank], p)
-	if !s.server.fenceIfFull(g, b) && isFirst {
+	if b.isReadyToReport() {
+		s.server.reportFence(g, b)
+	} else if isFirst {
 		s.server.reportWaiting(g, b)
 	}
 }
@@ -65,24 +70,25 @@ func (g *group) barrierNamed(name string, rank int) (b *barrier, failure string)
 		}
 		name += "@" + strconv.Itoa(nodes.Node(rank))
 	}
-	if b = g.barriers[name]; b == nil {
+	b = g.barriers[name]
+	if b == nil {
 		members, ok := g.membersOf(who, rank)
 		if !ok {
 			return nil, "invalid_group"
 		} else if g.barrierBytes+len(name) > maxBarrierBytes {
 			return nil, "too_many_open_barriers"
 		}
-		b = &barrier{Barrier: msg.Barrier{Name: name, Members: members}, arrived: map[int][]pending{}}
+		b = &barrier{Barrier: msg.Barrier{BarrierID: msg.BarrierID{Group: g.Group, Name: name}, Members: members}, arrived: map[int][]pending{}}
 		if members == nil {
 			members = g.Ranks
 		}
 		for _, member := range members {
-			if _, isLocal := g.appnums[member]; isLocal && !g.mourned[member] {
+			if _, isLocal := g.appnums[member]; isLocal && !g.deadRanks[member] {
 				b.local++
 			}
 		}
 	}
-	if !b.Has(rank) {
+	if !b.Home().Has(rank) {
 		return nil, "not_in_the_group"
 	}
 	return b, ""
@@ -115,37 +121,40 @@ func (s *Session) leaveBarriers() {
 	}
 }
 
-func (s *Server) fenceIfFull(g *group, b *barrier) bool {
-	if len(b.arrived) == 0 || len(b.arrived) < b.local || len(b.reported) > 0 {
-		return false
-	}
+// isReadyToReport reports whether all members on this node have come, and the job has ended the last round.
+func (b *barrier) isReadyToReport() bool {
+	return len(b.arrived) > 0 && len(b.arrived) >= b.local && len(b.reported) == 0
+}
+
+func (s *Server) reportFence(g *group, b *barrier) {
 	for rank, rounds := range b.arrived {
-		if b.reported, b.arrived[rank] = append(b.reported, rounds[0]), rounds[1:]; len(rounds) == 1 {
+		b.reported = append(b.reported, rounds[0])
+		b.arrived[rank] = rounds[1:]
+		if len(rounds) == 1 {
 			delete(b.arrived, rank)
 		}
 	}
 	slices.SortFunc(b.reported, func(p, q pending) int { return p.session.proc.Rank - q.session.proc.Rank })
-	s.report(msg.Fence{Group: g.Group, Barrier: b.Barrier, Puts: g.space.Since(g.fenced), Version: g.space.Version()})
+	s.report(msg.Fence{Barrier: b.Barrier, Puts: g.space.Since(g.fenced), Version: g.space.Version()})
 	g.fenced = g.space.Version()
-	return true
 }
 
 func (s *Server) reportWaiting(g *group, b *barrier) {
 	if g.watched && len(b.arrived) > 0 && len(b.reported) == 0 {
-		s.report(msg.Waiting{Group: g.Group, Barrier: b.Barrier})
+		s.report(msg.Waiting{Barrier: b.Barrier})
 	}
 }
 
 // FenceDone carries out the order of that name.
 func (s *Server) FenceDone(order msg.FenceDone) {
-	g := s.groups[order.Group]
+	g := s.groups[order.Barrier.Group]
 	if g == nil {
 		return
 	}
 	g.space.Merge(order.Changes, order.Seen)
 	g.snapshot.update(s.memory, order.Changes)
-	b := g.barriers[order.Barrier]
-	if b == nil { // it is the PMIx helper's
+	b := g.barriers[order.Barrier.Name]
+	if b == nil {
 		return
 	}
 	for _, p := range b.reported {
@@ -156,25 +165,29 @@ func (s *Server) FenceDone(order msg.FenceDone) {
 	if len(b.arrived) == 0 && b.Name != "" { // the plain one is sure to be used again
 		delete(g.barriers, b.Name)
 		g.barrierBytes -= len(b.Name) + barrierOverhead
-	} else if !s.fenceIfFull(g, b) {
+	} else if b.isReadyToReport() {
+		s.reportFence(g, b)
+	} else {
 		s.reportWaiting(g, b)
 	}
 }
 
 // Reopen carries out the order of that name.
 func (s *Server) Reopen(order msg.Reopen) {
-	g := s.groups[order.Group]
-	if g == nil || g.barriers[order.Barrier] == nil {
+	g := s.groups[order.Barrier.Group]
+	if g == nil || g.barriers[order.Barrier.Name] == nil {
 		return
 	}
-	b := g.barriers[order.Barrier]
+	b := g.barriers[order.Barrier.Name]
 	for _, p := range b.reported {
 		if rank := p.session.proc.Rank; !p.session.closed {
 			b.arrived[rank] = slices.Insert(b.arrived[rank], 0, p)
 		}
 	}
 	b.reported = nil
-	s.fenceIfFull(g, b)
+	if b.isReadyToReport() {
+		s.reportFence(g, b)
+	}
 }
 
 // Waits returns who is in which barrier.
@@ -192,7 +205,7 @@ func (s *Server) Waits() (waits []msg.Wait) {
 				}
 			}
 			if len(waited) > 0 {
-				waits = append(waits, msg.Wait{Group: g.Group, Barrier: b.Barrier, Waited: waited})
+				waits = append(waits, msg.Wait{Barrier: b.Barrier, Waited: waited})
 			}
 		}
 	}
@@ -209,8 +222,8 @@ func (s *Server) WatchBarriers(order msg.WatchBarriers) {
 	}
 }
 
-// Bereave carries out the order of that name.
-func (s *Server) Bereave(order msg.Bereave) {
+// RankDied carries out the order of that name.
+func (s *Server) RankDied(order msg.RankDied) {
 	g := s.groups[order.Group]
 	if g == nil {
 		return
@@ -219,11 +232,13 @@ func (s *Server) Bereave(order msg.Bereave) {
 	if _, isLocal := g.appnums[order.Rank]; !isLocal {
 		return
 	}
-	g.mourned[order.Rank] = true
+	g.deadRanks[order.Rank] = true
 	for _, b := range g.barriers {
-		if b.Has(order.Rank) {
+		if b.Home().Has(order.Rank) {
 			b.local--
-			s.fenceIfFull(g, b)
+			if b.isReadyToReport() {
+				s.reportFence(g, b)
+			}
 		}
 	}
 }

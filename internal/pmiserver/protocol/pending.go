@@ -37,7 +37,8 @@ func (s *Session) postpone(reply reply) (p pending, ok bool) {
 }
 
 func (p pending) finish(answer msg.Answer) {
-	if p.reply(answer); p.tagged {
+	p.reply(answer)
+	if p.tagged {
 		p.session.tagged--
 		return
 	}
@@ -47,7 +48,9 @@ func (p pending) finish(answer msg.Answer) {
 
 // ask passes a request on to the job.
 func (s *Session) ask(request msg.Request, reply reply) {
-	if request.Proc, request.ID = s.proc, s.await(reply); request.ID != 0 {
+	id, ok := s.await(reply)
+	if ok {
+		request.Proc, request.ID = s.proc, id
 		s.server.report(request)
 	}
 }
@@ -63,20 +66,23 @@ func (s *Session) askOfName(request *wire.Message, serviceField string, op msg.O
 }
 
 func (s *Session) askToSpawn(request msg.Spawn, reply reply) {
-	if request.Proc, request.ID = s.proc, s.await(reply); request.ID != 0 {
+	id, ok := s.await(reply)
+	if ok {
+		request.Proc, request.ID = s.proc, id
 		s.server.report(request)
 	}
 }
 
-// await returns the ID under which the job's answer will reach reply, or 0 if the request has been refused.
-func (s *Session) await(reply reply) (id uint64) {
+// await returns the ID under which the job's answer will reach reply. If it reports false, the request has been refused.
+func (s *Session) await(reply reply) (id msg.RequestID, ok bool) {
 	p, ok := s.postpone(reply)
 	if !ok {
-		return 0
+		return id, false
 	}
 	s.server.lastID++
-	s.group.asked[s.server.lastID] = p
-	return s.server.lastID
+	id = msg.RequestID{Service: msg.PMI, Number: s.server.lastID}
+	s.group.asked[id] = p
+	return id, true
 }
 
 // Answer carries out the order of that name.

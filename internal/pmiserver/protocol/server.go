@@ -1,6 +1,6 @@
-// Package protocol answers the PMI requests of one node's ranks.
+// Package protocol answers the PMI-1 and PMI-2 requests of one node's ranks.
 //
-// It does no I/O and sets no timer. The node feeds it bytes and the job's orders, and it writes replies to a [Conn] and
+// It does no I/O and sets no timer. Package pmiserver feeds it bytes and the job's orders, and it writes replies to a [Conn] and
 // hands reports to a function; neither may call back into it. It answers what it can from its copy of each group's own
 // space, and asks the job the rest. It decides nothing about the job's fate.
 package protocol
@@ -24,7 +24,7 @@ type Server struct {
 	now    func() time.Time
 	report func(msg.Report)
 	store  *kvs.Store
-	groups map[msg.Group]*group
+	groups map[int]*group
 	lastID uint64
 	buffer []byte // in which replies are built
 }
@@ -34,13 +34,13 @@ type group struct {
 	space   *kvs.Space
 	facts   map[string]string
 	appnums map[int]int // by rank
-	asked   map[uint64]pending
+	asked   map[msg.RequestID]pending
 
 	barriers     map[string]*barrier // by the name that ranks give
 	barrierBytes int                 // of those names
 	watched      bool                // the job wants to hear of waiting ranks
 	fenced       kvs.Version         // up to which puts have been reported
-	mourned      map[int]bool
+	deadRanks    map[int]bool
 
 	nodes    nodemap.Map // Map, once it has been needed
 	unmapped []func()    // what waits for Map
@@ -49,7 +49,7 @@ type group struct {
 
 // New returns a Server with no groups.
 func New(log hclog.Logger, store *kvs.Store, memory Memory, now func() time.Time, report func(msg.Report)) *Server {
-	return &Server{log: log, memory: memory, now: now, report: report, store: store, groups: map[msg.Group]*group{}}
+	return &Server{log: log, memory: memory, now: now, report: report, store: store, groups: map[int]*group{}}
 }
 
 // Add prepares to serve a group.
@@ -60,8 +60,8 @@ func (s *Server) Add(launch msg.Launch) error {
 	}
 	space.Merge(launch.Preput, 0)
 	g := &group{
-		Launch: launch, space: space, facts: map[string]string{}, appnums: map[int]int{}, asked: map[uint64]pending{},
-		barriers: map[string]*barrier{}, mourned: map[int]bool{},
+		Launch: launch, space: space, facts: map[string]string{}, appnums: map[int]int{}, asked: map[msg.RequestID]pending{},
+		barriers: map[string]*barrier{}, deadRanks: map[int]bool{},
 	}
 	for _, fact := range launch.Facts {
 		g.facts[fact.Key] = fact.Value
@@ -74,7 +74,7 @@ func (s *Server) Add(launch msg.Launch) error {
 }
 
 // Remove forgets a group, whose sessions must be closed.
-func (s *Server) Remove(id msg.Group) {
+func (s *Server) Remove(id int) {
 	if g := s.groups[id]; g != nil {
 		s.store.Destroy(g.Space)
 		g.snapshot.truncate(s.memory, 0)
@@ -84,7 +84,8 @@ func (s *Server) Remove(id msg.Group) {
 
 // get looks a key up as a rank sees it: in its group's space, then among the server's own keys.
 func (g *group) get(key []byte) (value string, found bool) {
-	if value, found = g.space.Get(key); !found {
+	value, found = g.space.Get(key)
+	if !found {
 		value, found = g.facts[string(key)]
 	}
 	return value, found

@@ -33,8 +33,8 @@ type Session struct {
 
 	lastSegment int // the serial number of the newest that it has been sent
 
-	servingTagged bool // the request in hand is
-	tagged        int  // requests that are pending
+	servingTagged bool // the request that is being served is tagged
+	tagged        int  // how many tagged requests are pending
 
 	// While an untagged request is pending, the next stays unused in the connection, so that replies keep their order.
 	blocked    bool
@@ -64,15 +64,18 @@ func (s *Session) Received(data []byte) (used int) {
 	if request == nil {
 		return 0
 	}
-	if s.servingTagged = isTagged(request); s.blocked && !s.servingTagged {
+	s.servingTagged = isTagged(request)
+	if s.blocked && !s.servingTagged {
 		s.firstWaits = true
 		s.lookForAbort(data)
 		return 0
 	}
-	if s.looked -= length; s.looked < 0 {
+	s.looked -= length
+	if s.looked < 0 {
 		s.lookahead, s.looked = wire.Decoder{}, 0
 	}
-	if s.trace("request", data[:length]); request.Framed {
+	s.trace("request", data[:length])
+	if request.Framed {
 		s.serveV2(request)
 	} else {
 		s.serveV1(request)
@@ -168,6 +171,6 @@ func (s *Session) send(reply wire.Builder) {
 
 func (s *Session) trace(what string, message []byte) {
 	if s.server.log.IsTrace() {
-		s.server.log.Trace(what, "group", s.proc.Index, "rank", s.proc.Rank, "text", hclog.Quote(message))
+		s.server.log.Trace(what, "group", s.proc.Group, "rank", s.proc.Rank, "text", hclog.Quote(message))
 	}
 }

@@ -64,7 +64,11 @@ func (s *Session) wantsSnapshot(request *wire.Message) bool {
 
 // sendFenceReply finishes the reply to a barrier, with the segments that the client lacks if it wants them.
 func (s *Session) sendFenceReply(reply wire.Builder, wantsSnapshot bool) {
-	if !wantsSnapshot || s.closed || !s.sendWithSnapshot(reply) {
+	isSent := false
+	if wantsSnapshot && !s.closed {
+		isSent = s.sendWithSnapshot(reply)
+	}
+	if !isSent {
 		s.lastSegment = 0
 		s.send(reply)
 	}
@@ -91,7 +95,8 @@ func (s *Session) sendWithSnapshot(reply wire.Builder) (sent bool) {
 		return true
 	}
 	data := reply.End()
-	if sent = s.conn.WriteFiles(data, fds); sent {
+	sent = s.conn.WriteFiles(data, fds)
+	if sent {
 		s.trace("reply", data)
 		s.lastSegment = shared.serial
 	}

@@ -33,7 +33,8 @@ func (s *Session) spawnV1(block *wire.Message) {
 		s.spawn = new(spawnRequest)
 	}
 	request := s.spawn
-	if request.blocks++; request.blocks != number {
+	request.blocks++
+	if request.blocks != number {
 		request.failure = "blocks_out_of_order"
 	}
 	if request.failure == "" {
@@ -54,7 +55,8 @@ func (r *spawnRequest) add(block *wire.Message) (failure string) {
 	const fieldOverhead = 32
 	fields := map[string]string{}
 	for _, field := range block.Fields {
-		if r.bytes += len(field.Key) + len(field.Value) + fieldOverhead; r.bytes > maxSpawnBytes {
+		r.bytes += len(field.Key) + len(field.Value) + fieldOverhead
+		if r.bytes > maxSpawnBytes {
 			return "spawn_is_larger_than_16_MiB"
 		}
 		fields[string(field.Key)] = string(field.Value)
@@ -87,7 +89,8 @@ func (s *Session) spawnV2(request *wire.Message, reply reply) {
 		args, hasArgs := numbered(fields, "argc", "argv", 0)
 		info, hasInfo := numberedPairs(fields, "infokeycount", "infokey", "infoval")
 		command, ok := newCommand(ranks, fields["subcmd"], args, info)
-		spawn.Commands, valid = append(spawn.Commands, command), valid && ok && hasArgs && hasInfo
+		spawn.Commands = append(spawn.Commands, command)
+		valid = valid && ok && hasArgs && hasInfo
 	}
 	if count, _ := request.Int("ncmds"); !valid || count == 0 || count != len(spawn.Commands) {
 		reply(msg.Answer{Failure: badRequest})

@@ -141,7 +141,7 @@ func (s *stage) conn(rank int) *conn {
 	return s.conns[rank]
 }
 
-// obey takes `fence KEY=VALUE...` for the oldest open fence, `watch`, `bereave RANK`,
+// obey takes `fence KEY=VALUE...` for the oldest open fence, `watch`, `died RANK`,
 // `answer [KEY=VALUE]` or `refuse REASON`. A value of 3*x is xxx.
 func (s *stage) obey(order string) {
 	words := strings.Fields(order)
@@ -160,10 +160,10 @@ func (s *stage) obey(order string) {
 		if len(s.barriers) > 0 {
 			name := s.barriers[0]
 			s.barriers = s.barriers[1:]
-			s.server.FenceDone(msg.FenceDone{Barrier: name, Changes: pairs, Seen: s.fenced})
+			s.server.FenceDone(msg.FenceDone{Barrier: msg.BarrierID{Name: name}, Changes: pairs, Seen: s.fenced})
 		}
-	case "bereave":
-		s.server.Bereave(msg.Bereave{Proc: msg.Proc{Rank: int(words[1][0] - '0')}})
+	case "died":
+		s.server.RankDied(msg.RankDied{Proc: msg.Proc{Rank: int(words[1][0] - '0')}})
 	case "watch":
 		s.server.WatchBarriers(msg.WatchBarriers{})
 	case "answer":

@@ -122,7 +122,8 @@ func (s *Session) initV1(request *wire.Message) {
 	case 1:
 		accept := func(msg.Answer) { s.send(initResponse(s.resultV1("response_to_init", ""), 1, 2)) }
 		again := s.inited
-		if s.init(); again {
+		s.init()
+		if again {
 			s.ask(msg.Request{Op: msg.OpReinit}, accept)
 		} else {
 			accept(msg.Answer{})
@@ -153,7 +154,8 @@ func (s *Session) barrierV1(request *wire.Message) {
 		name = string(group)
 		who, tagText, hasTag := strings.Cut(name, ":")
 		var err error
-		if tag, err = strconv.Atoi(tagText); who == "" || (hasTag && err != nil) {
+		tag, err = strconv.Atoi(tagText)
+		if who == "" || (hasTag && err != nil) {
 			reply(msg.Answer{Failure: badRequest})
 			return
 		}

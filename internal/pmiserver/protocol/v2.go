@@ -24,7 +24,8 @@ func (s *Session) serveV2(request *wire.Message) {
 	c := callV2{Session: s, thrid: string(thrid), hasThrid: hasThrid && len(thrid) <= maxEchoed}
 	key, hasKey := request.Get("key")
 	value, hasValue := request.Get("value")
-	switch c.response = responseTo(request.Cmd); {
+	c.response = responseTo(request.Cmd)
+	switch {
 	case c.hasThrid != hasThrid:
 		c.finish(badRequest)
 	case c.response == "kvs-put-response" && hasKey && hasValue:

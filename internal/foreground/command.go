@@ -1,0 +1,141 @@
+// Package foreground is the commands that a user waits for: mpiexec, pmiserv -n and pmiserv join. It puts a job on a
+// driver, gives it the console and the command's signals, and sees it to its end.
+//
+// Each command returns an exit status. An error in its place means that Muster itself has failed.
+package foreground
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/muster/muster/internal/console"
+	"github.com/muster/muster/internal/driver"
+	"github.com/muster/muster/internal/job"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/ioloop"
+)
+
+// How long a reader may take nothing before its output is dropped: after a signal or a timeout, and after a second signal.
+const (
+	shortPatience = 3 * time.Second
+	lastPatience  = 100 * time.Millisecond
+)
+
+// A backend is what differs between the commands: where their nodes are, and what else they do after each step.
+type backend interface {
+	driver.Nodes
+	stepped(before, after job.Effects)
+	// isFlushed reports whether the orders so far have left this process.
+	isFlushed() bool
+	// isUnlinked reports whether all links to other processes have closed. They are hung up when the job is done.
+	isUnlinked() bool
+}
+
+// A command is the user's side of a job: its loop, its streams and its signals.
+// Messages between its parts go through the loop, so that none is called from within itself.
+type command struct {
+	what    spec.Job
+	process *node.Process
+	loop    *ioloop.Loop
+	console *console.Console
+	stdin   *console.Stdin
+	log     hclog.Logger
+
+	// drive sets these.
+	backend backend
+	driver  *driver.Driver
+}
+
+// newCommand takes the name that starts the command's own lines.
+func newCommand(name string, process *node.Process, what spec.Job, hostOf func(node int) string) *command {
+	c := &command{what: what, process: process, loop: process.IO}
+	c.console = console.New(c.loop, name, what.Output, hostOf, spec.Size(what.Apps), c)
+	typed := func() { c.driver.Step(job.Typed{}) }
+	read := func(piece []byte) { c.driver.Step(job.Read{Data: piece}) }
+	c.stdin = c.console.NewStdin(what.Node, typed, read)
+	c.log = node.NewLogger(name, what.Log, c.console.Log)
+	return c
+}
+
+// drive gives the command its job, which has not begun.
+func (c *command) drive(machine driver.Machine, b backend) {
+	c.backend = b
+	c.driver = driver.New(c.process.Loop, machine, b, c)
+}
+
+// wait runs the loop until the job is done, its links are closed, and its output is written.
+func (c *command) wait() (status int, err error) {
+	err = c.loop.Run()
+	c.stdin.Suspend()
+	return c.driver.Latest().Status, err
+}
+
+// reported takes a node's report to the console, to the job, or to both.
+func (c *command) reported(node int, report msg.Report) {
+	switch report := report.(type) {
+	case msg.Output:
+		c.console.Write(node, report)
+		return
+	case msg.Started:
+		c.console.Begin(node, report.Proc)
+	}
+	c.driver.StepLater(job.Reported{Node: node, Report: report})
+}
+
+// Say is part of [driver.Observer].
+func (c *command) Say(line string) { c.console.Say(line) }
+
+// Stepped is part of [driver.Observer].
+func (c *command) Stepped(before, after job.Effects) {
+	if before.WantsKeys && !after.WantsKeys {
+		c.stdin.ReleaseKeys()
+	}
+	if after.ReadStdin {
+		c.stdin.Ask()
+	}
+	if after.Restarting {
+		c.stdin.Restart()
+	}
+	switch after.Urgency {
+	case job.Impatient:
+		c.console.LimitPatience(shortPatience)
+	case job.Immediate:
+		c.console.LimitPatience(lastPatience)
+	}
+	c.backend.stepped(before, after)
+	c.leaveIfDone()
+}
+
+func (c *command) leaveIfDone() {
+	if !c.driver.Latest().Done || !c.backend.isUnlinked() {
+		return
+	}
+	c.loop.Defer(func() { // This comes after any fault that is on its way, and may have more to say.
+		if c.console.IsIdle() {
+			c.loop.Stop()
+		}
+	})
+}
+
+// Idle is part of [console.Listener].
+func (c *command) Idle() { c.leaveIfDone() }
+
+// Credit is part of [console.Listener].
+func (c *command) Credit(node int, stream msg.Stream, bytes int) {
+	c.loop.Defer(func() { c.backend.Order(node, msg.Credit{Stream: stream, Bytes: bytes}) })
+}
+
+// WriteFailed is part of [console.Listener].
+func (c *command) WriteFailed(name string, err error) {
+	fault := job.Fault{Status: msg.StatusInternal, Cause: fmt.Sprintf("cannot write to %s: %v", name, err)}
+	if errors.Is(err, syscall.EPIPE) { // A shell reports `yes | head` so.
+		fault = job.Fault{Status: msg.StatusSignalBase + int(syscall.SIGPIPE)}
+	}
+	c.driver.StepLater(fault)
+}

@@ -1,0 +1,81 @@
+package foreground
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/internal/console"
+	"github.com/muster/muster/internal/job"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/shell"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
+	"github.com/muster/muster/kvs"
+)
+
+// Describe returns where each rank of a job would run, on which CPUs, and its command. It starts nothing: it begins
+// the job, and seats the ranks of each order that a node would have got. An error comes with its exit status.
+func Describe(what spec.Job) (text string, status int, err error) {
+	hostname, err := os.Hostname()
+	if err != nil {
+		return "", msg.StatusInternal, err
+	}
+	var out strings.Builder
+	plan, own := place.New(what, hostname), spec.Env(os.Environ())
+	for _, order := range job.New("muster", what, plan, kvs.NewStore(spec.MaxStoredBytes)).Step(time.Now(), job.Begin{}).Orders {
+		launch, isLaunch := order.Order.(msg.Launch)
+		if !isLaunch {
+			continue
+		}
+		where := plan.Hosts[order.Node]
+		how := cmp.Or(where.Placement, &what.Node.Placement)
+		seats := place.SeatsElsewhere(*how, launch)
+		if where.Local {
+			seats, err = place.Seats(sys.This(), *how, launch, own)
+			if err != nil {
+				return "", msg.StatusUsage, err
+			}
+		}
+		out.WriteString("host " + console.Printable(strings.TrimPrefix(where.User+"@"+where.Name, "@")))
+		if what.Cliques > 1 {
+			fmt.Fprintf(&out, ", node %d", order.Node)
+		}
+		out.WriteString(": " + numbered("rank", launch.Ranks) + "\n")
+		describeRanks(&out, launch, seats, own, how.Binds())
+	}
+	return out.String(), 0, nil
+}
+
+func describeRanks(out *strings.Builder, launch msg.Launch, seats []place.Seat, inherited spec.Env, binds bool) {
+	var changed spec.Env
+	apps := spec.AppNumbers(launch.Apps, launch.Ranks)
+	for local, seat := range seats {
+		app := launch.Apps[apps[local]]
+		if local == 0 || apps[local] != apps[local-1] {
+			changed = slices.DeleteFunc(slices.Clone(app.Env), func(entry string) bool {
+				name, _, _ := strings.Cut(entry, "=")
+				_, isSeats := spec.Env(seat.Env).Lookup(name)
+				return isSeats || slices.Contains(inherited, entry)
+			})
+		}
+		binding := "unbound"
+		if seat.CPUs != nil {
+			binding = numbered("CPU", seat.CPUs)
+		} else if binds {
+			binding = "bound by its host"
+		}
+		fmt.Fprintf(out, "  rank %d, %s: %s\n", launch.Ranks[local], binding, shell.Command(app.Dir, slices.Concat(changed, seat.Env), app.Args))
+	}
+}
+
+func numbered(noun string, numbers []int) string {
+	if len(numbers) > 1 {
+		noun += "s"
+	}
+	return noun + " " + spec.Ranges(numbers)
+}

@@ -1,0 +1,70 @@
+package foreground
+
+import (
+	"os"
+	"slices"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"github.com/muster/muster/internal/console"
+	"github.com/muster/muster/internal/job"
+	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/overlay"
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/resident"
+	"github.com/muster/muster/internal/spec"
+)
+
+// Job is mpiexec.
+func Job(what spec.Job) (status int, err error) {
+	var nameClient *resident.NameClient
+	if what.Cluster.NameServer != "" {
+		nameClient, err = resident.DialNames(what)
+		if err != nil {
+			return 0, err
+		}
+	}
+	what.Node.Terminal = console.Terminal(what)
+	what.PID = os.Getpid()
+	what.Watch.Stalls = term.IsTerminal(syscall.Stderr)
+	process, err := node.NewProcess(console.Threads(what))
+	if err != nil {
+		return 0, err
+	}
+	defer process.IO.Close()
+
+	plan := place.New(what, process.Hostname)
+	firstNodes := plan.Deal(0, what.Apps)
+	what = suitedTo(what, plan, firstNodes)
+	o := newOwnJob("mpiexec", process, what, plan, overlay.NodesOf(process))
+	if err := o.console.CheckFiles(firstNodes); err != nil {
+		return 0, err
+	}
+	if err := o.watchers.open(what.Watch, o.command); err != nil {
+		return 0, err
+	}
+	o.OpenIfLocal(firstNodes[0]) // Its keeper starts up while this process does the rest.
+	o.SetOrigin(overlay.FindOrigin(what))
+	if nameClient != nil {
+		o.names = nameClient
+		nameClient.Attach(o.loop, o.Say)
+	}
+	defer o.catchSignals()()
+	o.driver.Step(job.Begin{})
+	serveStatus(o)
+	return o.finish()
+}
+
+// suitedTo returns the job with the settings that depend on where its first ranks run.
+func suitedTo(what spec.Job, plan place.Plan, firstNodes []int) spec.Job {
+	if slices.ContainsFunc(plan.Hosts, func(host spec.Host) bool { return host.Server != "" }) {
+		what.Apps = overlay.WithoutSecretFile(what.Apps, os.Getenv("MUSTER_SECRET_FILE"))
+	}
+	for rank, index := range firstNodes {
+		if what.Node.Stdin.Has(rank) && !plan.Hosts[index].Local {
+			what.Node.RemoteStdin = true
+		}
+	}
+	return what
+}

@@ -1,0 +1,238 @@
+package job
+
+import (
+	"time"
+
+	"github.com/muster/muster/internal/msg"
+)
+
+// An attempt is one run of a job's ranks: all that a restart of the job forgets. It hands each event to the part that it
+// concerns, and carries out the verdict.
+type attempt struct {
+	*lasting
+	alarms        *alarms
+	nodes         *nodeTable
+	roster        *roster
+	verdict       *verdict
+	policy        policy
+	teardown      *teardown
+	exchange      *exchange
+	stdin         *stdinRelay
+	hold          *hold
+	probes        *probes
+	launcher      *launcher
+	arrivals      *arrivals
+	rankRestarts  *rankRestarts
+	ranks         *rankReports
+	interruptions *interruptions
+}
+
+// newAttempt makes the parts. Each calls only those that are made before it.
+func newAttempt(l *lasting) *attempt {
+	what, step, recovery := l.spec, l.step, l.recovery
+	name := l.name + recovery.suffix()
+
+	// What there is.
+	alarms := &alarms{step: step}
+	nodes := newNodeTable(step, l.plan.Hosts)
+	roster := newRoster(step)
+
+	// What a failure leads to.
+	verdict := &verdict{step: step, alarms: alarms}
+	policy := policy{spec: what, recovery: recovery, verdict: verdict}
+	teardown := &teardown{spec: what, step: step, nodes: nodes, verdict: verdict, markersToRemove: policy.markersToRemove}
+
+	// What running ranks are offered.
+	exchange := newExchange(name, l.store, step, nodes, roster, verdict)
+	stdin := &stdinRelay{step: step, nodes: nodes}
+	checkpoints := &checkpoints{spec: what, step: step, alarms: alarms, nodes: nodes, verdict: verdict}
+	hold := &hold{spec: what, step: step, nodes: nodes, roster: roster, verdict: verdict, checkpoints: checkpoints}
+	probes := &probes{step: step, alarms: alarms, nodes: nodes, roster: roster, barriers: exchange.barriers}
+
+	// How ranks come and go.
+	launcher := &launcher{
+		lasting: l, nodes: nodes, roster: roster, verdict: verdict, exchange: exchange, stdin: stdin, checkpoints: checkpoints,
+	}
+	arrivals := &arrivals{
+		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, teardown: teardown, exchange: exchange, launcher: launcher,
+	}
+	rankRestarts := &rankRestarts{
+		alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, recovery: recovery, checkpoints: checkpoints,
+	}
+	ranks := &rankReports{
+		lasting: l, roster: roster, verdict: verdict, policy: policy, exchange: exchange,
+		stdin: stdin, checkpoints: checkpoints, hold: hold, launcher: launcher, arrivals: arrivals, exits: exitTable{},
+	}
+	interruptions := &interruptions{
+		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, teardown: teardown,
+		checkpoints: checkpoints, hold: hold, probes: probes,
+	}
+	return &attempt{
+		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, policy: policy, teardown: teardown,
+		exchange: exchange, stdin: stdin, hold: hold, probes: probes, launcher: launcher, arrivals: arrivals,
+		rankRestarts: rankRestarts, ranks: ranks, interruptions: interruptions,
+	}
+}
+
+func (a *attempt) begin() {
+	a.verdict.phase = running
+	a.launcher.launchFirstGroup()
+	a.arrivals.remindLater()
+	if a.spec.Watch.Stalls {
+		watchForStalls(a.alarms, a.verdict, a.exchange.barriers, a.probes)
+	}
+}
+
+func (a *attempt) beginAfter(pause time.Duration) {
+	a.verdict.phase = pausing
+	a.alarms.setAfter(new(alarm), pause, func() {
+		if a.verdict.phase == pausing {
+			a.begin()
+		}
+	})
+}
+
+func (a *attempt) take(event Event) {
+	switch event := event.(type) {
+	case Reported:
+		if n := a.nodes.all[event.Node]; n.isInUse() {
+			a.receive(n, event.Report)
+		}
+	case Joined:
+		a.arrivals.joined(event.Request)
+	case Lost:
+		a.nodeLost(event)
+	case Asked:
+		a.probes.ask(event.Depth, func(overview Overview) {
+			overview.ID = event.ID
+			a.step.effects.Overviews = append(a.step.effects.Overviews, overview)
+		})
+	case Signalled:
+		a.interruptions.signalled(event.Signal)
+	case Resized:
+		a.nodes.orderAll(msg.Resize{Rows: event.Rows, Columns: event.Columns})
+	case Read:
+		a.stdin.pass(msg.Input{Data: event.Data})
+	case Typed:
+		a.stdin.pass(msg.Input{Offer: true})
+	case Fault:
+		a.verdict.fail(failure{kind: lastingFault, status: event.Status, cause: event.Cause})
+	}
+}
+
+func (a *attempt) receive(n *node, report msg.Report) {
+	switch report := report.(type) {
+	case msg.Launched:
+		a.launcher.launched(report)
+	case msg.LaunchFailed:
+		if n.isRemote {
+			report.Cause = "on " + n.host + ", " + report.Cause
+		}
+		a.launcher.launchFailed(report)
+	case msg.Spawn:
+		a.launcher.spawn(n, report)
+	case msg.Fence, msg.Waiting, msg.Request, msg.Fetch, msg.Fetched:
+		a.exchange.receive(n, report)
+	case msg.InputTaken:
+		a.stdin.taken(report)
+	case msg.Probed:
+		a.probes.answered(n, report)
+	case msg.Remark:
+		a.step.notify(report.Text)
+	case msg.Broken:
+		a.verdict.failNode(n, report.Cause)
+	case msg.Lingering:
+		a.teardown.lingering(n, report)
+	case msg.Done:
+		if n.stage == active && a.verdict.phase == running {
+			a.nodeLost(Lost{Node: n.index, Cause: n.host + " has left the job"})
+		} else {
+			a.teardown.done(n, report)
+		}
+	default:
+		a.ranks.receive(report)
+	}
+}
+
+// nodeLost fails the job, unless the node was only about to start spawned groups, which then fail in its place.
+func (a *attempt) nodeLost(lost Lost) {
+	n := a.nodes.all[lost.Node]
+	if !n.isInUse() {
+		return
+	}
+	a.nodes.setStage(n, gone)
+	startWasCutShort := a.verdict.phase != running && !n.hasRunRanks
+	if !lost.Behind && !startWasCutShort {
+		a.recovery.loseHost(n, lost.Cause)
+	}
+
+	hasLostRanks, cause := n.hasRunRanks, lost.Cause
+	for _, g := range a.roster.groupsOn(n) {
+		if g.spawner != nil && !n.hasRunRanks {
+			a.launcher.launchFailed(msg.LaunchFailed{Group: g.index, Cause: lost.Cause})
+			continue
+		}
+		hasLostRanks = true
+		if g.index == 0 {
+			cause += " (" + NameRanks(0, g.shareOn[n].ranks) + ")"
+		}
+		for _, number := range g.shareOn[n].ranks {
+			a.roster.end(&g.ranks[number])
+		}
+	}
+	if hasLostRanks {
+		a.verdict.failNode(n, cause)
+	} else {
+		a.nodes.setStage(n, unused) // A later spawn may try it again.
+	}
+}
+
+// settle has three stages. The failures are judged first, since all else depends on whether the job goes on. Then the parts
+// that wait for some state of the ranks look at it; their order does not matter. The nodes are told to finish last.
+func (a *attempt) settle() {
+	for f := range a.verdict.failuresBeyondDoubt() {
+		a.actOn(f)
+	}
+
+	a.hold.settle()
+	a.probes.settle()
+	a.interruptions.settle()
+	a.arrivals.settle()
+
+	if a.verdict.phase == running && a.roster.live == 0 && !a.verdict.isInDoubt() {
+		a.teardown.finishAll()
+	}
+}
+
+// actOn carries out what [policy.outcomeOf] says.
+func (a *attempt) actOn(f failure) {
+	switch a.policy.outcomeOf(f) {
+	case restartRank:
+		a.rankRestarts.restart(f)
+	case dropRank:
+		a.verdict.decideAndTell(f)
+		a.exchange.barriers.dropRank(f.rank)
+	case runOn:
+		a.verdict.decideAndTell(f)
+	case stopRanks:
+		a.teardown.stopFor(f, a.consequenceOf(f))
+	}
+}
+
+// consequenceOf returns the end of the line about a failure that stops the job.
+func (a *attempt) consequenceOf(f failure) string {
+	if f.rank == nil {
+		return ""
+	}
+	others := a.roster.present()
+	if !f.rank.ended {
+		others--
+	}
+	return stoppingClause(a.plan.Arrival, others, "other rank")
+}
+
+// isOver reports whether all nodes are done, and nothing is left to say to them.
+func (a *attempt) isOver() bool {
+	phase := a.verdict.phase
+	return (phase == finishing || phase == stopping) && a.nodes.inUse == 0 && !a.interruptions.isUnderWay()
+}

@@ -1,0 +1,90 @@
+package job
+
+import (
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/names"
+	"github.com/muster/muster/kvs"
+)
+
+// An exchange is all that ranks learn from each other through the job. It serves PMI and PMIx alike.
+type exchange struct {
+	nodes  *nodeTable
+	roster *roster
+
+	barriers   *barriers
+	spaces     *spaces
+	attributes *attributes
+	names      *names.Publisher
+}
+
+// newExchange takes the start of the spaces' names, and the store whose limit all that it holds counts against.
+func newExchange(name string, budget *kvs.Store, step *step, nodes *nodeTable, roster *roster, verdict *verdict) *exchange {
+	return &exchange{
+		nodes: nodes, roster: roster,
+		barriers:   newBarriers(step, nodes, roster, verdict),
+		spaces:     newSpaces(name, budget),
+		attributes: newAttributes(budget, nodes),
+		names:      names.NewTable(budget).NewPublisher(),
+	}
+}
+
+func (e *exchange) receive(n *node, report msg.Report) {
+	switch report := report.(type) {
+	case msg.Fence:
+		e.barriers.fence(n, report)
+	case msg.Waiting:
+		e.barriers.waiting(n, report.Barrier)
+	case msg.Request:
+		e.serve(n, report)
+	case msg.Fetch:
+		e.fetch(n, report)
+	case msg.Fetched:
+		e.fetched(report)
+	}
+}
+
+func (e *exchange) serve(n *node, request msg.Request) {
+	switch {
+	case names.IsRequest(request):
+		e.nodes.order(n, e.names.Serve(request))
+	case isAttributeRequest(request):
+		if r := e.roster.find(request.Proc); r != nil && r.domain != nil {
+			e.attributes.serve(r, request)
+		}
+	default:
+		e.nodes.order(n, e.spaces.serve(request))
+	}
+}
+
+// fetch passes a request on to the node of the rank whose data is wanted.
+func (e *exchange) fetch(n *node, request msg.Fetch) {
+	request.For = n.index
+	if r := e.roster.find(request.Proc); r != nil && !r.ended {
+		e.nodes.order(r.node(), request)
+	} else {
+		e.fetched(msg.Fetched{Fetch: request, Failure: msg.NoRank})
+	}
+}
+
+func (e *exchange) fetched(report msg.Fetched) {
+	if report.For >= 0 && report.For < len(e.nodes.all) {
+		e.nodes.order(e.nodes.all[report.For], msg.Answer{ID: report.ID, Failure: report.Failure, Pair: kvs.Pair{Value: string(report.Data)}})
+	}
+}
+
+// forget drops all that is held for a group that has been retired.
+func (e *exchange) forget(g *group) {
+	e.barriers.forget(g)
+	e.spaces.store.Destroy(g.launch.Space)
+	e.attributes.forget(g)
+}
+
+// close gives back all that is stored.
+func (e *exchange) close() {
+	e.names.Close()
+	for _, store := range []*kvs.Store{e.spaces.store, e.attributes.store} {
+		for _, name := range store.Names() {
+			store.Destroy(name)
+		}
+	}
+}

@@ -1,0 +1,185 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/muster/muster/internal/msg"
+)
+
+// echoTime is how long the job waits before it acts on a signal that ends it, so that an echo does not count as a second
+// one. timeout(1) signals its child and then its own process group, and a hang-up comes from the shell and the kernel.
+const echoTime = 20 * time.Millisecond
+
+// endsAJob reports whether a signal to mpiexec stops its job, and is not just passed on.
+func endsAJob(signal syscall.Signal) bool {
+	return signal == syscall.SIGINT || signal == syscall.SIGTERM || signal == syscall.SIGHUP
+}
+
+// An interruptionState is what stands between a signal or a timeout and the order to stop.
+type interruptionState uint8
+
+const (
+	undisturbed  interruptionState = iota
+	awaitingEcho                   // a signal has come, and its echoes may follow
+	saving                         // the ranks have had their last checkpoint signal
+	probing                        // the timeout has passed, and the nodes are asked what the ranks were doing
+	interrupted                    // nothing does any more, and the next signal kills
+)
+
+// interruptions ends a job for a reason outside it: a signal or -timeout. It acts to the very end, since output may be
+// waiting for a reader that has got stuck.
+//
+// Invariant: nextStep is set exactly in the states between undisturbed and interrupted.
+type interruptions struct {
+	*lasting
+	alarms      *alarms
+	nodes       *nodeTable
+	roster      *roster
+	verdict     *verdict
+	teardown    *teardown
+	checkpoints *checkpoints
+	hold        *hold
+	probes      *probes
+
+	state     interruptionState
+	nextStep  alarm
+	echoUntil time.Time
+}
+
+// isUnderWay reports whether the order to stop has yet to follow an interruption.
+func (in *interruptions) isUnderWay() bool { return in.nextStep.isSet() }
+
+// await enters a state, and leaves it for the next step after that time at most.
+func (in *interruptions) await(state interruptionState, longest time.Duration, next func()) {
+	in.state = state
+	in.alarms.setAfter(&in.nextStep, longest, func() {
+		in.state = interrupted
+		next()
+	})
+}
+
+func (in *interruptions) signalled(signal syscall.Signal) {
+	interactive := in.interactiveRank()
+	switch {
+	case signal == syscall.SIGINT && interactive != nil && interactive.pid != 0:
+		in.nodes.order(interactive.node(), msg.Interrupt{Proc: interactive.proc()})
+	case signal == syscall.SIGCONT && in.spec.Node.Hold:
+		in.hold.mayGo = true
+	case !endsAJob(signal):
+		in.nodes.orderAll(msg.Forward{Signal: signal})
+	case in.step.now.Before(in.echoUntil):
+	case in.state == undisturbed:
+		in.firstSignal(signal)
+	default:
+		in.secondSignal()
+	}
+}
+
+func (in *interruptions) firstSignal(signal syscall.Signal) {
+	in.echoUntil = in.step.now.Add(echoTime)
+	in.step.effects.Interrupted = signal == syscall.SIGINT && !in.verdict.isDecided
+	wasStopping := in.verdict.phase == stopping
+	reason := in.cutShort(msg.StatusSignalBase+int(signal), "got "+signalName(signal))
+	switch {
+	case wasStopping:
+		in.await(awaitingEcho, echoTime, func() {})
+	case in.step.effects.Done: // Only output is left, and that may be gone before the wait is over.
+		in.announceStop(reason)
+	default:
+		in.await(awaitingEcho, echoTime, func() { in.saveOrStop(signal, reason) })
+	}
+}
+
+// saveOrStop holds the signal back for the grace period if the ranks can save their state first. Sent at once, it would
+// kill a program that catches only the checkpoint signal.
+func (in *interruptions) saveOrStop(signal syscall.Signal, reason string) {
+	if !in.checkpoints.isPossible() || in.roster.live == 0 {
+		in.announceStop(reason)
+		in.teardown.stop(signal, in.spec.SignalGrace)
+		return
+	}
+	in.step.notify(fmt.Sprintf("%s; sending %s to %s, and stopping them in %v, or at a second signal",
+		reason, signalName(in.spec.Recovery.CheckpointSignal), count(in.roster.live, "rank"), in.spec.SignalGrace))
+	in.checkpoints.signalRanks()
+	in.await(saving, in.spec.SignalGrace, func() { in.teardown.stop(signal, in.spec.Grace) })
+}
+
+func (in *interruptions) secondSignal() {
+	in.step.hurry(Immediate)
+	if in.state == awaitingEcho { // The user has yet to be told of the first.
+		in.alarms.ringNow(&in.nextStep)
+	}
+	in.alarms.cancel(&in.nextStep)
+	in.state = interrupted
+	in.teardown.stop(syscall.SIGKILL, 0)
+}
+
+// settle ends the wait for a last checkpoint when no rank is left to save anything.
+func (in *interruptions) settle() {
+	if in.state == saving && in.roster.live == 0 {
+		in.alarms.ringNow(&in.nextStep)
+	}
+}
+
+// timeOutAt takes a zero time for no timeout.
+func (in *interruptions) timeOutAt(deadline time.Time) {
+	if !deadline.IsZero() {
+		in.alarms.set(new(alarm), deadline, in.timeOut)
+	}
+}
+
+// timeOut looks at the ranks before it stops them.
+func (in *interruptions) timeOut() {
+	wasStopping := in.verdict.phase == stopping
+	reason := in.cutShort(msg.StatusTimeout, "the timeout of "+in.spec.Timeout.String()+" has passed")
+	if wasStopping {
+		return
+	}
+	in.announceStop(reason)
+	depth := msg.Waits
+	if in.spec.Watch.StacksOnTimeout {
+		depth = msg.Stacks
+	}
+	in.await(probing, 2*depth.Patience(), func() { in.teardown.stop(syscall.SIGTERM, in.spec.Grace) })
+	in.probes.ask(depth, func(overview Overview) {
+		if in.state == probing { // A signal may have cut this short.
+			in.step.notify(slices.Concat(overview.WaitLines(), overview.StackLines())...)
+			in.alarms.ringNow(&in.nextStep)
+		}
+	})
+}
+
+// cutShort sets the verdict, and returns the reason in full.
+func (in *interruptions) cutShort(status int, reason string) string {
+	if in.state == undisturbed {
+		in.state = interrupted
+	}
+	if in.roster.absent > 0 {
+		reason += " while " + waitingFor(in.roster)
+	}
+	in.step.hurry(Impatient)
+	in.verdict.cutShort(status, reason)
+	return reason
+}
+
+func (in *interruptions) announceStop(reason string) {
+	in.step.notify(reason + stoppingClause(in.plan.Arrival, in.roster.present(), "rank"))
+}
+
+// interactiveRank returns the rank that Ctrl-C goes to. It is nil unless there is one, and it has not ended or been told to.
+func (in *interruptions) interactiveRank() *rank {
+	if !in.spec.Node.Interactive || in.verdict.phase != running {
+		return nil
+	}
+	var reader msg.Proc
+	if list := in.spec.Node.Stdin.List; len(list) > 0 {
+		reader.Rank = list[0]
+	}
+	if r := in.roster.find(reader); r != nil && !r.ended {
+		return r
+	}
+	return nil
+}

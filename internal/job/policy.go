@@ -1,0 +1,55 @@
+package job
+
+import "github.com/muster/muster/internal/spec"
+
+// An outcome is what a failure leads to.
+type outcome uint8
+
+const (
+	stopRanks   outcome = iota // The status is set, and all ranks are stopped. See [recovery.willRestartJob] for what follows.
+	runOn                      // The status is set, and the other ranks are left alone.
+	dropRank                   // The same, and the others are told to go on without the rank.
+	restartRank                // The rank starts again, and nothing is held against the job.
+)
+
+// A policy applies the user's options to failures. It alters nothing.
+type policy struct {
+	spec     *spec.Job
+	recovery *recovery
+	verdict  *verdict
+}
+
+// outcomeOf says what a failure leads to. Nothing else does.
+func (p policy) outcomeOf(f failure) outcome {
+	hasExited := f.kind == death || f.kind == badStatus
+	// If the whole job is to start again, the work that the others would still do is lost anyway.
+	failsFast := p.spec.FailFast || (p.recovery.mayRestartJob(p.verdict) && !p.spec.Survive)
+	switch {
+	case hasExited && p.canRestartNow(f.rank):
+		return restartRank
+	case f.kind == death && p.spec.Survive:
+		return dropRank
+	case f.kind == badStatus && !failsFast:
+		return runOn
+	default:
+		return stopRanks
+	}
+}
+
+// mayRestart reports whether a rank that has ended, or seems to be ending, may yet start again.
+func (p policy) mayRestart(r *rank) bool {
+	hasFailed := r.state == inited || r.exit.status() != 0
+	return p.recovery.mayRestartRanks(p.verdict) && p.verdict.phase == running && hasFailed && !r.dropped
+}
+
+func (p policy) canRestartNow(r *rank) bool {
+	return p.mayRestart(r) && r.ended && !r.group.isRetired && r.node().stage == active
+}
+
+// markersToRemove returns the prefix of the job's markers if no later attempt can need them, or else "".
+func (p policy) markersToRemove() string {
+	if p.recovery.willRestartJob(p.verdict) {
+		return ""
+	}
+	return p.recovery.markers.prefix()
+}

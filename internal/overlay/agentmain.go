@@ -1,0 +1,102 @@
+package overlay
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/console"
+	"github.com/muster/muster/internal/launch"
+	"github.com/muster/muster/internal/launch/slurm"
+	"github.com/muster/muster/internal/launch/ssh"
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/sys"
+	"github.com/muster/muster/ioloop"
+)
+
+// IsAgent reports whether this process was started as an agent, and so must call [AgentMain].
+func IsAgent() bool { return len(os.Args) > 1 && os.Args[1] == launch.AgentFlag }
+
+// AgentMain is the life of an agent's process. It returns its exit status.
+func AgentMain() int {
+	if err := runAgent(); err != nil {
+		fmt.Fprintln(os.Stderr, "muster agent:", console.Printable(err.Error())) // Its launcher passes that on.
+		return msg.StatusInternal
+	}
+	return 0
+}
+
+// runAgent leaves whatever still runs to the keepers, which kill it when they see this process go.
+func runAgent() error {
+	uplink, err := openUplink(os.Args[2:])
+	if err != nil {
+		return err
+	}
+	process, err := node.NewProcess(0)
+	if err != nil {
+		return err
+	}
+	process.IsAgent = true
+	var launchers *Launchers
+	var agentErr error
+	agent := NewAgent(AgentConfig{
+		Loop: process.Loop, Hostname: process.Hostname, Login: os.Environ(), NewNode: NodesOf(process),
+		Uplink: linkConn{uplink, process.IO, Types(), new(link.Broadcast)},
+		Connector: func(start StartAgent) Connector {
+			launchers = NewLaunchers(process, start.Cluster, start.Dir)
+			return launchers
+		},
+		Ended: func(err error) {
+			agentErr = err
+			process.IO.Stop()
+		},
+	})
+	passOnFirstSignal(process.IO, agent)
+	err = process.IO.Run()
+	if launchers != nil {
+		launchers.Close()
+	}
+	return cmp.Or(err, agentErr)
+}
+
+func passOnFirstSignal(eventLoop *ioloop.Loop, agent *Agent) {
+	caught := make(chan os.Signal, 1)
+	signal.Notify(caught, unix.SIGTERM, unix.SIGHUP, unix.SIGINT)
+	go func() { // It ends with the process.
+		name := unix.SignalName((<-caught).(syscall.Signal))
+		eventLoop.Post(func() { agent.Signalled(name) })
+	}()
+}
+
+// openUplink returns an agent's link to whatever has started it, given the arguments after its flag.
+func openUplink(args []string) (*link.Link, error) {
+	if slices.Equal(args, []string{slurm.CallbackArgument}) {
+		return slurm.CallBack()
+	}
+	isFramed := len(args) == 2 && args[0] == ssh.FramedArgument
+	if len(args) > 0 && !isFramed {
+		return nil, errors.New("an agent takes no argument " + args[0])
+	}
+	// Nothing else may read or write the link, and the keeper would inherit it.
+	in, out, err := sys.TakeStdio()
+	if err != nil {
+		return nil, err
+	}
+	var output io.WriteCloser = out
+	if isFramed {
+		output = ssh.Framed(output, args[1])
+	}
+	return link.Open(struct {
+		io.Reader
+		io.WriteCloser
+	}{in, output})
+}

@@ -1,0 +1,57 @@
+package overlay
+
+import (
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
+)
+
+// Types returns what the links between mpiexec and its agents carry.
+func Types() link.Types {
+	return link.NewTypes(append(msg.Messages(), Address{}, StartAgent{}, OpenNode{}, AgentLost{}, Logged{})...)
+}
+
+// An AgentID numbers the agents below one [Root], from 1. The root itself is 0.
+type AgentID int
+
+// A JobID numbers the jobs that use one [Root]. Each attempt of a job has its own.
+type JobID int
+
+// An Address names a node, and the agent that holds it. Messages that concern only an agent leave the rest zero.
+//
+// On a link it is a message too, which says whom the messages after it are for, or from.
+type Address struct {
+	Agent AgentID
+	Job   JobID
+	Node  int
+}
+
+// StartAgent has an agent started, and is that agent's first message.
+type StartAgent struct {
+	Parent  AgentID // who starts it
+	Host    spec.Host
+	Cluster spec.Cluster
+	Log     spec.Log
+	Dir     string // from which it starts further agents; empty for that of the login
+
+	// Dedicated says that the agent is there for one node. It leaves when that is done, and is given up if the node is
+	// stopped and the agent does not answer. Any other agent stays until its link closes.
+	Dedicated bool
+}
+
+// OpenNode has an agent make the node that it is addressed to. The node's orders follow.
+type OpenNode struct {
+	Options spec.Node
+	Origin  Origin
+}
+
+// AgentLost says that an agent cannot be started, or heard from any more. It is also the orderly end of one.
+type AgentLost struct {
+	Cause  string
+	Behind bool // the fault is that of a host above it
+}
+
+// Logged is a line of an agent's log.
+type Logged struct {
+	Line []byte
+}

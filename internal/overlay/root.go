@@ -1,0 +1,109 @@
+// Package overlay is how a job reaches its nodes: directly in its own process, and through a tree of agents on other hosts.
+//
+// An [Agent] is Muster's own binary on another host. It holds nodes, of any number of jobs, and may start further agents.
+// The [Root] is the top of the tree, and routes by job and node. [Nodes] is one job's use of a root. [Launchers] starts real
+// agents, by package launch.
+//
+// The overlay passes orders and reports on unchanged, and decides nothing about a job. Everything here belongs to the loop.
+package overlay
+
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/loop"
+	"github.com/muster/muster/internal/msg"
+)
+
+// A NodeListener hears from one node.
+type NodeListener interface {
+	// Reported brings a report. [msg.Done] is the last call.
+	Reported(report msg.Report)
+	// Lost is the last call for a node whose agent has gone before the node was done.
+	Lost(lost AgentLost)
+}
+
+// RootEvents are what a root has to say that concerns no node.
+type RootEvents struct {
+	Logged  func(line []byte)
+	Emptied func() // the last link has closed
+}
+
+// A Root is mpiexec's end of a tree of agents.
+type Root struct {
+	router    *router
+	events    RootEvents
+	nodes     map[AgentID][]openNode // those that are not done
+	lastAgent AgentID
+	lastJob   JobID
+}
+
+type openNode struct {
+	address  Address
+	listener NodeListener
+}
+
+// NewRoot returns a root that has no agents yet.
+func NewRoot(l loop.Loop, connector Connector, events RootEvents) *Root {
+	r := &Root{events: events, nodes: map[AgentID][]openNode{}}
+	r.router = newRouter(l, connector, 0, r.received, events.Emptied)
+	return r
+}
+
+// NewJob returns an ID that no other job of this root has.
+func (r *Root) NewJob() JobID {
+	r.lastJob++
+	return r.lastJob
+}
+
+// StartAgent does not wait: what is sent to the agent meanwhile is kept for it.
+func (r *Root) StartAgent(start StartAgent) AgentID {
+	r.lastAgent++
+	r.router.send(Address{Agent: r.lastAgent}, start)
+	return r.lastAgent
+}
+
+// Open makes a node, at an agent that has not been lost.
+func (r *Root) Open(at Address, how OpenNode, listener NodeListener) {
+	r.nodes[at.Agent] = append(r.nodes[at.Agent], openNode{at, listener})
+	r.router.send(at, how)
+}
+
+// Send passes an order to a node.
+func (r *Root) Send(to Address, order msg.Order) { r.router.send(to, order) }
+
+// HangUp closes the link to an agent that the root has started itself. That ends the agent, its nodes and all beyond it.
+func (r *Root) HangUp(agent AgentID) { r.router.hangUp(agent) }
+
+// IsFlushed reports whether all that has been sent has left this process.
+func (r *Root) IsFlushed() bool { return r.router.isFlushed() }
+
+// IsEmpty reports whether no agent is linked or starting.
+func (r *Root) IsEmpty() bool { return r.router.isEmpty() }
+
+func (r *Root) received(from Address, message any) {
+	switch message := message.(type) {
+	case Logged:
+		r.events.Logged(message.Line)
+	case AgentLost:
+		lost := r.nodes[from.Agent]
+		delete(r.nodes, from.Agent)
+		for _, n := range lost {
+			n.listener.Lost(message)
+		}
+	case msg.Report:
+		r.reported(from, message)
+	}
+}
+
+func (r *Root) reported(from Address, report msg.Report) {
+	open := r.nodes[from.Agent]
+	at := slices.IndexFunc(open, func(n openNode) bool { return n.address == from })
+	if at < 0 {
+		return
+	}
+	listener := open[at].listener
+	if _, isDone := report.(msg.Done); isDone {
+		r.nodes[from.Agent] = slices.Delete(open, at, at+1)
+	}
+	listener.Reported(report)
+}

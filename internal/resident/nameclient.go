@@ -1,0 +1,132 @@
+package resident
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/tcplink"
+	"github.com/muster/muster/internal/trust"
+	"github.com/muster/muster/ioloop"
+	"github.com/muster/muster/kvs"
+)
+
+// nameServerTime is what a name server has to let a job in, and then for each answer.
+const nameServerTime = 10 * time.Second
+
+// A NameClient has a resident server answer a job's requests for names. The server keeps them for as long as the link
+// lasts, so they go however mpiexec ends.
+type NameClient struct {
+	address string
+	link    *link.Link // nil once it is lost
+	loop    *ioloop.Loop
+	say     func(line string)
+
+	published map[string]bool // or at least tried
+	lastID    uint64
+	pending   map[uint64]nameRequest // by a number of its own, since those of two nodes may be the same
+}
+
+type nameRequest struct {
+	request msg.Request
+	then    func(msg.Answer)
+	overdue *ioloop.Timer
+}
+
+// DialNames connects to the name server of a job. It blocks, and comes before any rank starts.
+func DialNames(what spec.Job) (*NameClient, error) {
+	cluster := what.Cluster
+	secret, err := trust.ReadSecret(cluster.SecretFile)
+	if err != nil {
+		return nil, err
+	}
+	patience := nameServerTime
+	if what.Timeout > 0 {
+		patience = min(patience, what.Timeout)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	dialer := tcplink.Dialer{Address: cluster.NameServer, Secret: secret, HostTimeout: cmp.Or(cluster.HostTimeout, spec.DefaultHostTimeout)}
+	server, err := dialer.Dial(ctx)
+	if err == nil {
+		err = server.Write(UseNames{})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("name server: %w", err)
+	}
+	return &NameClient{address: cluster.NameServer, link: server.Link, pending: map[uint64]nameRequest{}, published: map[string]bool{}}, nil
+}
+
+// Attach hands the client over to a loop. Say takes its lines for the user.
+func (c *NameClient) Attach(loop *ioloop.Loop, say func(line string)) {
+	c.loop, c.say = loop, say
+	c.link.Attach(loop, link.NewTypes(Messages()...), c)
+}
+
+// Ask passes a request for a name on. It calls then later, and once, unless [NameClient.Forget] comes first.
+func (c *NameClient) Ask(request msg.Request, then func(msg.Answer)) {
+	switch request.Op {
+	case msg.OpPublish:
+		c.published[request.Key] = true
+	case msg.OpUnpublish:
+		delete(c.published, request.Key)
+	}
+	c.lastID++
+	id := c.lastID
+	overdue := c.loop.After(nameServerTime, func() {
+		c.say(fmt.Sprintf("the name server at %s has not answered within %v", c.address, nameServerTime))
+		c.answer(id, "", msg.NoNameServer)
+	})
+	c.pending[id] = nameRequest{request, then, overdue}
+	if c.link == nil {
+		c.loop.Defer(func() { c.answer(id, "", msg.NoNameServer) })
+		return
+	}
+	request.ID = msg.RequestID{Number: id}
+	c.link.Send(request)
+}
+
+// Forget takes back the names of an attempt that has ended. The server lets a job remove only its own.
+func (c *NameClient) Forget() {
+	if c.link == nil {
+		return
+	}
+	for service := range c.published {
+		c.link.Send(msg.Request{Op: msg.OpUnpublish, Pair: kvs.Pair{Key: service}})
+	}
+	for _, asked := range c.pending {
+		asked.overdue.Stop()
+	}
+	clear(c.published)
+	clear(c.pending)
+}
+
+func (c *NameClient) answer(id uint64, port, failure string) {
+	asked, isPending := c.pending[id]
+	if !isPending {
+		return
+	}
+	delete(c.pending, id)
+	asked.overdue.Stop()
+	asked.then(msg.Answer{Proc: asked.request.Proc, ID: asked.request.ID, Pair: kvs.Pair{Value: port}, Failure: failure})
+}
+
+// Received is part of [link.Handler].
+func (c *NameClient) Received(message any) {
+	if answer, isAnswer := message.(msg.Answer); isAnswer {
+		c.answer(answer.ID.Number, answer.Value, answer.Failure)
+	}
+}
+
+// Closed is part of [link.Handler]. The job runs on, since it may have no more need of names.
+func (c *NameClient) Closed(err error) {
+	c.link = nil
+	c.say(fmt.Sprintf("lost the name server at %s, and the names on it: %v", c.address, tcplink.Cause(err)))
+	for id := range c.pending {
+		c.answer(id, "", msg.NoNameServer)
+	}
+}
