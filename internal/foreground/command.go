@@ -16,7 +16,7 @@ import (
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ioloop"
 )
@@ -41,7 +41,7 @@ type backend interface {
 // Messages between its parts go through the loop, so that none is called from within itself.
 type command struct {
 	what    spec.Job
-	process *node.Process
+	process *nodehost.Process
 	loop    *ioloop.Loop
 	console *console.Console
 	stdin   *console.Stdin
@@ -53,13 +53,13 @@ type command struct {
 }
 
 // newCommand takes the name that starts the command's own lines.
-func newCommand(name string, process *node.Process, what spec.Job, hostOf func(node int) string) *command {
+func newCommand(name string, process *nodehost.Process, what spec.Job, hostOf func(node int) string) *command {
 	c := &command{what: what, process: process, loop: process.IO}
 	c.console = console.New(c.loop, name, what.Output, hostOf, spec.Size(what.Apps), c)
 	typed := func() { c.driver.Step(job.Typed{}) }
 	read := func(piece []byte) { c.driver.Step(job.Read{Data: piece}) }
 	c.stdin = c.console.NewStdin(what.Node, typed, read)
-	c.log = node.NewLogger(name, what.Log, c.console.Log)
+	c.log = nodehost.NewLogger(name, what.Log, c.console.Log)
 	return c
 }
 

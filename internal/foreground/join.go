@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/tcplink"
@@ -36,7 +37,7 @@ func Join(l *link.Link, joining spec.Join) (status int, err error) {
 		Node: spec.Node{PMIx: joining.PMIx, Crowded: joining.Crowded, Stdin: spec.Ranks{List: []int{0}}},
 	}
 	what.Node.Terminal = console.Terminal(what)
-	process, err := node.NewProcess(console.Threads(what))
+	process, err := nodehost.NewProcess(console.Threads(what))
 	if err != nil {
 		return 0, err
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/job"
-	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/overlay"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/resident"
@@ -28,7 +28,7 @@ func Job(what spec.Job) (status int, err error) {
 	what.Node.Terminal = console.Terminal(what)
 	what.PID = os.Getpid()
 	what.Watch.Stalls = term.IsTerminal(syscall.Stderr)
-	process, err := node.NewProcess(console.Threads(what))
+	process, err := nodehost.NewProcess(console.Threads(what))
 	if err != nil {
 		return 0, err
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/names"
-	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/node/forked"
+	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/overlay"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/pmix"
@@ -32,7 +33,7 @@ type ownJob struct {
 }
 
 // newOwnJob takes the function that makes each node of this process.
-func newOwnJob(name string, process *node.Process, what spec.Job, plan place.Plan, newNode overlay.NewNode) *ownJob {
+func newOwnJob(name string, process *nodehost.Process, what spec.Job, plan place.Plan, newNode overlay.NewNode) *ownJob {
 	o := &ownJob{job: driver.NewJob(what, plan, kvs.NewStore(process.MaxBytes))}
 	o.command = newCommand(name, process, what, func(node int) string { return o.job.Host(node).Name })
 	o.launchers = overlay.NewLaunchers(process, what.Cluster, "")
@@ -95,7 +96,7 @@ func (o *ownJob) finish() (status int, err error) {
 	status, err = o.wait()
 	o.launchers.Close()
 	if prefix := o.job.MarkerPrefix(); prefix != "" { // The nodes may not have known that they were the last.
-		node.RemoveMarkers(o.what.Node.CheckpointDir, prefix)
+		forked.RemoveMarkers(o.what.Node.CheckpointDir, prefix)
 	}
 	end := o.driver.Latest()
 	o.watchers.close(end)

@@ -11,6 +11,8 @@ import (
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/node/dialled"
+	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/overlay"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
@@ -20,7 +22,7 @@ import (
 // Standalone is pmiserv -n: a job with one node, whose ranks something else starts.
 func Standalone(served spec.Standalone) (status int, err error) {
 	what := spec.Job{Apps: []spec.App{{Ranks: served.Ranks}}, Timeout: served.Timeout, Log: served.Log}
-	process, err := node.NewProcess(console.Threads(what))
+	process, err := nodehost.NewProcess(console.Threads(what))
 	if err != nil {
 		return 0, err
 	}
@@ -29,20 +31,21 @@ func Standalone(served spec.Standalone) (status int, err error) {
 	plan := place.New(what, process.Hostname)
 	plan.Arrival, plan.LateMap = place.Dialling, !served.Loopback
 
-	var dialled *node.Dialled
+	var source *dialled.Source
 	o := newOwnJob("pmiserv", process, what, plan, func(_ spec.Node, log hclog.Logger, report func(msg.Report)) overlay.Node {
-		dialled = process.NewDialledNode(served, log, report)
-		return dialled
+		var n *node.Node
+		n, source = process.NewDialledNode(served, log, report)
+		return n
 	})
 	o.OpenIfLocal(0)
-	if err := dialled.Listen(); err != nil {
+	if err := source.Listen(); err != nil {
 		return 0, err
 	}
 	defer o.catchSignals()()
 	o.driver.Step(job.Begin{})
 
 	var lines []byte
-	for _, ticket := range dialled.Tickets() {
+	for _, ticket := range source.Tickets() {
 		lines = fmt.Appendf(lines, "PMI_PORT=%s PMI_ID=%d\n", served.Address, ticket)
 	}
 	go printAndClose(o.command, lines, !o.console.SharesOneFile()) // The reader may start each rank before it reads on.

@@ -5,20 +5,30 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/muster/muster/internal/hostlist"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
 )
 
-// withHosts reads the hosts that a spawn's info keys name. The job does no I/O, and a file may be on this host alone.
-func (n *Node) withHosts(request msg.Spawn) msg.Spawn {
-	g := n.groups[request.Group]
-	dir := g.Apps[spec.AppNumbers(g.Apps, []int{request.Rank})[0]].Dir
+// readSpawnHosts reports a spawn with the hosts that its info keys name. The job does no I/O, and a file may be on this host
+// alone. Relative names start from dir.
+func readSpawnHosts(tasks *Tasks, request msg.Spawn, dir string, report func(msg.Report)) {
+	namesFile := slices.ContainsFunc(request.Commands, func(command msg.Command) bool { return command.Info["hostfile"] != "" })
+	if !namesFile {
+		report(withHosts(request, dir))
+		return
+	}
+	tasks.InTurn(func() { request = withHosts(request, dir) }, func() { report(request) })
+}
+
+func withHosts(request msg.Spawn, dir string) msg.Spawn {
 	entries := 0
 	for i, command := range request.Commands {
 		hosts, err := spawnHosts(command.Info, dir)
-		if entries += len(hosts); entries > spec.MaxHosts {
+		entries += len(hosts)
+		if entries > spec.MaxHosts {
 			err = fmt.Errorf("its host lists have more entries than the limit of %d", spec.MaxHosts)
 		}
 		if err != nil {
@@ -40,7 +50,7 @@ func spawnHosts(info map[string]string, dir string) ([]spec.Host, error) {
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(dir, name)
 	}
-	if file, err := os.Stat(name); err == nil && !file.Mode().IsRegular() { // a pipe would block the loop
+	if file, err := os.Stat(name); err == nil && !file.Mode().IsRegular() { // A pipe could block for ever.
 		return nil, fmt.Errorf("%s: not a regular file", name)
 	}
 	return hostlist.File{Name: name}.Read()

@@ -1,11 +1,11 @@
 package node
 
 import (
-	"context"
 	"time"
 
+	"github.com/muster/muster/internal/loop"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/sys"
+	"github.com/muster/muster/internal/streams"
 )
 
 const (
@@ -19,93 +19,85 @@ const (
 
 // A linger is a node's wait for the processes that hold the stdout or stderr of ranks that have exited.
 type linger struct {
-	node *Node
-	end  func(holders msg.Processes) // the last call; it takes the node to its next stage
+	loop      loop.Loop
+	output    *streams.Output
+	inspector Inspector
+	report    func(msg.Report)
+	bound     time.Duration
+	then      func(holders msg.Processes) // is called once, unless the wait is cancelled
 
-	// The time is counted in periods, and so leaves out that for which this process was suspended.
-	bound, waited time.Duration
-	reported      bool
-	lastByte      int // of the output that a slow reader is waited for; 0 until the bound has passed
+	timer       loop.Timer
+	waited      time.Duration // is counted in periods, and so leaves out the time for which this process was suspended
+	hasReported bool
+	lastByte    int // of the output that a slow reader is waited for; 0 until the bound has passed
+	isOver      bool
 }
 
-// awaitOutput calls end when nothing holds the ranks' output any more, or else after bound, with what still does.
-func (n *Node) awaitOutput(bound time.Duration, end func(holders msg.Processes)) {
-	n.ending.stage, n.ending.linger = lingering, &linger{node: n, bound: bound, end: end}
-	if len(n.output.open) == 0 {
-		end(msg.Processes{})
-		return
+func (l *linger) begin() {
+	if l.output.HasEnded() {
+		l.end(msg.Processes{})
+	} else {
+		l.wait(min(surveyPeriod, l.bound))
 	}
-	n.ending.linger.wait(min(surveyPeriod, bound))
+}
+
+func (l *linger) cancel() {
+	l.isOver = true
+	l.timer.Stop()
+}
+
+func (l *linger) end(holders msg.Processes) {
+	l.cancel()
+	l.then(holders)
 }
 
 func (l *linger) wait(period time.Duration) {
-	n := l.node
-	n.output.heldUp = n.output.isStalled()
-	n.ending.timer = n.IO.After(period, func() {
+	wasStalled, stalls := l.output.IsStalled(), l.output.Stalls()
+	l.timer = l.loop.After(period, func() {
 		l.waited += period
-		l.survey()
+		l.survey(func(holders msg.Processes) { l.heldBy(holders, wasStalled || l.output.Stalls() > stalls) })
 	})
 }
 
-func (l *linger) survey() {
-	n := l.node
-	pipes, terminals := n.output.stillWritable()
-	if len(pipes)+len(terminals) == 0 || n.keeper == nil {
+// survey ends the wait if nothing holds the output, and otherwise calls held.
+func (l *linger) survey(held func(holders msg.Processes)) {
+	pipes, terminals := l.output.StillWritable()
+	if len(pipes)+len(terminals) == 0 {
 		l.end(msg.Processes{})
 		return
 	}
-	var found []sys.Process
-	keeper := n.keeper.PID()
-	n.offLoop(surveyPeriod, func(context.Context) { found = writersOf(keeper, append(pipes, terminals...)) }, func() {
-		if n.ending.stage != lingering {
-			return
-		}
+	l.inspector.FindWriters(append(pipes, terminals...), func(writers msg.Processes) {
 		// A pipe that has a writer is held, even if that is another user's process. A terminal is also kept open by a
 		// daemon that only has it as its stdin.
-		switch pipes, _ := n.output.stillWritable(); {
-		case len(found) > 0:
-			l.heldBy(msg.Processes{Count: len(found), Name: found[0].Name, PID: found[0].PID})
+		pipes, _ := l.output.StillWritable()
+		switch {
+		case l.isOver:
+		case writers.Count > 0:
+			held(writers)
 		case len(pipes) > 0:
-			l.heldBy(msg.Processes{Count: 1})
+			held(msg.Processes{Count: 1})
 		default:
 			l.end(msg.Processes{})
 		}
 	})
 }
 
-func (l *linger) heldBy(holders msg.Processes) {
-	n := l.node
+// heldBy decides whether to wait on. If the reader was slow in the last period, the delay is not the holders' fault.
+func (l *linger) heldBy(holders msg.Processes, readerWasSlow bool) {
 	if l.waited < l.bound {
-		if l.waited >= lingerNotice && !l.reported {
-			l.reported = true
-			n.report(msg.Lingering{Holders: holders})
+		if l.waited >= lingerNotice && !l.hasReported {
+			l.hasReported = true
+			l.report(msg.Lingering{Holders: holders})
 		}
 		l.wait(min(surveyPeriod, l.bound-l.waited))
 		return
 	}
 	if l.lastByte == 0 {
-		l.lastByte = n.output.total + lingerBytes
+		l.lastByte = l.output.Total() + lingerBytes
 	}
-	if n.output.heldUp && n.output.total < l.lastByte { // the delay is the reader's, and not theirs
+	if readerWasSlow && l.output.Total() < l.lastByte {
 		l.wait(surveyPeriod)
 	} else {
 		l.end(holders)
 	}
-}
-
-// writersOf returns the processes below root that have one of the files open as other than their stdin. It blocks.
-func writersOf(root int, files []string) (writers []sys.Process) {
-	wanted := map[string]bool{}
-	for _, file := range files {
-		wanted[file] = true
-	}
-	for _, process := range sys.ReadFamily(nil).Take(root) {
-		for fd, file := range sys.OpenFiles(process.PID) {
-			if fd > 0 && wanted[file] {
-				writers = append(writers, process)
-				break
-			}
-		}
-	}
-	return writers
 }

@@ -1,179 +1,135 @@
-// Package node runs one host's part of a job: it has a keeper start the ranks, serves their connections, and passes
-// their output on.
+// Package node sees one host's ranks of one job from their start to their end.
 //
-// A node does what its job orders and reports what happens; the job decides. Everything here belongs to the event loop.
+// A node obeys its job's orders and reports what happens; the job decides. It gets its ranks from a [Source], and serves
+// each protocol through a [Service]. It makes no system call of its own for either, so the simulation runs it unchanged.
+// Package nodehost wires the real ones.
+//
+// Everything here belongs to the event loop. Work that may block goes through [Tasks].
 package node
 
 import (
-	"cmp"
-	"sync"
-	"time"
-
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/loop"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/pmiserver/protocol"
-	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
-	"github.com/muster/muster/internal/sys"
-	"github.com/muster/muster/ioloop"
-	"github.com/muster/muster/kvs"
+	"github.com/muster/muster/internal/streams"
 )
 
-// A Process is what the nodes of one process share.
-type Process struct {
-	IO           *ioloop.Loop
-	Loop         loop.Loop
-	Parent       *keeper.Parent
-	System       sys.System
-	Hostname     string
-	IsAgent      bool
-	Threads      int // the most that this process can have busy at once
-	ProcessLimit int
-	MaxBytes     int // that a node stores; 0 for the usual limit
+// Config is what every node needs.
+type Config struct {
+	Loop    loop.Loop
+	Log     hclog.Logger
+	Options spec.Node
+	Report  func(msg.Report) // must not call back into the node
+}
 
-	ownThreads  sync.Once
-	descriptors budget
-	memory      memoryWatch
-	topology    topology
-	readBuffer  [64 << 10]byte // as much as a pipe usually holds
+// A Core is a node as its parts see it.
+type Core struct {
+	Loop    loop.Loop
+	Log     hclog.Logger
+	Options spec.Node
+	Ranks   *Ranks
+	Tasks   *Tasks
+
+	// Report passes a report on to the job. It does nothing once the node is done.
+	Report func(msg.Report)
+	Stage  func() Stage
+	// SourceEnded is for the source to call, once: see [Source.End].
+	SourceEnded func(Remains)
 }
 
 // A Node is one job's ranks on one host.
 type Node struct {
-	*Process
-	options spec.Node
-	log     hclog.Logger
-	report  func(msg.Report)
+	parts  Parts
+	report func(msg.Report)
 
-	server    *protocol.Server
-	keeper    *keeper.Keeper // nil before the first launch, and once it is gone
-	port      *port          // nil until it is needed
-	singleton *singleton
-	pmix      *pmixHost // nil until it is offered
-	output    output
-	input     input
-	alone     aloneWatch
-
-	introduced map[int]msg.Launch // the groups that have no rank here
-
-	groups   map[int]*group
-	ranks    map[keeper.ID]*rank // from the order to start until the exit
-	lastID   keeper.ID
-	queue    []*rank // that have yet to be ordered
-	starting int     // ordered, and not yet heard of
-
-	topologyFile string // empty until a rank asks
-
-	working    int // calls of offLoop
-	hasThreads bool
-	ending     ending
+	ranks    *Ranks
+	launcher *launcher
+	ending   *ending
+	tasks    *Tasks
+	output   *streams.Output
+	input    *streams.Input
 }
 
-func (p *Process) newNode(options spec.Node, log hclog.Logger, report func(msg.Report)) *Node {
-	if options.Index == 0 || !options.SharesHost {
-		p.descriptors.reserved = 0 // The nodes of any earlier attempt are done.
+// New returns a node that has no ranks yet. It calls assemble to make its parts.
+func New(config Config, assemble func(Core) Parts) *Node {
+	n := new(Node)
+	n.report = func(report msg.Report) {
+		if n.ending.stage != Done {
+			config.Report(report)
+		}
 	}
-	n := &Node{
-		Process: p, options: options, log: log, report: report,
-		groups: map[int]*group{}, ranks: map[keeper.ID]*rank{}, introduced: map[int]msg.Launch{},
+	n.tasks = &Tasks{loop: config.Loop, idle: func() { n.ending.reportIfDone() }}
+	n.output = streams.NewOutput(n.report, func() { n.ending.outputEnded() })
+	n.input = streams.NewInput(config.Loop, config.Options.Interactive, n.report)
+	n.ranks = &Ranks{
+		parts: &n.parts, log: config.Log, report: n.report, tasks: n.tasks, output: n.output, input: n.input,
+		groups: map[int]*Group{}, live: map[*Rank]bool{},
 	}
-	n.output, n.input, n.alone = newOutput(n), input{node: n}, aloneWatch{node: n}
-	n.server = protocol.New(log.Named("pmi"), kvs.NewStore(cmp.Or(p.MaxBytes, spec.MaxStoredBytes)), sharedMemory{n}, time.Now, n.relay)
+	n.ending = &ending{
+		parts: &n.parts, loop: config.Loop, log: config.Log, report: config.Report, ranks: n.ranks, tasks: n.tasks, output: n.output,
+	}
+	n.launcher = &launcher{parts: &n.parts, ranks: n.ranks, ending: n.ending}
+	n.parts = assemble(Core{
+		Loop: config.Loop, Log: config.Log, Options: config.Options, Ranks: n.ranks, Tasks: n.tasks, Report: n.ranks.relay,
+		Stage: func() Stage { return n.ending.stage }, SourceEnded: n.ending.sourceEnded,
+	})
 	return n
-}
-
-// NewNode returns a node that has no ranks yet. It hands its reports to a function that must not call back into it.
-func (p *Process) NewNode(options spec.Node, log hclog.Logger, report func(msg.Report)) *Node {
-	n := p.newNode(options, log, report)
-	_ = n.needKeeper() // If that fails, so will the launch.
-	return n
-}
-
-func (n *Node) needKeeper() (err error) {
-	if n.keeper == nil {
-		n.descriptors.begin()
-		n.descriptors.take(3)
-		n.keeper, err = n.Parent.Start(n.IO, listener{n})
-	}
-	return err
 }
 
 // Obey carries out an order. It must not be called from a connection's handler.
 func (n *Node) Obey(order msg.Order) {
-	if n.pmix.takes(order) {
-		return
-	}
+	services := n.parts.Services
 	switch order := order.(type) {
 	case msg.Launch:
-		n.launch(order)
-	case msg.Mapped:
-		n.server.Mapped(order)
-		if g := n.groups[order.Group]; g != nil {
-			g.Map, g.HostNames = order.Map, order.HostNames
-			n.pmix.register(g)
-		}
-	case msg.FenceDone:
-		n.server.FenceDone(order)
-	case msg.WatchBarriers:
-		n.server.WatchBarriers(order)
-	case msg.Answer:
-		n.server.Answer(order)
-	case msg.Introduce:
-		n.introduce(order.Launch)
-	case msg.Retire:
-		delete(n.introduced, order.Group)
-		n.retire(order.Group)
-	case msg.Credit:
-		n.output.credit(order.Stream, order.Bytes)
-	case msg.Input:
-		n.input.obey(order)
-	case msg.Forward:
-		n.forward(order.Signal)
-	case msg.Interrupt:
-		n.interrupt(order.Proc)
-	case msg.Resize:
-		n.resize(order.Rows, order.Columns)
-	case msg.RankDied:
-		n.bereave(order)
-	case msg.Reopen:
-		n.server.Reopen(order)
+		n.launcher.launch(order)
 	case msg.RestartRank:
-		n.revive(order.Proc)
-	case msg.RemoveMarkers:
-		RemoveMarkers(n.options.CheckpointDir, order.Prefix)
+		n.launcher.restart(order.Proc)
+	case msg.Mapped:
+		n.ranks.setMap(order)
+		services.obeyAll(order)
+	case msg.Retire:
+		n.ranks.retire(order)
+
+	case msg.FenceDone:
+		services.obey(order.Barrier.Service, order)
+	case msg.Reopen:
+		services.obey(order.Barrier.Service, order)
+	case msg.Answer:
+		services.obey(order.ID.Service, order)
+	case msg.Introduce, msg.Fetch, msg.Helper:
+		services.obey(msg.PMIx, order)
+	case msg.WatchBarriers, msg.RankDied:
+		services.obeyAll(order)
+
+	case msg.Forward, msg.Interrupt, msg.Resize, msg.RemoveMarkers:
+		n.parts.Source.Obey(order)
+	case msg.Credit:
+		n.output.Credit(order)
+	case msg.Input:
+		n.input.Obey(order)
 	case msg.Probe:
 		n.probe(order)
+
 	case msg.Stop:
-		n.stop(order)
+		n.ending.stop(order)
 	case msg.Finish:
-		n.finish(order)
+		n.ending.finish(order)
 	}
 }
 
-// relay passes on a report of the server.
-func (n *Node) relay(report msg.Report) {
-	switch report := report.(type) {
-	case msg.Aborted: // its last words come before the verdict
-		n.groups[report.Group].ranks[report.Rank].flushOutput()
-	case msg.Spawn:
-		n.report(n.withHosts(report))
-		return
-	case msg.Request:
-		switch report.Op {
-		case msg.OpGetTopology:
-			n.serveTopology(report)
-			return
-		case msg.OpReinit:
-			n.gatherReinit(report)
-			return
-		}
-	case msg.Inited:
-		g := n.groups[report.Group]
-		g.ranks[report.Rank].hasConnected = true
-		n.removeLater(g, program.LeftoverFiles(program.PMI, g.Space)...)
+func (n *Node) probe(order msg.Probe) {
+	report := msg.Probed{ID: order.ID}
+	for _, service := range n.parts.Services {
+		report.Waits = append(report.Waits, service.Waits()...)
 	}
-	n.report(report)
+	if order.Depth == msg.Waits {
+		n.report(report)
+		return
+	}
+	n.parts.Inspector.Sample(order.Depth, func(samples []msg.Sample) {
+		report.Samples = samples
+		n.report(report)
+	})
 }

@@ -1,129 +1,117 @@
 package node
 
 import (
-	"errors"
+	"net/netip"
+	"slices"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
-	"github.com/muster/muster/internal/pmiserver/protocol"
-	"github.com/muster/muster/ioloop"
+	"github.com/muster/muster/internal/program"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/streams"
 )
 
-// A rank is one process, and its descriptors.
-type rank struct {
-	node  *Node
-	group *group
-	proc  msg.Proc
-	app   int
-	local int // its place among the group's ranks on this node
-	seat  place.Seat
+// A Group is a node's share of a group of ranks.
+type Group struct {
+	msg.Launch
 
-	id           keeper.ID
-	pid          int
-	running      bool
-	hasConnected bool // it has sent init, by PMI or PMIx
-	ticket       int  // 0 unless it may connect to the port
+	// A source that starts programs fills these in.
+	Programs []*Program   // those that have a rank here, in the order of the launch
+	Seats    []place.Seat // one for each of Ranks
+	Crowded  bool         // Ranks outnumber CPUs, and so must not spin.
 
-	conn    *ioloop.Conn // nil while it is not connected
-	session *protocol.Session
-	streams []*stream
-	reader  *reader // nil unless stdin is relayed to it
-	screen  *stream // nil unless it has a terminal
+	members     []*Rank
+	isAbandoned bool
 }
 
-// attach takes over the files, even if it fails.
-func (r *rank) attach(files keeper.Files) error {
-	var errs []error
-	for file, fd := range files.FDs {
-		var err error
-		switch file := keeper.File(file); {
-		case fd < 0:
-		case file == keeper.PMI:
-			err = r.serve(fd)
-		case file == keeper.Stdin:
-			r.reader, err = r.node.input.open(fd, files.Terminal)
-		default:
-			isScreen := file == keeper.Screen || (file == keeper.Stdout && files.Terminal && files.FDs[keeper.Screen] < 0)
-			err = r.addOutput(file, fd, isScreen)
-		}
-		errs = append(errs, err)
+// IsAbandoned reports whether no more of the group's ranks are to start, since one could not or the group is retired.
+func (g *Group) IsAbandoned() bool { return g.isAbandoned }
+
+// Members returns the latest start of each of Ranks. There are none while the group is being prepared.
+func (g *Group) Members() []*Rank { return g.members }
+
+func (g *Group) member(number int) *Rank {
+	local, isHere := slices.BinarySearch(g.Ranks, number)
+	if !isHere || g.members == nil {
+		return nil
 	}
-	return errors.Join(errs...)
+	return g.members[local]
 }
 
-func (r *rank) addOutput(file keeper.File, fd int, isScreen bool) error {
-	kind := msg.Stderr
-	if file == keeper.Stdout {
-		kind = msg.Stdout
+// AppOf returns the app that a rank of the group runs.
+func (g *Group) AppOf(number int) spec.App { return g.Apps[spec.AppNumbers(g.Apps, []int{number})[0]] }
+
+// MPI returns the highest use that the group's programs make of MPI.
+func (g *Group) MPI() (use spec.MPIUse) {
+	for _, p := range g.Programs {
+		use = max(use, p.Found.Profile.Use)
 	}
-	s, err := r.node.output.add(r.proc, kind, fd)
-	if err != nil {
-		return err
-	}
-	if r.streams = append(r.streams, s); isScreen {
-		r.screen = s
-	}
-	return nil
+	return use
 }
 
-// terminal returns the master of the rank's terminal, or -1.
-func (r *rank) terminal() int {
-	if r.screen == nil || !r.screen.open[r.screen] {
-		return -1
-	}
-	return r.screen.fd
+// A Program is what a node's ranks of one app have in common.
+type Program struct {
+	Number int // of the app, in its launch
+	App    spec.App
+	Found  program.Program
+
+	// The services add to these.
+	Env         spec.Env
+	Connections int // how many descriptors they will hold for each rank
+	PMIx        PMIxAccess
 }
 
-func (r *rank) serve(socket int) error {
-	if r.node.groups[r.proc.Group] == nil {
-		return unix.Close(socket)
-	}
-	conn, err := r.node.IO.Conn(socket, r)
-	if err != nil {
-		return errors.Join(err, unix.Close(socket))
-	}
-	r.connect(conn)
-	return nil
+// PMIxAccess is how a program can reach PMIx, or why it cannot. It explains a rank that runs as a world of one.
+type PMIxAccess struct {
+	Namespace string // is empty if PMIx is not offered
+	Address   netip.AddrPort
+	WhyNot    string // is set if PMIx is not offered to a program that may need it
 }
 
-// connect makes conn the rank's connection. Its handler must pass everything on to r.
-func (r *rank) connect(conn *ioloop.Conn) {
-	r.conn, r.session = conn, r.node.server.Open(r.proc, conn)
+// A Rank is one start of one rank.
+type Rank struct {
+	Proc    msg.Proc
+	Group   *Group
+	Local   int      // its place among the group's ranks on this node
+	Program *Program // if the group has programs
+	PID     int      // once it has started, if it is known
+
+	isRunning    bool
+	hasConnected bool
+	outputs      []*streams.Stream
+	stdin        *streams.Reader // nil unless stdin is relayed to it
 }
 
-func (r *rank) Received(data []byte) int { return r.session.Received(data) }
+// IsRunning reports whether the rank has started, and has not exited.
+func (r *Rank) IsRunning() bool { return r.isRunning }
 
-func (r *rank) Closed(error) { r.disconnect() }
-
-func (r *rank) disconnect() {
-	if r.conn != nil {
-		r.conn.Close()
-		r.session.Close()
-		r.conn, r.session = nil, nil
-		if r.ticket != 0 {
-			r.node.port.connected--
-		}
-	}
-}
-
-// hangUp disconnects the rank for good.
-func (r *rank) hangUp() {
-	r.disconnect()
-	if r.ticket != 0 {
-		r.node.port.revoke(r)
-	}
-	if r.reader != nil {
-		r.reader.close()
-		r.node.input.askIfRoom()
-	}
-}
+// HasConnected reports whether the rank has ever sent init, to any service.
+func (r *Rank) HasConnected() bool { return r.hasConnected }
 
 // flushOutput passes on what the rank has written so far, as far as there is credit.
-func (r *rank) flushOutput() {
-	for _, s := range r.streams {
-		s.flush()
+func (r *Rank) flushOutput() {
+	for _, s := range r.outputs {
+		s.Flush()
 	}
+}
+
+func (r *Rank) closeStdin() {
+	if r.stdin != nil {
+		r.stdin.Close()
+	}
+}
+
+// A Process is a rank that has started, as its source hands it over.
+type Process struct {
+	PID     int
+	CPUs    []int  // that it is bound to, if it is
+	Peer    string // the host that it has dialled in from, if it has
+	Stdin   streams.WriteEnd
+	Outputs []Output
+}
+
+// An Output is the node's end of something that a rank writes to.
+type Output struct {
+	Stream msg.Stream
+	End    streams.ReadEnd
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/muster/muster/internal/loop"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -80,7 +80,7 @@ func (a *Agent) begin(self AgentID, first any) {
 	a.uplink.Beat(start.Cluster.HostTimeout)
 	a.router = newRouter(a.config.Loop, a.config.Connector(start), self, a.uplink.send, a.leaveIfIdle)
 	a.router.from = " from " + start.Host.Name
-	a.log = node.NewLogger(start.Host.Name, start.Log, func(line []byte) { a.uplink.send(Address{Agent: self}, Logged{Line: line}) })
+	a.log = nodehost.NewLogger(start.Host.Name, start.Log, func(line []byte) { a.uplink.send(Address{Agent: self}, Logged{Line: line}) })
 }
 
 // take is for a message to this agent itself.

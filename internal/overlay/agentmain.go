@@ -18,7 +18,7 @@ import (
 	"github.com/muster/muster/internal/launch/ssh"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 )
@@ -41,7 +41,7 @@ func runAgent() error {
 	if err != nil {
 		return err
 	}
-	process, err := node.NewProcess(0)
+	process, err := nodehost.NewProcess(0)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/muster/muster/internal/launch/slurm"
 	"github.com/muster/muster/internal/launch/ssh"
 	"github.com/muster/muster/internal/link"
-	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -47,7 +47,7 @@ func (ls *Launchers) newLauncher(kind launcherKind) launch.Launcher {
 
 // Launchers is the [Connector] of a real process. It makes each launcher when that is first needed.
 type Launchers struct {
-	process  *node.Process
+	process  *nodehost.Process
 	cluster  spec.Cluster
 	enterDir func()
 
@@ -58,7 +58,7 @@ type Launchers struct {
 }
 
 // NewLaunchers takes the folder that relative paths in a launcher's command start from, or "" for the working directory.
-func NewLaunchers(process *node.Process, cluster spec.Cluster, dir string) *Launchers {
+func NewLaunchers(process *nodehost.Process, cluster spec.Cluster, dir string) *Launchers {
 	ls := &Launchers{process: process, cluster: cluster, made: map[launcherKind]launch.Launcher{}}
 	ls.enterDir = sync.OnceFunc(func() { _ = os.Chdir(dir) }) // Most commands need none, so the folder may be missing.
 	return ls
@@ -67,7 +67,7 @@ func NewLaunchers(process *node.Process, cluster spec.Cluster, dir string) *Laun
 // Connect is part of [Connector].
 func (ls *Launchers) Connect(ctx context.Context, hosts []spec.Host, done func(index int, conn Conn, err error)) {
 	if len(ls.made) == 0 {
-		ls.process.ReserveLoginThreads()
+		ls.process.Threads.ReserveForLogins()
 		ls.types = Types()
 	}
 	ctx, cancel := context.WithCancel(ctx)

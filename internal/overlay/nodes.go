@@ -10,7 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -23,7 +23,7 @@ type Node interface {
 type NewNode func(options spec.Node, log hclog.Logger, report func(msg.Report)) Node
 
 // NodesOf returns the NewNode of a real process.
-func NodesOf(process *node.Process) NewNode {
+func NodesOf(process *nodehost.Process) NewNode {
 	return func(options spec.Node, log hclog.Logger, report func(msg.Report)) Node {
 		return process.NewNode(options, log, report)
 	}

@@ -29,8 +29,9 @@ var (
 )
 
 // FindHelper returns the helper that belongs to this program, or "". An agent may be a copy, so it also tries the usual prefixes.
+// It may block.
 func FindHelper(isAgent bool) string {
-	self, _ := os.Executable() // the keeper could not have been started without it
+	self, _ := os.Executable() // The keeper could not have been started without it.
 	folders := []string{filepath.Dir(self), filepath.Join(self, "../../libexec/muster")}
 	if isAgent {
 		folders = append(folders, "/usr/local/libexec/muster", "/usr/libexec/muster")
@@ -58,7 +59,7 @@ func (l Launch) cannotRun(cause error) error {
 	if failed, found := errors.AsType[*fs.PathError](cause); found {
 		cause = failed.Err
 	}
-	if errors.Is(cause, unix.ENOENT) { // the file itself is there
+	if errors.Is(cause, unix.ENOENT) { // The file itself is there.
 		cause = errors.New("its C library's loader is missing")
 	}
 	if l.Program != nil {
@@ -69,11 +70,16 @@ func (l Launch) cannotRun(cause error) error {
 
 // A Helper is a running muster-pmix. It exits when its link closes.
 type Helper struct {
-	loop    *ioloop.Loop
+	how     Launch
 	process *os.Process
-	link    *link.Link // nil until it has greeted
-	unsent  []any
-	receive func(message any)
+	wait    func() error
+	socket  *os.File
+	stderr  *sys.StderrTail
+
+	// Attach sets these.
+	events HelperEvents
+	link   *link.Link // is nil until the helper has greeted
+	unsent []any
 }
 
 // HelperEvents are called on the loop.
@@ -82,8 +88,8 @@ type HelperEvents struct {
 	Ended    func(cause error) // the last call
 }
 
-// StartHelper starts a helper, and does not wait for it.
-func StartHelper(loop *ioloop.Loop, how Launch, events HelperEvents) (*Helper, error) {
+// ForkHelper starts a helper. It may block. Attach or Discard must follow.
+func ForkHelper(how Launch) (*Helper, error) {
 	ours, theirs, err := sys.SocketPair()
 	if err != nil {
 		return nil, err
@@ -93,7 +99,7 @@ func StartHelper(loop *ioloop.Loop, how Launch, events HelperEvents) (*Helper, e
 	command := &exec.Cmd{
 		Path: how.Path, Args: []string{helperName, how.Library, how.Folder, how.Host}, Stdin: theirs, Stderr: stderr,
 		Env:         spec.Env(os.Environ()).WithoutOuterJob(),
-		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // out of the way of Ctrl-C
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // That keeps it out of the way of Ctrl-C.
 	}
 	if how.Program != nil {
 		program, err := sys.RunFromMemory(command, how.Program)
@@ -106,32 +112,51 @@ func StartHelper(loop *ioloop.Loop, how Launch, events HelperEvents) (*Helper, e
 	if err != nil {
 		return nil, errors.Join(how.cannotRun(err), ours.Close())
 	}
-	h := &Helper{loop: loop, process: command.Process, receive: events.Received}
-	go func() {
-		l, greetErr := link.Open(ours)
-		greeted := greetErr == nil
-		if greeted {
-			loop.Post(func() { h.attach(l) })
-		} else if _ = ours.Close(); errors.Is(greetErr, io.EOF) || errors.Is(greetErr, unix.ECONNRESET) || errors.Is(greetErr, unix.EPIPE) {
-			greetErr = nil // its own words say more
-		}
-		cause := cmp.Or(greetErr, wait(), errors.New("exit status 0"))
-		if line := stderr.String(); line != "" {
-			cause = fmt.Errorf("%w: %s", cause, line)
-		}
-		if greeted {
-			cause = fmt.Errorf("the PMIx helper %s (pid %d) has ended: %w", helperName, h.process.Pid, cause)
-		} else {
-			cause = how.cannotRun(cause)
-		}
-		loop.Post(func() { events.Ended(cause) })
-	}()
-	return h, nil
+	return &Helper{how: how, process: command.Process, wait: wait, socket: ours, stderr: stderr}, nil
 }
 
-func (h *Helper) attach(l *link.Link) {
+// Discard ends a helper that is not attached. It blocks.
+func (h *Helper) Discard() {
+	h.Kill()
+	_ = h.socket.Close()
+	_ = h.wait() // It can only say that the helper was killed.
+}
+
+// Attach gives the helper to a loop, and does not wait for its greeting.
+func (h *Helper) Attach(loop *ioloop.Loop, events HelperEvents) {
+	h.events = events
+	go func() { // It ends with the helper.
+		cause := h.run(loop)
+		loop.Post(func() { events.Ended(cause) })
+	}()
+}
+
+// run returns why the helper has ended. It blocks until then.
+func (h *Helper) run(loop *ioloop.Loop) error {
+	l, err := link.Open(h.socket)
+	if err == nil {
+		loop.Post(func() { h.greeted(loop, l) })
+		return fmt.Errorf("the PMIx helper %s (pid %d) has ended: %w", helperName, h.process.Pid, h.awaitEnd(nil))
+	}
+	_ = h.socket.Close()
+	if errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE) {
+		err = nil // Its own words say more.
+	}
+	return h.how.cannotRun(h.awaitEnd(err))
+}
+
+// awaitEnd returns a cause that is known already, or else the helper's status. It adds the helper's last words to either.
+func (h *Helper) awaitEnd(known error) error {
+	cause := cmp.Or(known, h.wait(), errors.New("exit status 0"))
+	if line := h.stderr.String(); line != "" {
+		return fmt.Errorf("%w: %s", cause, line)
+	}
+	return cause
+}
+
+func (h *Helper) greeted(loop *ioloop.Loop, l *link.Link) {
 	h.link = l
-	l.Attach(h.loop, HelperTypes(), h)
+	l.Attach(loop, HelperTypes(), h)
 	for _, message := range h.unsent {
 		l.Send(message)
 	}
@@ -151,7 +176,7 @@ func (h *Helper) Send(message any) {
 func (h *Helper) Kill() { _ = h.process.Kill() }
 
 // Received is part of [link.Handler].
-func (h *Helper) Received(message any) { h.receive(message) }
+func (h *Helper) Received(message any) { h.events.Received(message) }
 
 // Closed is part of [link.Handler]. The helper exits when it sees that, if it has not already.
 func (*Helper) Closed(error) {}

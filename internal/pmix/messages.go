@@ -39,5 +39,6 @@ type Registered struct {
 	Port int // of libpmix, on loopback
 }
 
-// Sync is sent by the helper, and sent back by its node once that has had all that came before it.
+// Sync is sent by the helper, and sent back by its node once that has had all that came before it. The helper lets
+// a rank go on only then, so what it has reported of the rank is ahead of the rank's exit.
 type Sync struct{}

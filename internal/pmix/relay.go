@@ -45,7 +45,8 @@ func Listen(loop *ioloop.Loop, events RelayEvents) (*Relay, error) {
 		return nil, fmt.Errorf("cannot listen on loopback for PMIx: %w", err)
 	}
 	r := &Relay{loop: loop, address: address, socket: socket, events: events}
-	if r.watch, err = loop.Watch(socket, ioloop.Readable, func(ioloop.Events) { r.beginAccepting() }); err != nil {
+	r.watch, err = loop.Watch(socket, ioloop.Readable, func(ioloop.Events) { r.beginAccepting() })
+	if err != nil {
 		return nil, errors.Join(err, unix.Close(socket))
 	}
 	return r, nil
@@ -66,7 +67,7 @@ func (r *Relay) beginAccepting() {
 		return
 	}
 	r.listener = listener.(*net.TCPListener)
-	go r.acceptAll() // Close ends it
+	go r.acceptAll() // Close ends it.
 }
 
 // Address is where ranks connect.
@@ -85,7 +86,8 @@ func (r *Relay) Close() {
 
 // LeadTo passes connections on to a port of the helper from now on, or with 0 has them wait.
 func (r *Relay) LeadTo(port int) {
-	if r.port = port; port == 0 {
+	r.port = port
+	if port == 0 {
 		return
 	}
 	for _, rank := range r.waiting {
@@ -99,7 +101,8 @@ func (r *Relay) acceptAll() {
 		rank, err := r.listener.AcceptTCP()
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err != nil {
+		}
+		if err != nil {
 			r.loop.Post(func() { r.events.Failed(err) })
 			return
 		}
@@ -117,7 +120,7 @@ func (r *Relay) acceptAll() {
 
 func isOwn(conn *net.TCPConn) (own bool) {
 	if raw, err := conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { // if it fails, the caller is a stranger
+		_ = raw.Control(func(fd uintptr) { // If it fails, the caller is a stranger.
 			uid, err := trust.PeerUID(int(fd))
 			own = err == nil && uid == os.Geteuid()
 		})

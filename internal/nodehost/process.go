@@ -1,0 +1,73 @@
+// Package nodehost makes this process able to hold real nodes, and is the one place where a node is wired to its source and
+// its services. mpiexec, its agents, pmiserv -n and pmiserv join all use it.
+//
+// Everything here belongs to the event loop.
+package nodehost
+
+import (
+	"os"
+	"strconv"
+
+	"github.com/muster/muster/internal/keeper"
+	"github.com/muster/muster/internal/limits"
+	"github.com/muster/muster/internal/loop"
+	"github.com/muster/muster/internal/node/forked"
+	"github.com/muster/muster/internal/pmiserver"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
+	"github.com/muster/muster/ioloop"
+)
+
+// A Process is what the nodes of one process share.
+type Process struct {
+	IO       *ioloop.Loop
+	Loop     loop.Loop
+	Parent   *keeper.Parent
+	Threads  *limits.Threads
+	System   sys.System
+	Hostname string
+
+	// These may be changed before the first node is made.
+	IsAgent  bool
+	MaxBytes int // of keys and values that a node stores
+
+	descriptors limits.Budget
+	memory      forked.MemoryWatch
+	topology    pmiserver.Topology
+}
+
+// NewProcess takes how many threads the process's other work may block. The caller closes the loop.
+func NewProcess(otherThreads int) (*Process, error) {
+	if err := limits.CheckDescriptors(); err != nil {
+		return nil, err
+	}
+	withholdOuterConnection()
+	p := &Process{System: sys.This(), MaxBytes: spec.MaxStoredBytes}
+	var err error
+	p.Threads, err = limits.BoundThreads(p.System, otherThreads)
+	if err != nil {
+		return nil, err
+	}
+	p.Parent, err = keeper.NewParent()
+	if err != nil {
+		return nil, err
+	}
+	p.topology.Helpers = p.Parent.Helpers
+	p.Hostname, err = os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	p.IO, err = ioloop.New()
+	if err != nil {
+		return nil, err
+	}
+	p.Loop = loop.Over(p.IO)
+	return p, nil
+}
+
+// withholdOuterConnection keeps the ranks from inheriting the PMI connection of a job that mpiexec is itself a rank of.
+func withholdOuterConnection() {
+	if fd, err := strconv.Atoi(os.Getenv("PMI_FD")); err == nil {
+		sys.WithholdSocket(fd)
+	}
+}

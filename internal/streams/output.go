@@ -1,0 +1,181 @@
+package streams
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/muster/muster/internal/msg"
+)
+
+const (
+	// usualPipe is as much as a pipe usually holds.
+	usualPipe = 64 << 10
+	// largestPipe is the most that a pipe holds, unless root has raised fs.pipe-max-size.
+	largestPipe = 1 << 20
+)
+
+// Output reads the ranks' stdout and stderr, as fast as the job gives credit for each.
+//
+// Invariant: a stream that has something to read is either awaited or among the stalled. Its last report has no data.
+type Output struct {
+	report func(msg.Report)
+	ended  func()
+	buffer []byte // made at the first read
+
+	open    map[*Stream]bool
+	credits [msg.Streams]int
+	stalled [msg.Streams][]*Stream // have something to read and no credit; the longest waiting is first
+	added   int
+	total   int
+	stalls  int
+}
+
+// NewOutput takes the function to call whenever the last open stream has ended.
+func NewOutput(report func(msg.Report), ended func()) *Output {
+	return &Output{report: report, ended: ended, open: map[*Stream]bool{}, credits: [...]int{msg.OutputWindow, msg.OutputWindow}}
+}
+
+// Add starts to read one output of one rank.
+func (o *Output) Add(proc msg.Proc, kind msg.Stream, end ReadEnd) *Stream {
+	o.added++
+	s := &Stream{output: o, serial: o.added, proc: proc, kind: kind, end: end}
+	o.open[s] = true
+	s.await(s.readOnce)
+	return s
+}
+
+// Credit carries out the order of that name.
+func (o *Output) Credit(order msg.Credit) {
+	kind := order.Stream
+	o.credits[kind] += order.Bytes
+	for len(o.stalled[kind]) > 0 && o.credits[kind] > 0 {
+		s := o.stalled[kind][0]
+		o.stalled[kind] = o.stalled[kind][1:]
+		s.resume()
+	}
+}
+
+// Seal has each stream end once it is empty, since whoever still holds its other end is not the job's to wait for.
+func (o *Output) Seal() {
+	for _, s := range slices.SortedFunc(maps.Keys(o.open), func(a, b *Stream) int { return a.serial - b.serial }) {
+		s.isSealed, s.remaining = true, largestPipe
+		s.Flush()
+	}
+}
+
+// HasEnded reports whether no stream is open.
+func (o *Output) HasEnded() bool { return len(o.open) == 0 }
+
+// IsStalled reports whether some stream waits for credit.
+func (o *Output) IsStalled() bool { return len(o.stalled[msg.Stdout])+len(o.stalled[msg.Stderr]) > 0 }
+
+// Stalls returns how often a stream has had to wait for credit.
+func (o *Output) Stalls() int { return o.stalls }
+
+// Total returns how many bytes have been read.
+func (o *Output) Total() int { return o.total }
+
+// StillWritable returns the streams whose other end some process has open, by the names that /proc gives those ends.
+func (o *Output) StillWritable() (pipes, terminals []string) {
+	for s := range o.open {
+		name, isTerminal := s.end.OtherEnd()
+		if isTerminal {
+			terminals = append(terminals, name)
+		} else if name != "" {
+			pipes = append(pipes, name)
+		}
+	}
+	return pipes, terminals
+}
+
+// A Stream is one output of one rank. It may outlive the rank.
+type Stream struct {
+	output *Output
+	serial int // keeps the order of sealing the same from run to run
+	proc   msg.Proc
+	kind   msg.Stream
+	end    ReadEnd
+
+	isStalled bool
+	isSealed  bool
+	remaining int // the most that it may still yield, once it is sealed
+}
+
+// Flush passes on what has been written so far, as far as there is credit.
+func (s *Stream) Flush() {
+	for more := true; more; {
+		more = s.read()
+	}
+}
+
+func (s *Stream) readOnce() { s.read() }
+
+// read passes on one piece, and reports whether there may be another.
+func (s *Stream) read() (more bool) {
+	o := s.output
+	if !o.open[s] || s.isStalled {
+		return false
+	}
+	if o.credits[s.kind] <= 0 {
+		s.stall()
+		return false
+	}
+	if o.buffer == nil {
+		o.buffer = make([]byte, usualPipe)
+	}
+	// It takes all that is there, whatever the credit: where a piece ends tells a prompt from a full buffer.
+	n, err := s.end.Read(o.buffer)
+	if errors.Is(err, ErrNotReady) && !s.isSealed {
+		return false
+	}
+	if n > 0 {
+		o.credits[s.kind] -= n
+		o.total += n
+		s.remaining -= n
+		o.report(msg.Output{Proc: s.proc, Stream: s.kind, Data: o.buffer[:n]})
+	}
+	if n == 0 || (s.isSealed && s.remaining <= 0) {
+		s.close()
+		return false
+	}
+	return true
+}
+
+func (s *Stream) stall() {
+	o := s.output
+	s.await(nil)
+	if o.open[s] {
+		s.isStalled = true
+		o.stalled[s.kind] = append(o.stalled[s.kind], s)
+		o.stalls++
+	}
+}
+
+func (s *Stream) resume() {
+	s.isStalled = false
+	s.await(s.readOnce)
+	if s.isSealed {
+		s.Flush()
+	} else {
+		s.read()
+	}
+}
+
+// await closes the stream if it fails.
+func (s *Stream) await(ready func()) {
+	if err := s.end.Await(ready); err != nil {
+		s.output.report(msg.Broken{Cause: "cannot read the output of " + s.proc.String() + ": " + err.Error()})
+		s.close()
+	}
+}
+
+func (s *Stream) close() {
+	o := s.output
+	s.end.Close()
+	delete(o.open, s)
+	o.report(msg.Output{Proc: s.proc, Stream: s.kind})
+	if o.HasEnded() {
+		o.ended()
+	}
+}
