@@ -222,6 +222,9 @@ func (b *barriers) reopenFor(r *rank) {
 		rd.arrivals = slices.Delete(rd.arrivals, at, at+1)
 		for member := range rd.membersOn(r.node()) {
 			rd.await(member)
+			if member != r { // The node forgets that a member came if it has ended since.
+				b.failIfAwaited(rd, member)
+			}
 		}
 		b.nodes.order(r.node(), msg.Reopen{Barrier: rd.id})
 	}
