@@ -78,9 +78,15 @@ func (b *barriers) fence(n *node, report msg.Fence) {
 
 // waiting takes note that some of a node's members have come.
 func (b *barriers) waiting(n *node, barrier msg.Barrier) {
-	if rd, isNew := b.roundOf(n, barrier); isNew {
-		b.failEndedMembers(rd)
+	rd, isNew := b.roundOf(n, barrier)
+	if !isNew {
+		return
 	}
+	if rd.isFull() { // Every member has been dropped, so nobody is left to end the round.
+		b.close(rd)
+		return
+	}
+	b.failEndedMembers(rd)
 }
 
 // roundOf returns the open round of a barrier, or opens one. It returns nil if the barrier names a group or a rank that
