@@ -104,7 +104,7 @@ func (s *Service) Obey(order msg.Order) {
 	case msg.Fetch:
 		s.fetches = append(s.fetches, order)
 		s.passFetches()
-	case msg.Answer, msg.FenceDone:
+	case msg.Answer, msg.FenceDone, msg.Reopen:
 		s.server.send(order)
 	case msg.Retire:
 		delete(s.groups, order.Group)
