@@ -46,6 +46,8 @@ var commands = map[string]func(*testscript.TestScript, bool, []string){
 	"need": command(1, (*session).need),
 	// unprivileged starts later programs as an ordinary user: if the tests run as root, one with no other processes.
 	"unprivileged": command(0, (*session).unprivileged),
+	// deadfolder DIR makes a folder that never answers, as one of a file server that is down. Without root it skips the script.
+	"deadfolder": command(1, (*session).deadFolder),
 	// cap MEGABYTES SECONDS limits the memory and the CPU time of each later process. Under the race detector it skips the script.
 	"cap": command(2, (*session).limitResources),
 }
@@ -238,6 +240,8 @@ func (s *session) need(args []string) {
 		s.ts.Fatalf("unknown need %s", args[0])
 	}
 }
+
+func (s *session) deadFolder(args []string) { testenv.DeadFolder(s.t, s.ts.MkAbs(args[0]), s.ts.Defer) }
 
 var usersTaken atomic.Uint32
 
