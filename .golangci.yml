@@ -44,7 +44,7 @@ linters:
             - pkg: github.com/muster/muster/internal
               desc: the public packages are the lowest layer
         values:
-          files: ["**/internal/msg/**", "**/internal/spec/**", "!$test"]
+          files: ["**/internal/{msg,spec,eventlog}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/muster/muster/internal/msg
@@ -53,16 +53,18 @@ linters:
             - pkg: github.com/muster/muster/internal
               desc: values depend on no other layer
         state-machines:
-          files: ["**/internal/job/**", "**/internal/pmiserver/protocol/**", "**/internal/place/**", "!$test"]
+          files: ["**/internal/{job,place,names,snapshot}/**", "**/internal/pmiserver/protocol/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/muster/muster/internal/msg
             - github.com/muster/muster/internal/spec
+            - github.com/muster/muster/internal/eventlog
             - github.com/muster/muster/internal/place
+            - github.com/muster/muster/internal/names
             - github.com/muster/muster/internal/snapshot
           deny:
             - pkg: github.com/muster/muster/internal
-              desc: a state machine knows only values, and job and server never know each other
+              desc: a state machine knows only values, and the job and the protocol never know each other
             - pkg: github.com/muster/muster/ioloop
               desc: a state machine does no I/O
             - pkg: net
@@ -70,18 +72,38 @@ linters:
             - pkg: os
               desc: a state machine does no I/O
         mechanisms:
-          files: ["**/internal/{keeper,link,pmix,trust,sys,stack,tcplink,textfile,shell,hostlist}/**", "!$test"]
+          files: ["**/internal/{keeper,streams,program,limits,link,tcplink,trust,stack,hostlist,textfile,shell,loop,sys}/**", "!$test"]
           deny:
             - pkg: github.com/muster/muster/internal/node
               desc: the edges use the mechanisms, not the reverse
-            - pkg: github.com/muster/muster/internal/remote
-              desc: the edges use the mechanisms, not the reverse
             - pkg: github.com/muster/muster/internal/console
               desc: the edges use the mechanisms, not the reverse
-            - pkg: github.com/muster/muster/internal/cmdline
+            - pkg: github.com/muster/muster/internal/launch
               desc: the edges use the mechanisms, not the reverse
-            - pkg: github.com/muster/muster/internal/status
-              desc: the edges use the mechanisms, not the reverse
+        below-the-parts:
+          files: ["**/internal/{keeper,streams,program,limits,link,tcplink,trust,stack,hostlist,textfile,shell,loop,sys,console,launch}/**", "**/internal/node/*.go", "!$test"]
+          deny:
+            - pkg: github.com/muster/muster/internal/node/forked
+              desc: a node knows its parts only by their interfaces
+            - pkg: github.com/muster/muster/internal/node/dialled
+              desc: a node knows its parts only by their interfaces
+            - pkg: github.com/muster/muster/internal/node/singleton
+              desc: a node knows its parts only by their interfaces
+            - pkg: github.com/muster/muster/internal/pmiserver
+              desc: a node knows its parts only by their interfaces
+            - pkg: github.com/muster/muster/internal/pmix
+              desc: a node knows its parts only by their interfaces
+        below-the-wiring:
+          files: ["**/internal/{keeper,streams,program,limits,link,tcplink,trust,stack,hostlist,textfile,shell,loop,sys,console,launch,node,pmiserver,pmix}/**", "!$test"]
+          deny:
+            - pkg: github.com/muster/muster/internal/job
+              desc: only the wiring knows both a job and its nodes
+            - pkg: github.com/muster/muster/internal/driver
+              desc: only the wiring knows both a job and its nodes
+            - pkg: github.com/muster/muster/internal/overlay
+              desc: only the wiring knows both a job and its nodes
+            - pkg: github.com/muster/muster/internal/nodehost
+              desc: only the wiring knows both a job and its nodes
         product:
           files: ["$all", "!$test", "!**/internal/testenv/**"]
           deny:
@@ -89,13 +111,17 @@ linters:
               desc: it is for tests only
             - pkg: github.com/muster/muster/internal/manual
               desc: it is for tests only
-        below-the-wiring:
-          files: ["**/internal/**", "!**/internal/resident/**", "!$test"]
+        below-the-commands:
+          files: ["**/internal/**", "!**/internal/{foreground,resident,cmdline,status}/**", "!$test"]
           deny:
-            - pkg: github.com/muster/muster/internal/run
-              desc: only the commands use the wiring
+            - pkg: github.com/muster/muster/internal/foreground
+              desc: only the commands use it
             - pkg: github.com/muster/muster/internal/resident
-              desc: only the commands use the wiring
+              desc: only the commands use it
+            - pkg: github.com/muster/muster/internal/cmdline
+              desc: only the commands use it
+            - pkg: github.com/muster/muster/internal/status
+              desc: only the commands use it
   exclusions:
     rules:
       # libpmix fixes the parameters of an upcall, and cgo needs a name for each.

@@ -79,7 +79,8 @@ func play(t *testing.T, block, script string) {
 	if err != nil {
 		t.Fatalf("%s%v\n%s%s", block, err, complaints, output)
 	}
-	if block = read(t, command.Dir+"/block"); strings.HasPrefix(block, "$ ") && !shows(block, string(output)) {
+	block = read(t, command.Dir+"/block")
+	if strings.HasPrefix(block, "$ ") && !shows(block, string(output)) {
 		t.Errorf("the manual shows:\n%sbut the output is:\n%s", block, output)
 	}
 }
@@ -94,7 +95,8 @@ var (
 func shows(block, output string) bool {
 	rest, elided := slices.Collect(strings.Lines(output)), false
 	for line := range strings.Lines(block) {
-		if elided = elided || line == "...\n"; line == "...\n" || prompt.MatchString(line) {
+		elided = elided || line == "...\n"
+		if line == "...\n" || prompt.MatchString(line) {
 			continue
 		}
 		var parts []string
