@@ -54,11 +54,13 @@ func (c contest) hold() []result {
 				err = e.whileHeld(c.Load, func(pid int) { r.Memory = usageBelow(pid).peak })
 			case used[i] >= allowance && (len(r.Times) > 0 || r.Failure != ""):
 			default:
-				if err = e.run(); err == nil {
+				err = e.run()
+				if err == nil {
 					r.Times = append(r.Times, time.Since(began))
 				}
 			}
-			if used[i] += time.Since(began); err != nil {
+			used[i] += time.Since(began)
+			if err != nil {
 				r.Failure = err.Error()
 			}
 		}
@@ -71,7 +73,8 @@ func (c contest) hold() []result {
 
 // holdOn holds the contest on the head of a cluster, or with no hosts on this one.
 func (c contest) holdOn(t testing.TB, hosts int) (results []result) {
-	if c.Load = load(t); hosts == 0 {
+	c.Load = load(t)
+	if hosts == 0 {
 		return c.hold()
 	}
 	self, err := os.Executable()

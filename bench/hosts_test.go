@@ -111,14 +111,16 @@ func (s *simulation) beHost(login, node int) error {
 	for isInside := false; !isInside || line != "}\n"; { // bootstrap.sh is one block, and comes last
 		isInside = isInside || line == "{\n"
 		var err error
-		if line, err = h.in.ReadString('\n'); err != nil {
+		line, err = h.in.ReadString('\n')
+		if err != nil {
 			return err
 		} else if value, found := strings.CutPrefix(line, "mark="); found {
 			mark = strings.Trim(value, "'\n")
 		}
 	}
 	_, err := fmt.Fprintf(stdout, "%s begun\n%[1]s ready\n", mark)
-	if h.out = ssh.Framed(stdout, mark); err == nil {
+	h.out = ssh.Framed(stdout, mark)
+	if err == nil {
 		h.above, err = link.Open(h)
 	}
 	if err == nil && s.isReal(node) {
@@ -187,7 +189,8 @@ func (h *hop) relayToAgent() error {
 	}()
 	for from := 0; err == nil; {
 		var report any
-		if report, err = below.Read(agentTypes); err == nil {
+		report, err = below.Read(agentTypes)
+		if err == nil {
 			if route, isRoute := report.(overlay.Address); isRoute {
 				from = route.Node
 			}
@@ -244,7 +247,8 @@ func (n *playedNode) obey(order any) (reports []any) {
 		forEachRank(func(p msg.Proc) any { return msg.Inited{Proc: p} })
 		return append(reports, msg.Fence{})
 	case msg.FenceDone:
-		switch n.fences++; n.fences {
+		n.fences++
+		switch n.fences {
 		case 1:
 			return []any{msg.Fence{Puts: n.addresses(), Version: kvs.Version(len(n.Ranks))}}
 		case 2:

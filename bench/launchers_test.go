@@ -129,7 +129,8 @@ func (s standing) cells(l launcher) (time, memory string) {
 		return "", ""
 	}
 	r := s.results[at]
-	if time = r.String(); r.Memory > 0 {
+	time = r.String()
+	if r.Memory > 0 {
 		memory = size(r.Memory)
 	}
 	if at == 0 || len(r.Times) == 0 {

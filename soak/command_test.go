@@ -60,7 +60,8 @@ func (t *trial) start(c *command) {
 func (c *command) wait() {
 	_ = c.Wait() // the state says more
 	state := c.ProcessState.Sys().(syscall.WaitStatus)
-	if c.status = state.ExitStatus(); state.Signaled() {
+	c.status = state.ExitStatus()
+	if state.Signaled() {
 		c.status = -int(state.Signal())
 	}
 }

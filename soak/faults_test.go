@@ -88,7 +88,8 @@ func (t *trial) locate(n *node, r role) (pid int) {
 		} else if n.wire == nil {
 			candidates = t.processes()
 		}
-		if candidates = slices.DeleteFunc(candidates, func(p process) bool { return !p.plays(r) }); len(candidates) > 0 {
+		candidates = slices.DeleteFunc(candidates, func(p process) bool { return !p.plays(r) })
+		if len(candidates) > 0 {
 			return pick(t, candidates...).PID
 		}
 		select {

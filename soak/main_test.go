@@ -60,7 +60,8 @@ func TestSoak(t *testing.T) {
 	p := plan{Jobs: *jobs, Only: *only, Seed: *seed, Mpiexec: testenv.Mpiexec(t), Pmiserv: testenv.Pmiserv(t), Folder: t.TempDir()}
 	self := must(os.Executable())
 	conductor := exec.CommandContext(t.Context(), self, conductorArgument)
-	if p.OnCluster = os.Geteuid() == 0; p.OnCluster {
+	p.OnCluster = os.Geteuid() == 0
+	if p.OnCluster {
 		p.Folder = "/run/soak" // the cluster's own, which all its hosts and users can reach
 		limit := 5*time.Minute + time.Duration(*jobs)*time.Second
 		conductor = testenv.Cluster{Nodes: clusterNodes, Limit: limit}.Command(t, self, conductorArgument)

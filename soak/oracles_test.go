@@ -79,7 +79,8 @@ func (t *trial) checkOutput(c *command) {
 			lines := batches * t.lines
 			if t.outputFiles {
 				text, _ := os.ReadFile(t.file(fmt.Sprint("disk/", rank))) // there may have been no room for it
-				if stdout = string(text); c.status != 0 {
+				stdout = string(text)
+				if c.status != 0 {
 					lines = 0
 				}
 			}

@@ -24,7 +24,8 @@ func (t *trial) underLimit(option string, value int, named string) func() bool {
 }
 
 func limitDescriptors(t *trial) func() bool {
-	if t.mostPerNode = 5; t.sure {
+	t.mostPerNode = 5
+	if t.sure {
 		t.leastPerNode = 30
 	}
 	return t.underLimit("nofile", 8+t.rand.IntN(70), `limit is %[1]d \(ulimit -Hn\)|limit of %[1]d open files|too many open files`)
@@ -42,7 +43,8 @@ const processLimit = `limit of %d processes \(ulimit -u\)|host's limit of proces
 
 func limitProcesses(t *trial) func() bool {
 	t.asStranger()
-	if t.mostPerNode = 10; t.sure {
+	t.mostPerNode = 10
+	if t.sure {
 		t.leastPerNode = 70
 	}
 	return t.underLimit("nproc", 28+t.rand.IntN(40), processLimit)
@@ -103,7 +105,8 @@ func (t *trial) mountDisk(pages int) {
 func fillOutputDisk(t *trial) func() bool {
 	pages := t.rand.IntN(6)
 	t.mountDisk(pages)
-	if t.held = t.sure || t.chance(2); t.held {
+	t.held = t.sure || t.chance(2)
+	if t.held {
 		t.lines = max(t.lines, 1+pages*os.Getpagesize()/400)
 	}
 	t.options, t.outputFiles = []string{"-outfile-pattern", t.file("disk/%r")}, true
@@ -116,7 +119,8 @@ func fillOutputDisk(t *trial) func() bool {
 
 // fillEventsDisk wants a file of whole lines, and a warning unless the last of them is there.
 func fillEventsDisk(t *trial) func() bool {
-	if t.leastPerNode = 8; t.sure || t.chance(3) {
+	t.leastPerNode = 8
+	if t.sure || t.chance(3) {
 		t.mountDisk(0)
 	} else {
 		t.mountDisk(1)
@@ -130,7 +134,8 @@ func fillEventsDisk(t *trial) func() bool {
 				t.find(lostOutput, "the events have the line %q", line)
 			}
 		}
-		if t.mustSpeak = last.Event != "job_end"; t.mustSpeak {
+		t.mustSpeak = last.Event != "job_end"
+		if t.mustSpeak {
 			t.allow(0, `warning: no more events are written to %s: no space left on device`, file)
 		}
 	})

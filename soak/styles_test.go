@@ -102,7 +102,8 @@ func arrangeScripts(t *trial) {
 func arrangeStandIn(t *trial) {
 	t.deal(numbered("far", 1+t.rand.IntN(3))...)
 	options := []string{"-launcher-exec", t.path("bin/login.sh"), "-hosts", t.hostList()}
-	if t.isChain = t.chance(3); t.isChain {
+	t.isChain = t.chance(3)
+	if t.isChain {
 		options = append(options, "-fanout", "1")
 	}
 	t.mpiexec(options...)

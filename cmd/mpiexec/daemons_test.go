@@ -34,7 +34,8 @@ func runChecks(t *testing.T, cluster testenv.Cluster, script string) {
 	command.Dir = t.TempDir()
 	command.Env = append(os.Environ(), "M="+testenv.Mpiexec(t), "S="+testenv.Build(t, "github.com/muster/muster/cmd/pmiserv"))
 	output, err := command.CombinedOutput()
-	if t.Logf("%s", output); err != nil || !strings.HasSuffix(string(output), "all passed\n") {
+	t.Logf("%s", output)
+	if err != nil || !strings.HasSuffix(string(output), "all passed\n") {
 		t.Errorf("%s failed: %v", script, err)
 	}
 }

@@ -104,7 +104,8 @@ func awaitFile(name string) (text string, err error) {
 	err = eventually(func() error {
 		data, err := os.ReadFile(name)
 		var whole bool
-		if text, whole = strings.CutSuffix(string(data), "\n"); !whole && err == nil {
+		text, whole = strings.CutSuffix(string(data), "\n")
+		if !whole && err == nil {
 			return fmt.Errorf("%s holds no whole line", name)
 		}
 		return err

@@ -20,7 +20,8 @@ func newPipe(t *testing.T, childReads bool, flags int) (ours, childs *os.File) {
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
 		t.Fatal(err)
 	}
-	if ours, childs = os.NewFile(uintptr(ends[0]), "r"), os.NewFile(uintptr(ends[1]), "w"); childReads {
+	ours, childs = os.NewFile(uintptr(ends[0]), "r"), os.NewFile(uintptr(ends[1]), "w")
+	if childReads {
 		ours, childs = childs, ours
 	}
 	t.Cleanup(func() { ours.Close(); childs.Close() })

@@ -31,13 +31,13 @@ func splitLines(text string, start position) ([][]word, error) {
 	var lines [][]word
 	var line []word
 	for words := 0; s.rest != ""; {
-		switch c := s.rest[0]; {
-		case c == ' ' || c == '\t':
+		switch s.rest[0] {
+		case ' ', '\t':
 			s.take(1)
-		case c == '#':
+		case '#':
 			comment, _, _ := strings.Cut(s.rest, "\n")
 			s.take(len(comment))
-		case c == '\n':
+		case '\n':
 			s.take(1)
 			if line != nil {
 				lines, line = append(lines, line), nil

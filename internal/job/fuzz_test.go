@@ -37,7 +37,8 @@ func FuzzReports(f *testing.F) {
 		for _, order := range w.orders {
 			w.step(job.Lost{Node: order.Node, Cause: "lost"})
 		}
-		if w.pass(time.Hour); !w.latest.Done {
+		w.pass(time.Hour)
+		if !w.latest.Done {
 			t.Errorf("the job outlives its nodes, having said %q", w.notices)
 		}
 	})

@@ -29,7 +29,8 @@ func TestEveryOrderAndReportIsListedForTheLinks(t *testing.T) {
 	}
 	slices.Sort(declared)
 	slices.Sort(listed)
-	if declared = slices.Compact(declared); !slices.Equal(declared, listed) {
+	declared = slices.Compact(declared)
+	if !slices.Equal(declared, listed) {
 		t.Errorf("the source declares\n%v, and Messages lists\n%v", declared, listed)
 	}
 }

@@ -91,8 +91,9 @@ func TestOutputThatOutlastsItsBoundIsOverdue(t *testing.T) {
 func TestASlowReaderStretchesTheWait(t *testing.T) {
 	r, stdout := lingering(t)
 	stdout.isFlooded = true
-	for stdout.ready != nil { // The node stops reading when its credit is used up.
-		stdout.ready()
+	read := stdout.ready
+	for range 100 { // That uses up the credit.
+		read()
 	}
 	stdout.isFlooded, r.events = false, nil
 	r.Obey(msg.Finish{Linger: time.Second, Grace: time.Hour})

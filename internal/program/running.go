@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
-	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -26,8 +24,7 @@ type Loaded struct {
 // linked in statically.
 func LoadedBy(pid int) Loaded {
 	loaded := Loaded{pid: pid}
-	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
-	for line := range strings.Lines(string(maps)) {
+	for line := range strings.Lines(sys.MemoryMap(pid)) {
 		_, path, isFile := strings.Cut(strings.TrimSpace(line), " /")
 		if !isFile {
 			continue
@@ -86,7 +83,7 @@ const (
 // HasStarted reports whether the process has begun MPI_Init. It is false where the system forbids a look at its memory.
 // It may block.
 func (l Loaded) HasStarted() bool {
-	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", l.pid))
+	memory, err := sys.OpenMemory(l.pid)
 	if err != nil {
 		return false
 	}

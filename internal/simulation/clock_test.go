@@ -33,16 +33,14 @@ func (c *clock) within(longest time.Duration) time.Time {
 	return c.now.Add(time.Duration(c.random.Int64N(int64(longest))))
 }
 
-// tick makes the next call, and reports whether there was one.
-func (c *clock) tick() bool {
-	for len(c.agenda) > 0 {
+// runUntil makes one call after another, until enough says so or none is left.
+func (c *clock) runUntil(enough func() bool) {
+	for len(c.agenda) > 0 && !enough() {
 		if next := heap.Pop(&c.agenda).(*happening); next.do != nil {
 			c.now = next.at
 			next.do()
-			return true
 		}
 	}
-	return false
 }
 
 func later(a, b time.Time) time.Time {

@@ -45,11 +45,9 @@ func TestOneAgentHoldsTheNodesOfSeveralJobs(t *testing.T) {
 			tenants = append(tenants, next)
 		}
 	})
-	for len(w.ranks) < 6 && w.tick() {
-	}
+	w.runUntil(func() bool { return len(w.ranks) == 6 })
 	w.ranks[slices.IndexFunc(w.ranks, func(r *rank) bool { return r.Group.Space == "b_0" })].signal(syscall.SIGSEGV)
-	for w.tick() {
-	}
+	w.runUntil(w.hasFailed)
 
 	for i, want := range []int{0, 139, 0} {
 		if end := tenants[i].Latest(); !end.Done || end.Status != want {

@@ -60,9 +60,10 @@ func newWorld(random *rand.Rand, what spec.Job) *world {
 // run returns when nothing more can happen, or something has that must not.
 func (w *world) run() {
 	w.mpiexec.run(func() { w.driver.Step(job.Begin{}) })
-	for w.failure == "" && w.tick() {
-	}
+	w.runUntil(w.hasFailed)
 }
+
+func (w *world) hasFailed() bool { return w.failure != "" }
 
 func (w *world) note(line func() string) { w.story = append(w.story, line) }
 

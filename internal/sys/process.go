@@ -137,8 +137,16 @@ func Children(pid int) (children []int) {
 	return children
 }
 
+// MemoryMap returns the text of /proc/PID/maps. That is empty for a process that is gone, or is another user's.
+func MemoryMap(pid int) string {
+	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+	return string(maps)
+}
+
+// OpenMemory opens a process's memory for reading.
+func OpenMemory(pid int) (*os.File, error) { return os.Open(fmt.Sprintf("/proc/%d/mem", pid)) }
+
 // HasLoaded reports whether a process has mapped a file whose name starts with prefix.
 func HasLoaded(pid int, prefix string) bool {
-	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid)) // one that is gone, or is another user's, shows none
-	return bytes.Contains(maps, []byte("/"+prefix))
+	return strings.Contains(MemoryMap(pid), "/"+prefix)
 }

@@ -162,12 +162,13 @@ func (s *Server) FenceDone(order msg.FenceDone) {
 	}
 	clear(b.reported)
 	b.reported = b.reported[:0]
-	if len(b.arrived) == 0 && b.Name != "" { // the plain one is sure to be used again
+	switch {
+	case len(b.arrived) == 0 && b.Name != "": // The plain one is sure to be used again.
 		delete(g.barriers, b.Name)
 		g.barrierBytes -= len(b.Name) + barrierOverhead
-	} else if b.isReadyToReport() {
+	case b.isReadyToReport():
 		s.reportFence(g, b)
-	} else {
+	default:
 		s.reportWaiting(g, b)
 	}
 }

@@ -36,7 +36,8 @@ func TestRequestsBehindABarrierArePushedBackOnAndThenServed(t *testing.T) {
 	c.feed("cmd=barrier_in\n")
 	queued := 0
 	for ; !c.paused; queued++ {
-		if c.feed("cmd=get_appnum\n"); len(c.input) > 1<<20 {
+		c.feed("cmd=get_appnum\n")
+		if len(c.input) > 1<<20 {
 			t.Fatal("the connection is still being read")
 		}
 	}
