@@ -3,6 +3,10 @@
 //go:debug decoratemappings=0
 
 // Mpiexec starts the ranks of a parallel job and serves them PMI. See docs/mpiexec.md.
+//
+// The same program runs again as a keeper, and as the agent on another host, so main looks for those roles first. This
+// package only chooses what to do, and sets the exit status. Package cmdline reads the arguments, and package foreground
+// runs the job.
 package main
 
 import (
@@ -52,7 +56,8 @@ func mpiexec(args []string) (status int, err error) {
 	for _, warning := range command.Warnings {
 		say(warning)
 	}
-	if command.Job, err = foreground.WithRendezvous(command.Job); err != nil {
+	command.Job, err = foreground.WithRendezvous(command.Job)
+	if err != nil {
 		return msg.StatusInternal, err
 	}
 	if command.DryRun || command.Job.Node.Placement.ShowMap {
@@ -65,7 +70,8 @@ func mpiexec(args []string) (status int, err error) {
 		}
 		fmt.Fprint(os.Stderr, text)
 	}
-	if status, err = foreground.Job(command.Job); err != nil {
+	status, err = foreground.Job(command.Job)
+	if err != nil {
 		return msg.StatusInternal, err
 	}
 	return status, nil

@@ -4,12 +4,12 @@ import "strings"
 
 // A command is a row of the table that drives the parsing, the help and the reference.
 type command struct {
-	name    string // empty for the one that serves a single job
-	needs   string // the options that must be given, as the synopsis shows them
-	words   string // that follow it; those in brackets may be left out, and one with dots takes all the rest
-	options string // by name, separated by spaces
-	summary string // a phrase
-	detail  string // whole sentences
+	name    string // name is "" for the command that serves a single job.
+	needs   string // needs has the options that must be given, as the synopsis shows them.
+	words   string // words names the arguments. One in brackets may be left out, and one with dots takes all the rest.
+	options string // options has the names of its options, separated by spaces.
+	summary string // summary is a phrase.
+	detail  string // detail is whole sentences.
 	run     func(*input) error
 }
 

@@ -40,8 +40,8 @@ func FuzzCommandLine(f *testing.F) {
 			!strings.Contains(line, strings.Join(in.words[:min(len(in.words), 1)], "")) {
 			t.Errorf("%q has the words %q", c.synopsis(), in.words)
 		}
-		if (c.needs != "") != (in.size > 0) || max(in.size, in.rank+1, in.perJoin) > spec.MaxRanks || in.rank < job.AnyRank || in.maxBytes > spec.MaxStoredBytes ||
-			min(in.perJoin, in.maxBytes, in.maxJobs, in.maxConnections) < 1 || in.timeout < 0 || in.hostTimeout < time.Second {
+		if (c.needs != "") != (in.size > 0) || max(in.size, in.rank+1, in.ranksPerJoin) > spec.MaxRanks || in.rank < job.AnyRank || in.maxBytes > spec.MaxStoredBytes ||
+			min(in.ranksPerJoin, in.maxBytes, in.maxJobs, in.maxConnections) < 1 || in.timeout < 0 || in.hostTimeout < time.Second {
 			t.Errorf("a value is out of range in %+v", in)
 		}
 	})
@@ -56,7 +56,8 @@ func FuzzServerOfAJoin(f *testing.F) {
 		server, join := sceneOf(t).playServer()
 		if script.Choose(4) == 0 {
 			launch := anymsg.Next[msg.Launch](&script)
-			if launch.Size = 2; script.Choose(2) == 0 { // few would be accepted otherwise
+			launch.Size = 2
+			if script.Choose(2) == 0 { // Few would be accepted otherwise.
 				launch.Ranks, launch.Turns = []int{1}, []int{0}
 			}
 			server.send(launch)
@@ -68,7 +69,8 @@ func FuzzServerOfAJoin(f *testing.F) {
 		}
 		server.send(anymsg.OneOf(new(anymsg.Script(data)), resident.Messages()))
 		server.hangUp()
-		if join.wait(); !regexp.MustCompile(`\A(pmiserv: [^\x00-\x1f]*\n)*\z`).MatchString(join.stderr.String()) {
+		join.wait()
+		if !regexp.MustCompile(`\A(pmiserv: [^\x00-\x1f]*\n)*\z`).MatchString(join.stderr.String()) {
 			t.Error(join)
 		}
 	})

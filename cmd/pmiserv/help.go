@@ -32,7 +32,7 @@ func (o option) description() string {
 	return o.help
 }
 
-// help of the command that has no name is also the list of all the others.
+// help returns a command's page. That of the command without a name also lists all the others.
 func (c command) help() string {
 	var page strings.Builder
 	row := func(left, right string) {

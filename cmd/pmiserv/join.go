@@ -30,15 +30,17 @@ func join(in *input) (err error) {
 	} else if in.pmix {
 		what.PMIx = spec.Always
 	}
-	if what.First, err = in.firstRank(); err != nil {
+	what.First, err = in.firstRank()
+	if err != nil {
 		return err
 	}
-	what.Count = min(in.perJoin, in.size-max(what.First, 0))
+	what.Count = min(in.ranksPerJoin, in.size-max(what.First, 0))
 	what.Crowded, err = cmdline.Crowded(what.Env)
 	if err != nil {
 		return usage("%w", err)
 	}
-	if what.Log, err = cmdline.Log(what.Env); err != nil {
+	what.Log, err = cmdline.Log(what.Env)
+	if err != nil {
 		return usage("%w", err)
 	}
 	secret, err := in.secret()
@@ -47,20 +49,21 @@ func join(in *input) (err error) {
 	}
 	ctx, cancel := in.deadline()
 	defer cancel()
-	if in.hosting && what.First == 0 {
+	if in.alsoServe && what.First == 0 {
 		return in.hostAndJoin(ctx, secret, what)
 	}
 	server, err := in.dial(ctx, in.server, secret)
 	if err != nil {
 		return err
 	}
-	what.Local, what.Timeout = server.Socket.RemoteAddr().(*net.TCPAddr).IP.IsLoopback(), timeLeft(ctx)
-	return verdict(foreground.Join(server.Link, what))
+	what.Local = server.Socket.RemoteAddr().(*net.TCPAddr).IP.IsLoopback()
+	what.Timeout = timeLeft(ctx)
+	return asExit(foreground.Join(server.Link, what))
 }
 
 func (in *input) firstRank() (int, error) {
 	if in.rank >= in.size {
-		return 0, usage("-rank %d is outside a job of %s", in.rank, some(in.size, "rank"))
+		return 0, usage("-rank %d is outside a job of %s", in.rank, counted(in.size, "rank"))
 	} else if in.rank != job.AnyRank {
 		return in.rank, nil
 	}
@@ -72,12 +75,12 @@ func (in *input) firstRank() (int, error) {
 		i, err := index(value)
 		if err != nil {
 			return 0, usage("%s=%s: %w", name, value, err)
-		} else if i*in.perJoin >= in.size {
-			return 0, usage("%s=%d means rank %d, which is outside a job of %s", name, i, i*in.perJoin, some(in.size, "rank"))
+		} else if i*in.ranksPerJoin >= in.size {
+			return 0, usage("%s=%d means rank %d, which is outside a job of %s", name, i, i*in.ranksPerJoin, counted(in.size, "rank"))
 		}
-		return i * in.perJoin, nil
+		return i * in.ranksPerJoin, nil
 	}
-	if in.hosting {
+	if in.alsoServe {
 		return 0, usage("-serve needs -rank or a scheduler's index, to tell who is the server")
 	}
 	return job.AnyRank, nil
@@ -94,12 +97,13 @@ func timeLeft(ctx context.Context) time.Duration {
 // hostAndJoin runs the server beside its own ranks, and after them until the others have ended too.
 func (in *input) hostAndJoin(ctx context.Context, secret *trust.Secret, what spec.Join) error {
 	// The name is not looked up: it may not resolve yet, or here stand for a loopback address that others cannot reach.
-	host, port, _ := net.SplitHostPort(in.server) // it has been checked
+	host, port, _ := net.SplitHostPort(in.server) // The option has been checked.
 	listen, own := ":"+port, "127.0.0.1:"+port
-	if what.Local = host == "localhost" || net.ParseIP(host).IsLoopback(); what.Local {
+	what.Local = host == "localhost" || net.ParseIP(host).IsLoopback()
+	if what.Local {
 		listen, own = in.server, in.server
 	}
-	server, _, err := in.newServer(listen, secret, func(string) {}) // each join tells of its job by itself
+	server, _, err := in.newServer(listen, secret, func(string) {}) // Each join prints the lines about its own job.
 	if err != nil {
 		return err
 	}
@@ -129,7 +133,7 @@ func (in *input) hostAndJoin(ctx context.Context, secret *trust.Secret, what spe
 func catchEndingSignals() <-chan os.Signal {
 	signals := make(chan os.Signal, 1)
 	for _, sig := range []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
-		if !signal.Ignored(sig) { // catching it would undo nohup
+		if !signal.Ignored(sig) { // Catching it would undo nohup.
 			signal.Notify(signals, sig)
 		}
 	}
@@ -141,7 +145,7 @@ func awaitServer(ctx context.Context, ended <-chan error, signals <-chan os.Sign
 	var end exit
 	select {
 	case err := <-ended:
-		return verdict(status, err)
+		return asExit(status, err)
 	case <-ctx.Done():
 		end = exit{msg.StatusTimeout, errors.New("timed out while serving the other ranks")}
 	case sig := <-signals:

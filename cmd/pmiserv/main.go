@@ -1,4 +1,8 @@
-// Pmiserv serves PMI on a port, to ranks that something else starts. See docs/pmiserv.md.
+// Pmiserv serves PMI on a port, to ranks that something else starts. It is also the client of such a server: it runs a
+// program as a rank of a job there, or makes one request for a script. See docs/pmiserv.md.
+//
+// This package only reads the command line, opens the sockets and sets the exit status. The table in commands.go leads
+// to each command. Package resident is the server, and package foreground runs a single job or a join.
 package main
 
 import (
@@ -59,8 +63,8 @@ func usage(format string, args ...any) error {
 	return exit{msg.StatusUsage, fmt.Errorf(format, args...)}
 }
 
-// verdict turns the result of a job into an error.
-func verdict(status int, err error) error {
+// asExit turns the result of a job into an error, even if its status is 0.
+func asExit(status int, err error) error {
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,8 @@ func sceneOf(t testing.TB) *scene {
 }
 
 func (s *scene) must(err error) {
-	if s.Helper(); err != nil {
+	s.Helper()
+	if err != nil {
 		s.Fatal(err)
 	}
 }
@@ -228,7 +229,8 @@ func (p *process) wait() int {
 }
 
 func (p *process) ends(want int) *process {
-	if p.Helper(); p.wait() != want {
+	p.Helper()
+	if p.wait() != want {
 		p.Fatalf("status %d, want %d: %v", p.wait(), want, p)
 	}
 	return p
@@ -238,7 +240,8 @@ func (p *process) ends(want int) *process {
 func (p *process) gives(lines ...string) {
 	p.Helper()
 	got := strings.Split(p.ends(0).stdout.String(), "\n")
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(append(lines, "")))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(append(lines, "")))) {
 		p.Fatalf("want the lines %q: %v", lines, p)
 	}
 }
@@ -257,7 +260,8 @@ func (p *process) await(stream *output, pattern string) (match []string) {
 	p.Helper()
 	_ = testenv.Eventually(func() error { // the match tells
 		running := p.isRunning()
-		if match = regexp.MustCompile("(?m)" + pattern).FindStringSubmatch(stream.String()); match == nil && running {
+		match = regexp.MustCompile("(?m)" + pattern).FindStringSubmatch(stream.String())
+		if match == nil && running {
 			return io.ErrNoProgress
 		}
 		return nil

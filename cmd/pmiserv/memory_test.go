@@ -65,7 +65,8 @@ func measureCrowd(b *testing.B, jobSize int, value string, limit float64) {
 			node.Socket.Close()
 		}
 	}
-	if b.ReportMetric(peak, "peak-MB"); peak > limit {
+	b.ReportMetric(peak, "peak-MB")
+	if peak > limit {
 		b.Errorf("%d ranks took %.0f MB, more than %.0f", crowd, peak, limit)
 	}
 }
@@ -88,7 +89,8 @@ func BenchmarkJobsInARow(b *testing.B) {
 		server.awaitStatus("0 jobs, 1 connection, 0 bytes")
 	}
 	b.ReportMetric(early, "MB-after-1000")
-	if b.ReportMetric(late, "MB-after-10000"); late > early+noise {
+	b.ReportMetric(late, "MB-after-10000")
+	if late > early+noise {
 		b.Errorf("the server grew from %.1f MB to %.1f", early, late)
 	}
 }
@@ -120,7 +122,8 @@ type playedNode struct {
 // playNode joins with one rank, which starts and inits.
 func playNode(b *testing.B, dialer tcplink.Dialer, name string, size int) (n *playedNode, err error) {
 	n = new(playedNode)
-	if n.Connection, err = dialer.Dial(b.Context()); err != nil {
+	n.Connection, err = dialer.Dial(b.Context())
+	if err != nil {
 		return nil, err
 	}
 	request := job.JoinRequest{Size: size, First: job.AnyRank, Count: 1, Host: "host", Domain: n.Socket.LocalAddr().String()}

@@ -14,31 +14,31 @@ import (
 
 const defaultServer = "127.0.0.1:7411"
 
-// input is what the user has said.
+// An input is the words and the options of one command line.
 type input struct {
 	words []string
 
-	listen, server, secretFile, job string
-	size, rank, perJoin             int
-	plaintext, hosting, wait, json  bool
-	allowLaunch, pmix, noPMIx       bool
-	timeout, hostTimeout            time.Duration
-	linger                          *time.Duration
+	listen, server, secretFile, job  string
+	size, rank, ranksPerJoin         int
+	plaintext, alsoServe, wait, json bool
+	allowLaunch, pmix, noPMIx        bool
+	timeout, hostTimeout             time.Duration
+	linger                           *time.Duration
 
 	maxConnections, maxJobs, maxBytes int
 }
 
 func defaults() *input {
 	return &input{
-		server: defaultServer, rank: job.AnyRank, perJoin: 1, hostTimeout: spec.DefaultHostTimeout,
+		server: defaultServer, rank: job.AnyRank, ranksPerJoin: 1, hostTimeout: spec.DefaultHostTimeout,
 		maxConnections: 16384, maxJobs: 4096, maxBytes: spec.MaxStoredBytes,
 	}
 }
 
 // An option is a row of the table.
 type option struct {
-	value    string // its name in the help; empty for a switch
-	variable string // that stands for it, unless it is given
+	value    string // value names the option's value in the help. It is "" for a switch.
+	variable string // variable names the environment variable that is read if the option is not given.
 	help     string
 	set      func(text string) error
 }
@@ -82,8 +82,8 @@ func (in *input) options() map[string]option {
 				in.rank, err = index(text)
 				return err
 			}},
-		"ppn":     {value: "K", help: "run K ranks; index i from a variable then means ranks i*K and up", set: count(&in.perJoin, spec.MaxRanks)},
-		"serve":   {help: "as rank 0, also be the server, on the port of -server", set: toggle(&in.hosting)},
+		"ppn":     {value: "K", help: "run K ranks; index i from a variable then means ranks i*K and up", set: count(&in.ranksPerJoin, spec.MaxRanks)},
+		"serve":   {help: "as rank 0, also be the server, on the port of -server", set: toggle(&in.alsoServe)},
 		"pmix":    {help: "take the program for one of Open MPI: insist on PMIx, and set OMPI_COMM_WORLD_RANK and its like", set: toggle(&in.pmix)},
 		"no-pmix": {help: "never offer PMIx", set: toggle(&in.noPMIx)},
 		"wait":    {help: "wait until the key is there", set: toggle(&in.wait)},
@@ -93,7 +93,8 @@ func (in *input) options() map[string]option {
 
 func text(to *string) func(string) error {
 	return func(text string) error {
-		if *to = text; text == "" {
+		*to = text
+		if text == "" {
 			return errors.New("it is empty")
 		}
 		return nil
@@ -102,7 +103,8 @@ func text(to *string) func(string) error {
 
 func toggle(to *bool) func(string) error {
 	return func(text string) (err error) {
-		if *to, err = strconv.ParseBool(text); err != nil {
+		*to, err = strconv.ParseBool(text)
+		if err != nil {
 			return errors.New("not true or false")
 		}
 		return nil
@@ -124,9 +126,10 @@ func index(text string) (int, error) {
 	return n, nil
 }
 
+// setHostTimeout needs at least 2s, since the kernel probes in whole seconds and needs one probe to fail.
 func (in *input) setHostTimeout(text string) (err error) {
-	// The kernel probes in whole seconds, and needs one probe to fail.
-	if in.hostTimeout, err = cmdline.Duration(text); err == nil && (in.hostTimeout < 2*time.Second || in.hostTimeout > 24*time.Hour) {
+	in.hostTimeout, err = cmdline.Duration(text)
+	if err == nil && (in.hostTimeout < 2*time.Second || in.hostTimeout > 24*time.Hour) {
 		return errors.New("not from 2s to 24h")
 	}
 	return err
@@ -142,7 +145,8 @@ func (in *input) setMaxBytes(text string) error {
 		}
 	}
 	n, err := cmdline.Number(text, spec.MaxStoredBytes/unit)
-	if in.maxBytes = n * unit; err != nil {
+	in.maxBytes = n * unit
+	if err != nil {
 		return errors.New("not a size from 1 to 1G, such as 65536 or 64M")
 	}
 	return nil

@@ -25,12 +25,13 @@ func (c command) parse(args []string) (*input, error) {
 			flags.Func(name, o.help, o.set)
 		}
 	}
-	var err error
-	if in.words, err = c.separate(flags, args); errors.Is(err, errHelp) {
+	words, err := c.separate(flags, args)
+	if errors.Is(err, errHelp) {
 		return nil, err
 	} else if err != nil {
 		return nil, c.misused(err)
 	}
+	in.words = words
 	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
 	for word := range strings.FieldsSeq(c.needs) {
 		if name, isOption := strings.CutPrefix(word, "-"); isOption && !given[name] {

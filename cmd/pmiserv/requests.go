@@ -39,7 +39,8 @@ func list(in *input) error {
 	}
 	var lines strings.Builder
 	for i, key := range listing.Keys {
-		if lines.WriteString(console.Printable(key)); i < len(listing.Values) {
+		lines.WriteString(console.Printable(key))
+		if i < len(listing.Values) {
 			lines.WriteString("\t" + console.Printable(listing.Values[i]))
 		}
 		lines.WriteByte('\n')
@@ -74,7 +75,8 @@ func ask[Reply any](in *input, request any) (reply Reply, err error) {
 		return reply, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Socket.Close() })()
-	if err = server.Write(request); err == nil {
+	err = server.Write(request)
+	if err == nil {
 		reply, err = tcplink.Await[Reply](server.Link)
 	}
 	_, fromNetwork := errors.AsType[*net.OpError](err)

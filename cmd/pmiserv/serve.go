@@ -45,7 +45,7 @@ func serveOneJob(in *input) error {
 	if err := cmp.Or(err, listener.Close()); err != nil {
 		return err
 	}
-	return verdict(foreground.Standalone(spec.Standalone{
+	return asExit(foreground.Standalone(spec.Standalone{
 		Ranks: in.size, Listener: file, Address: shown, Loopback: address.IP.IsLoopback(), Timeout: in.timeout,
 		MaxConnections: in.maxConnections, MaxBytes: in.maxBytes, Log: log,
 	}))
@@ -64,7 +64,7 @@ func serve(in *input) error {
 		return serveLaunches(ctx, in, secret)
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(20) // most memory is idle connections, which the default would double
+		debug.SetGCPercent(20) // Most memory is that of idle connections, which the default would double.
 	}
 	server, shown, err := in.newServer(cmp.Or(in.listen, defaultServer), secret, sayInBackground())
 	if err != nil {
@@ -146,7 +146,8 @@ func isWildcard(address *net.TCPAddr) bool { return address.IP == nil || address
 
 // listenOn also returns the address to give to clients.
 func (in *input) listenOn(address *net.TCPAddr) (listener *net.TCPListener, shown string, err error) {
-	if listener, err = tcplink.Listen(address, in.hostTimeout); err != nil {
+	listener, err = tcplink.Listen(address, in.hostTimeout)
+	if err != nil {
 		return nil, "", fmt.Errorf("cannot listen on %s: %w", address, tcplink.Cause(err))
 	}
 	if !isWildcard(address) {
@@ -167,7 +168,7 @@ func (in *input) secret() (*trust.Secret, error) {
 // printSecret makes a new file private first, since a shell's > gives it a mode that would have the secret refused.
 func printSecret(*input) error {
 	if file, err := os.Stdout.Stat(); err == nil && file.Mode().IsRegular() && file.Size() == 0 {
-		_ = os.Stdout.Chmod(0o600) // the owner may be someone else; whoever reads the file checks its mode
+		_ = os.Stdout.Chmod(0o600) // This fails if the file is another user's. Whoever reads it checks its mode.
 	}
 	return show(trust.NewSecretText() + "\n")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/resident"
+	"github.com/muster/muster/internal/spec"
 )
 
 func status(in *input) error {
@@ -16,28 +17,28 @@ func status(in *input) error {
 	if err != nil {
 		return err
 	} else if in.json {
-		text, _ := json.Marshal(server) // it has only plain values
+		text, _ := json.Marshal(server) // This cannot fail, since it has only plain values.
 		return show(console.PrintableJSON(string(text)))
 	}
 	var page strings.Builder
 	line := func(format string, args ...any) {
 		page.WriteString(console.Printable(fmt.Sprintf(format, args...)) + "\n")
 	}
-	line("server %s: %s, %s, %s stored", in.server, some(len(server.Jobs), "job"), some(server.Connections, "connection"), some(server.Bytes, "byte"))
+	line("server %s: %s, %s, %s stored", in.server, counted(len(server.Jobs), "job"), counted(server.Connections, "connection"), counted(server.Bytes, "byte"))
 	for _, job := range server.Jobs {
-		line("job %s: %d of %s", job.Name, len(job.Ranks), some(job.Size, "rank"))
+		line("job %s: %d of %s", job.Name, len(job.Ranks), counted(job.Size, "rank"))
 		for _, rank := range job.Ranks {
 			line("  rank %d on %s (pid %d): %s", rank.Rank, rank.Host, rank.PID, rank.State)
 		}
 		if len(job.Missing) > 0 {
-			line("  not arrived: %s", spans(job.Missing))
+			line("  not arrived: %s", spec.Ranges(job.Missing))
 		}
 		for _, b := range job.Barriers {
-			line("  %s: %s waiting for %s", strings.TrimSpace("barrier "+b.Name), cmp.Or(spans(b.Waiting), "none"), spans(b.Awaited))
+			line("  %s: %s waiting for %s", strings.TrimSpace("barrier "+b.Name), cmp.Or(spec.Ranges(b.Waiting), "none"), spec.Ranges(b.Awaited))
 		}
 	}
 	for _, space := range server.Spaces {
-		line("space %s: %s", space.Name, some(space.Keys, "key"))
+		line("space %s: %s", space.Name, counted(space.Keys, "key"))
 	}
 	for _, b := range server.Barriers {
 		line("barrier %s: %d of %d waiting: %s", b.Name, len(b.Waiting), b.Count, strings.Join(b.Waiting, ", "))
@@ -51,26 +52,10 @@ func status(in *input) error {
 	return show(page.String())
 }
 
-func some(count int, noun string) string {
+// counted returns a number with its noun, as in "1 rank" or "2 ranks".
+func counted(count int, noun string) string {
 	if count != 1 {
 		noun += "s"
 	}
 	return strconv.Itoa(count) + " " + noun
-}
-
-// spans writes ascending ranks as in 0-3,7.
-func spans(ranks []int) string {
-	var parts []string
-	for first := 0; first < len(ranks); {
-		last := first
-		for last+1 < len(ranks) && ranks[last+1] == ranks[last]+1 {
-			last++
-		}
-		part := strconv.Itoa(ranks[first])
-		if last > first {
-			part += "-" + strconv.Itoa(ranks[last])
-		}
-		parts, first = append(parts, part), last+1
-	}
-	return strings.Join(parts, ",")
 }
