@@ -24,7 +24,7 @@ import (
 // barriers holds the upcalls that wait for the job. The job takes one report of a barrier at a time, so later ones queue.
 type barriers struct {
 	link    *link.Link
-	waiting map[msg.BarrierID][]waitingCall // the first of each has been reported
+	waiting map[msg.BarrierID][]waitingCall // The first call of each queue has been reported.
 }
 
 type waitingCall struct {
@@ -62,7 +62,7 @@ func (b *barriers) reportFirst(id msg.BarrierID) {
 
 // enterBarrier is for an upcall. The kind keeps barriers of the same members apart.
 func enterBarrier(kind string, members []process, blob []byte, end func(msg.FenceDone)) C.pmix_status_t {
-	the.loop.Post(func() { the.barriers.enter(the.barrierOf(kind, members), blob, end) })
+	theHelper.loop.Post(func() { theHelper.barriers.enter(theHelper.barrierOf(kind, members), blob, end) })
 	return C.PMIX_SUCCESS
 }
 
@@ -123,7 +123,7 @@ func onGroup(op C.pmix_group_operation_t, id *C.char, procs *C.pmix_proc_t, coun
 		const membership = "pmix.grp.mbrs" // PMIX_GROUP_MEMBERSHIP
 		results := []entry{{C.PMIX_GROUP_CONTEXT_ID, C.size_t(done.Serial)}, {membership, members}}
 		if len(done.Blobs) > 0 {
-			results = append(results, entry{C.PMIX_GROUP_ENDPT_DATA, donation(done.Blobs)})
+			results = append(results, entry{C.PMIX_GROUP_ENDPT_DATA, libraryOwnedBytes(done.Blobs)})
 		}
 		memory := new(arena)
 		info, count := memory.infos(results)
@@ -132,4 +132,4 @@ func onGroup(op C.pmix_group_operation_t, id *C.char, procs *C.pmix_proc_t, coun
 }
 
 //export onReleased
-func onReleased(memory C.uintptr_t) { redeem[*arena](memory).free() }
+func onReleased(memory C.uintptr_t) { takeHandle[*arena](memory).free() }

@@ -29,11 +29,11 @@ func (h *helper) describe(group pmix.Register, nodes nodemap.Map, folder string)
 
 	bindings := describeBindings(group)
 	number := 0
-	for app, program := range group.Apps {
-		for end := number + program.Size; number < end; number++ {
+	for appnum, app := range group.Apps {
+		for end := number + app.Size; number < end; number++ {
 			node, local := nodes.Node(number), nodes.LocalRank(number)
 			entries = append(entries, entry{"pmix.pdata", append([]entry{ // PMIX_PROC_INFO_ARRAY
-				{C.PMIX_RANK, rank(number)}, {C.PMIX_APPNUM, uint32(app)},
+				{C.PMIX_RANK, rank(number)}, {C.PMIX_APPNUM, uint32(appnum)},
 				{C.PMIX_NODEID, uint32(node)}, {C.PMIX_HOSTNAME, names[node]},
 				{C.PMIX_LOCAL_RANK, uint16(local)}, {C.PMIX_NODE_RANK, uint16(firstNodeRank + local)},
 			}, bindings[number]...)})
@@ -48,7 +48,7 @@ func (h *helper) describeJob(group pmix.Register, nodes nodemap.Map, names []str
 		peers[node] = commaList(nodes.Ranks(node))
 	}
 	mapping := "BYSLOT"
-	if group.ByNode { // Open MPI's file I/O then picks its aggregators otherwise
+	if group.ByNode { // Open MPI's file I/O picks its aggregators by this.
 		mapping = "BYNODE"
 	}
 	// It has no PMIX_PROCDIR, so that a rank makes its own folder, even in a container.
@@ -63,7 +63,7 @@ func (h *helper) describeJob(group pmix.Register, nodes nodemap.Map, names []str
 		{C.PMIX_MAPBY, mapping},
 		{C.PMIX_TMPDIR, h.folder}, {C.PMIX_NSDIR, folder}, {C.PMIX_TDIR_RMCLEAN, true},
 	}
-	if group.Crowded { // Open MPI 5 looks only at whether it is there
+	if group.Crowded { // Open MPI 5 looks only at whether the key is there.
 		entries = append(entries, entry{"pmix.ndosub", true}) // PMIX_NODE_OVERSUBSCRIBED, which older headers lack
 	}
 	if by := group.Spawner; by != nil {
@@ -82,7 +82,8 @@ func describeApps(apps []pmix.RegisteredApp) (entries []entry) {
 			{C.PMIX_APPNUM, uint32(number)}, {C.PMIX_APP_SIZE, uint32(app.Size)}, {C.PMIX_APPLDR, rank(first)},
 			{C.PMIX_WDIR, program.Absolute(app.Dir)}, {C.PMIX_APP_ARGV, app.Command},
 		}})
-		sizes, first = append(sizes, app.Size), first+app.Size
+		sizes = append(sizes, app.Size)
+		first += app.Size
 	}
 	firstRanks, counts := pmix.ProgramLists(sizes)
 	return append(entries, entry{"OMPI_FIRST_RANKS", firstRanks}, entry{"OMPI_APP_SIZES", counts})
@@ -99,7 +100,7 @@ func describeBindings(group pmix.Register) map[int][]entry {
 		list := spec.Ranges(cpus)
 		entries := []entry{{C.PMIX_CPUSET, list}}
 		if locality := localityOf(list); locality != "" {
-			packages, _, _ := strings.Cut(locality, ":") // the widest part comes first
+			packages, _, _ := strings.Cut(locality, ":") // The widest part comes first.
 			entries = append(entries, entry{C.PMIX_LOCALITY_STRING, locality}, entry{C.PMIX_PACKAGE_RANK, onPackage[packages]})
 			onPackage[packages]++
 		}

@@ -13,8 +13,8 @@ import (
 	"github.com/muster/muster/internal/pmix"
 )
 
-// redeem returns what the library was given a handle for.
-func redeem[T any](number C.uintptr_t) T {
+// takeHandle returns the value of a handle that the library has given back, and deletes the handle.
+func takeHandle[T any](number C.uintptr_t) T {
 	handle := cgo.Handle(number)
 	defer handle.Delete()
 	return handle.Value().(T)
@@ -25,8 +25,8 @@ func redeem[T any](number C.uintptr_t) T {
 //export onDirectModex
 func onDirectModex(proc *C.pmix_proc_t, directives *C.pmix_info_t, directiveCount C.size_t, callback C.pmix_modex_cbfunc_t, context unsafe.Pointer) C.pmix_status_t {
 	p := processOf(proc)
-	the.loop.Post(func() {
-		the.link.Send(msg.Fetch{Proc: the.procOf(p), ID: the.expect(func(answer msg.Answer) {
+	theHelper.loop.Post(func() {
+		theHelper.link.Send(msg.Fetch{Proc: theHelper.procOf(p), ID: theHelper.expect(func(answer msg.Answer) {
 			C.end_fence(callback, statusOf(answer.Failure, C.PMIX_ERR_NOT_FOUND), (*C.char)(C.CBytes([]byte(answer.Value))), C.size_t(len(answer.Value)), context)
 		})})
 	})
@@ -45,9 +45,9 @@ func (h *helper) fetch(order msg.Fetch) {
 
 //export onFetched
 func onFetched(status C.pmix_status_t, data *C.char, size C.size_t, order C.uintptr_t) {
-	report := msg.Fetched{Fetch: redeem[msg.Fetch](order), Data: C.GoBytes(unsafe.Pointer(data), C.int(size))}
+	report := msg.Fetched{Fetch: takeHandle[msg.Fetch](order), Data: C.GoBytes(unsafe.Pointer(data), C.int(size))}
 	if err := check("give a rank's data", status); err != nil {
 		report.Failure = err.Error()
 	}
-	the.loop.Post(func() { the.link.Send(report) })
+	theHelper.loop.Post(func() { theHelper.link.Send(report) })
 }

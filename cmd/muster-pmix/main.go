@@ -38,19 +38,19 @@ type helper struct {
 	jobNamespace string
 
 	groups    map[string]pmix.Register // by namespace
-	nodeRanks int                      // registered so far
+	nodeRanks int                      // nodeRanks counts the ranks of this node that have been registered.
 	lastID    uint64
 	answers   map[msg.RequestID]func(msg.Answer)
 	barriers  barriers
-	afterSync []func() // one for each Sync that is on its way
+	afterSync []func() // afterSync has one function for each Sync that is on its way.
 }
 
-// the is global because upcalls carry no context of ours.
-var the *helper
+// theHelper is global because upcalls carry no context of ours.
+var theHelper *helper
 
 func main() {
 	if err := serve(os.Args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, err) // the node puts it into its own line
+		fmt.Fprintln(os.Stderr, err) // The node quotes this in its own message.
 		os.Exit(1)
 	}
 }
@@ -59,7 +59,7 @@ func serve(args []string) error {
 	if len(args) != 3 {
 		return errors.New("muster-pmix is started by mpiexec, when a rank needs it")
 	}
-	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP) // ranks that are saving their work still need it
+	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP) // Ranks that are saving their work still need the helper.
 	loop, err := ioloop.New()
 	if err != nil {
 		return err
@@ -68,20 +68,20 @@ func serve(args []string) error {
 	if err != nil {
 		return err
 	}
-	the = &helper{
+	theHelper = &helper{
 		loop: loop, link: toNode, folder: args[1], host: args[2],
 		groups: map[string]pmix.Register{}, answers: map[msg.RequestID]func(msg.Answer){},
 		barriers: barriers{link: toNode, waiting: map[msg.BarrierID][]waitingCall{}},
 	}
-	if err := the.startLibrary(args[0]); err != nil {
+	if err := theHelper.startLibrary(args[0]); err != nil {
 		return err
 	}
-	the.link.Attach(the.loop, pmix.HelperTypes(), the)
-	return errors.Join(the.loop.Run(), the.err)
+	theHelper.link.Attach(theHelper.loop, pmix.HelperTypes(), theHelper)
+	return errors.Join(theHelper.loop.Run(), theHelper.err)
 }
 
 func (h *helper) startLibrary(path string) error {
-	var memory arena // the library may keep pointers into it
+	var memory arena // This is never freed, since the library may keep pointers into it.
 	if cause := C.load_library(memory.string(path)); cause != nil {
 		return errors.New(C.GoString(cause))
 	}
@@ -96,7 +96,7 @@ func (h *helper) startLibrary(path string) error {
 	info, count := memory.infos([]entry{
 		{C.PMIX_SERVER_TMPDIR, own}, {C.PMIX_SYSTEM_TMPDIR, own}, {C.PMIX_HOSTNAME, h.host},
 		{C.PMIX_SERVER_NSPACE, pmix.ServerName}, {C.PMIX_SERVER_RANK, rank(0)},
-		{C.PMIX_SERVER_SHARE_TOPOLOGY, true}, // so that each rank need not probe the hardware
+		{C.PMIX_SERVER_SHARE_TOPOLOGY, true}, // This spares each rank probing the hardware.
 	})
 	return check("start", C.start_server(info, count))
 }

@@ -25,7 +25,7 @@ func operation(callback C.pmix_op_cbfunc_t, context unsafe.Pointer) func(status 
 // reportOf has a report about a rank reach the node before the rank goes on, and so before it can exit.
 func reportOf(proc *C.pmix_proc_t, end func(C.pmix_status_t), report func(msg.Proc) msg.Report) C.pmix_status_t {
 	p := processOf(proc)
-	the.loop.Post(func() { the.tell(report(the.procOf(p)), func() { end(C.PMIX_SUCCESS) }) })
+	theHelper.loop.Post(func() { theHelper.tell(report(theHelper.procOf(p)), func() { end(C.PMIX_SUCCESS) }) })
 	return C.PMIX_SUCCESS
 }
 
@@ -43,7 +43,7 @@ func onFinalized(proc *C.pmix_proc_t, _ unsafe.Pointer, callback C.pmix_op_cbfun
 //export onAbort
 func onAbort(proc *C.pmix_proc_t, _ unsafe.Pointer, code C.int, message *C.char, targets *C.pmix_proc_t, targetCount C.size_t,
 	callback C.pmix_op_cbfunc_t, context unsafe.Pointer) C.pmix_status_t {
-	text := strings.TrimPrefix(C.GoString(message), "N/A") // Open MPI 4's word for none
+	text := strings.TrimPrefix(C.GoString(message), "N/A") // Open MPI 4 sends this if there is no message.
 	return reportOf(proc, operation(callback, context), func(p msg.Proc) msg.Report { return msg.Aborted{Proc: p, Code: int(code), Text: text} })
 }
 
@@ -60,7 +60,7 @@ func onLog(proc *C.pmix_proc_t, data *C.pmix_info_t, count C.size_t, directives 
 	}
 	text = cmp.Or(text, out)
 	if text == "" {
-		the.loop.Post(func() { operation(callback, context)(C.PMIX_ERR_NOT_SUPPORTED) })
+		theHelper.loop.Post(func() { operation(callback, context)(C.PMIX_ERR_NOT_SUPPORTED) })
 		return
 	}
 	reportOf(proc, operation(callback, context), func(p msg.Proc) msg.Report {
@@ -91,18 +91,18 @@ func onSpawn(proc *C.pmix_proc_t, jobInfo *C.pmix_info_t, count C.size_t, apps *
 			},
 		})
 	}
-	the.loop.Post(func() {
-		request.Proc = the.procOf(parent)
-		request.ID = the.expect(func(answer msg.Answer) {
+	theHelper.loop.Post(func() {
+		request.Proc = theHelper.procOf(parent)
+		request.ID = theHelper.expect(func(answer msg.Answer) {
 			var memory arena
 			defer memory.free()
 			name := allocate[C.char](&memory, C.PMIX_MAX_NSLEN+1)
 			if group, err := strconv.Atoi(answer.Key); err == nil { // A refusal has none.
-				fill(name, pmix.Namespace(the.jobNamespace, group))
+				fill(name, pmix.Namespace(theHelper.jobNamespace, group))
 			}
 			C.end_spawn(callback, statusOf(answer.Failure, C.PMIX_ERROR), &name[0], context)
 		})
-		the.link.Send(request)
+		theHelper.link.Send(request)
 	})
 	return C.PMIX_SUCCESS
 }

@@ -73,7 +73,7 @@ func (h *helper) retire(id int) {
 			C.deregister_namespace(memory.string(name))
 			memory.free()
 			delete(h.groups, name)
-			_ = os.RemoveAll(h.folderOf(id)) // or else it goes with the job
+			_ = os.RemoveAll(h.folderOf(id)) // If this fails, the folder goes with the job's.
 		}
 	}
 }

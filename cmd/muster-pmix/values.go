@@ -18,8 +18,8 @@ type process struct {
 
 type rank uint32
 
-// A donation is bytes that the library frees.
-type donation []byte
+// libraryOwnedBytes are copied outside the arena, since the library frees them.
+type libraryOwnedBytes []byte
 
 // An entry is a pmix_info_t. Its value is a string, []byte, bool, uint16, uint32, size_t, rank, process, []process or []entry
 // on the way to the library, and a string, []byte or int on the way from it.
@@ -45,7 +45,8 @@ func entriesOf(info *C.pmix_info_t, count C.size_t) (entries []entry) {
 	for i := range list {
 		e := entry{C.GoString(&list[i].key[0]), int(C.number_of(&list[i].value))}
 		var size C.size_t
-		if bytes := C.bytes_of(&list[i].value, &size); list[i].value._type == C.PMIX_STRING {
+		bytes := C.bytes_of(&list[i].value, &size)
+		if list[i].value._type == C.PMIX_STRING {
 			e.value = C.GoStringN(bytes, C.int(size))
 		} else if bytes != nil {
 			e.value = C.GoBytes(unsafe.Pointer(bytes), C.int(size))
@@ -58,11 +59,11 @@ func entriesOf(info *C.pmix_info_t, count C.size_t) (entries []entry) {
 // valueOf returns the zero value if there is no entry of that key and type.
 func valueOf[T any](entries []entry, key string) (value T, found bool) {
 	for _, e := range entries {
-		if value, found = e.value.(T); found && e.key == key {
-			return value, true
+		if typed, isT := e.value.(T); isT && e.key == key {
+			return typed, true
 		}
 	}
-	return *new(T), false
+	return value, false
 }
 
 // stringsOf reads a list that ends in NULL.
@@ -130,7 +131,7 @@ func (a *arena) set(to *C.pmix_value_t, value any) {
 		C.set_pointer(to, C.PMIX_STRING, unsafe.Pointer(a.string(value)), 0)
 	case []byte:
 		C.set_pointer(to, C.PMIX_BYTE_OBJECT, unsafe.Pointer(a.string(string(value))), C.size_t(len(value)))
-	case donation:
+	case libraryOwnedBytes:
 		C.set_pointer(to, C.PMIX_BYTE_OBJECT, C.CBytes(value), C.size_t(len(value)))
 	case process:
 		C.set_pointer(to, C.PMIX_PROC, unsafe.Pointer(a.process(value)), 0)
@@ -142,7 +143,11 @@ func (a *arena) set(to *C.pmix_value_t, value any) {
 	case C.size_t:
 		C.set_number(to, C.PMIX_SIZE, C.uint32_t(value))
 	case bool:
-		C.set_number(to, C.PMIX_BOOL, map[bool]C.uint32_t{true: 1}[value])
+		var number C.uint32_t
+		if value {
+			number = 1
+		}
+		C.set_number(to, C.PMIX_BOOL, number)
 	case uint16:
 		C.set_number(to, C.PMIX_UINT16, C.uint32_t(value))
 	case uint32:
