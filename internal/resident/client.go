@@ -18,9 +18,9 @@ type client struct {
 	link    *link.Link
 	address string
 
-	silence *ioloop.Timer // until the first message
-	session link.Handler  // takes the messages after that, for a node or a user of names
-	leave   func()        // ends its wait, if it waits
+	requestTimer *ioloop.Timer // requestTimer runs until the first message.
+	session      link.Handler  // session takes the later messages of a node, or of a job that keeps names here.
+	leave        func()        // leave ends the client's wait. It is nil unless the client waits.
 }
 
 // Received is part of [link.Handler].
@@ -31,14 +31,15 @@ func (c *client) Received(message any) {
 	case c.leave != nil:
 		c.refuse("a second request came on one connection")
 	default:
-		c.silence.Stop()
-		c.silence = nil
+		c.requestTimer.Stop()
+		c.requestTimer = nil
 		c.begin(message)
 	}
 }
 
 func (c *client) begin(message any) {
-	switch s := c.server; request := message.(type) {
+	s := c.server
+	switch request := message.(type) {
 	case Join:
 		c.session = s.jobs.join(c.link, request)
 	case UseNames:
@@ -64,13 +65,13 @@ func (c *client) begin(message any) {
 
 // Closed is part of [link.Handler].
 func (c *client) Closed(err error) {
-	c.silence.Stop()
+	c.requestTimer.Stop()
 	c.stopWaiting()
 	if c.session != nil {
 		c.session.Closed(err)
 	}
 	delete(c.server.clients, c)
-	c.server.stopIfDeserted()
+	c.server.stopIfNoClientIsLeft()
 }
 
 func (c *client) reply(message any) {
@@ -99,13 +100,13 @@ func (c *client) stopWaiting() {
 // waiters are clients that wait for the same thing.
 type waiters map[*client]struct{}
 
-// add keeps a client until it is answered or gone, and calls deserted if it was the last.
-func (w waiters) add(c *client, deserted func()) {
+// add keeps a client until it is answered or gone, and calls onEmpty if it was the last.
+func (w waiters) add(c *client, onEmpty func()) {
 	w[c] = struct{}{}
 	c.leave = func() {
 		delete(w, c)
 		if len(w) == 0 {
-			deserted()
+			onEmpty()
 		}
 	}
 }

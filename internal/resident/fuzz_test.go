@@ -54,9 +54,9 @@ func (p *peer) send(message any) bool {
 func play(t *testing.T, s *Server, script anymsg.Script) {
 	var peers [4]*peer
 	for len(script) > 0 {
-		seat, choice := &peers[script.Choose(len(peers))], script.Choose(32)
+		slot, choice := &peers[script.Choose(len(peers))], script.Choose(32)
 		var message any
-		switch isNew := *seat == nil; {
+		switch isNew := *slot == nil; {
 		case isNew && choice < 20:
 			message = Join{Job: "a", JoinRequest: job.JoinRequest{Size: 3, First: script.Choose(4) - 1, Count: script.Choose(2) + 1, Domain: string(rune(choice % 2))}}
 		case isNew || choice == 0:
@@ -64,12 +64,12 @@ func play(t *testing.T, s *Server, script anymsg.Script) {
 		case choice > 2:
 			message = anymsg.Next[msg.Report](&script)
 		}
-		if *seat == nil {
-			*seat = newPeer(t, s)
+		if *slot == nil {
+			*slot = newPeer(t, s)
 		}
-		if message == nil || !(*seat).send(message) {
-			(*seat).pipe.Close()
-			*seat = nil
+		if message == nil || !(*slot).send(message) {
+			(*slot).pipe.Close()
+			*slot = nil
 		}
 	}
 	for _, p := range peers {
@@ -92,8 +92,8 @@ func FuzzClients(f *testing.F) {
 		go func() {
 			play(t, s, script)
 			s.loop.Post(func() {
-				s.leaving = true
-				s.stopIfDeserted()
+				s.isStopping = true
+				s.stopIfNoClientIsLeft()
 			})
 		}()
 		if err := s.loop.Run(); err != nil || s.store.Size() > maxBytes {

@@ -33,13 +33,13 @@ type hostedJob struct {
 	members   []*member // by node
 	linked    int       // members whose links are open
 	broadcast link.Broadcast
-	early     []*member // those that wait for the next job of this name
+	early     []*member // early has the members that wait for the next job of this name.
 
-	reminded   int // members that have been told who is missing
-	toldOfLoss bool
-	isStopping bool
-	abandon    loop.Timer
-	release    loop.Timer
+	reminded       int // members that have been told who is missing
+	toldOfLostPuts bool
+	isStopping     bool
+	abandon        loop.Timer
+	release        loop.Timer
 }
 
 func newHostedJob(js *jobs, name string, size int) *hostedJob {
@@ -53,7 +53,8 @@ func newHostedJob(js *jobs, name string, size int) *hostedJob {
 // add takes in a member that the job admits.
 func (h *hostedJob) add(m *member) {
 	h.abandon.Stop()
-	m.job, m.node = h, len(h.members)
+	m.job = h
+	m.node = len(h.members)
 	h.members = append(h.members, m)
 	h.linked++
 	h.driver.Step(job.Joined{Request: m.request.JoinRequest})
@@ -82,7 +83,7 @@ func (h *hostedJob) Order(node int, order msg.Order) {
 		return
 	}
 	if fence, isFence := order.(msg.FenceDone); isFence && fence.Failure == msg.PutFailure(kvs.ErrFull) {
-		h.tellOfLoss(m)
+		h.tellOfLostPuts(m)
 	}
 	h.broadcast.Send(m.link, order)
 }
@@ -90,15 +91,15 @@ func (h *hostedJob) Order(node int, order msg.Order) {
 // Forget is part of [driver.Nodes]. A job that is joined never restarts.
 func (h *hostedJob) Forget() {}
 
-// tellOfLoss tells each member once, since MPI libraries ignore a barrier's error and then fail over the missing values.
-func (h *hostedJob) tellOfLoss(m *member) {
+// tellOfLostPuts tells each member once, since MPI libraries ignore a barrier's error and then fail over the missing values.
+func (h *hostedJob) tellOfLostPuts(m *member) {
 	text := "some of its puts were lost, since " + storeIsFull(h.jobs.maxBytes)
-	if !h.toldOfLoss {
-		h.toldOfLoss = true
+	if !h.toldOfLostPuts {
+		h.toldOfLostPuts = true
 		h.Say(text)
 	}
-	if !m.toldOfLoss {
-		m.toldOfLoss = true
+	if !m.toldOfLostPuts {
+		m.toldOfLostPuts = true
 		m.link.Send(msg.Remark{Text: text})
 	}
 }
@@ -136,9 +137,9 @@ type member struct {
 	job     *hostedJob // nil unless it has been let in
 	node    int
 
-	reminder   loop.Timer // while it waits for the next job of its name
-	toldOfLoss bool
-	closed     bool
+	reminder       loop.Timer // reminder runs while the member waits for the next job of its name.
+	toldOfLostPuts bool
+	closed         bool
 }
 
 // Received is part of [link.Handler].

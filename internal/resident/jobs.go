@@ -18,7 +18,7 @@ import (
 
 const (
 	maxJobName   = 256
-	bytesPerRank = 128 // about what a job keeps of each
+	bytesPerRank = 128 // bytesPerRank is about what a job keeps of each rank.
 )
 
 // jobs are those that nodes have joined. They decide which join belongs to which job, and bound what all jobs use together.
@@ -30,7 +30,7 @@ type jobs struct {
 	say      func(line string)
 
 	byName map[string]*hostedJob
-	ranks  int    // of the jobs that are not done, with or without a name
+	ranks  int    // ranks counts those of all jobs that are not done, even if their names have been released.
 	onIdle func() // see whenIdle
 }
 
@@ -62,7 +62,7 @@ func (js *jobs) admit(m *member) {
 
 // jobFor returns the job that a request names, which it begins if need be, and why the request cannot join it.
 func (js *jobs) jobFor(request Join) (*hostedJob, error) {
-	if h := js.byName[request.Job]; h != nil && h.linked == 0 && h.size != request.Size { // That was most likely a slip of the finger.
+	if h := js.byName[request.Job]; h != nil && h.linked == 0 && h.size != request.Size { // The earlier size was most likely mistyped.
 		h.driver.Step(job.Fault{Status: msg.StatusUsage, Cause: "gave way to a job of another size"})
 	}
 	if h := js.byName[request.Job]; h != nil {

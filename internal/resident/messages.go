@@ -33,13 +33,13 @@ type Put struct {
 // Get reads a key. The reply is a [Result].
 type Get struct {
 	Space, Key string
-	Wait       bool // until the key is there
+	Wait       bool // Wait holds the reply back until the key is there.
 }
 
 // Delete removes a key. The reply is a [Result].
 type Delete struct {
 	Space, Key string
-	Whole      bool // every key of the space
+	Whole      bool // Whole removes every key of the space.
 }
 
 // Arrive waits in a named barrier until Count clients do. The reply is a [Result].
@@ -51,7 +51,7 @@ type Arrive struct {
 // Result says that a request has been carried out.
 type Result struct {
 	Value   string
-	Missing bool // the key of a Get
+	Missing bool // Missing says that the key of a Get is not there.
 }
 
 // List asks for the pairs of a space, or for the names of the spaces if Space is empty. The reply is a [Listing].
@@ -62,7 +62,7 @@ type List struct {
 // Listing is in byte order of the keys.
 type Listing struct {
 	Keys   []string
-	Values []string // none for a list of spaces
+	Values []string // Values is empty for a list of spaces.
 }
 
 // Survey asks for a [ServerStatus].

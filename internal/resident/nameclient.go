@@ -26,9 +26,9 @@ type NameClient struct {
 	loop    *ioloop.Loop
 	say     func(line string)
 
-	published map[string]bool // or at least tried
+	published map[string]bool // published has the names that the job has asked to publish, even if that was refused.
 	lastID    uint64
-	pending   map[uint64]nameRequest // by a number of its own, since those of two nodes may be the same
+	pending   map[uint64]nameRequest // The keys are this client's own numbers, since two nodes may use the same ID.
 }
 
 type nameRequest struct {

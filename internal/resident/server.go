@@ -1,7 +1,8 @@
 // Package resident is the server that outlives jobs. It serves joined jobs, spaces and barriers for scripts, and
 // published names. The package also has the messages of its clients, and mpiexec's client for names.
 //
-// Whatever has been let in belongs to one event loop.
+// Package tcplink decides who is let in. From then on a connection belongs to the server's one event loop, as does all
+// its state, and other goroutines may only call [Server.StopWhenIdle]. Nothing is kept on disk, and no process is started.
 package resident
 
 import (
@@ -23,17 +24,17 @@ import (
 	"github.com/muster/muster/kvs"
 )
 
-// lingering is how long a server that has run its last job waits for its clients to take their last messages.
-const lingering = 3 * time.Second
+// lastMessagesTime is how long a server that has run its last job waits for its clients to take their last messages.
+const lastMessagesTime = 3 * time.Second
 
 // Options say whom a server lets in, and how much they may use.
 type Options struct {
-	Secret *trust.Secret // nil lets in only this user, from this host
+	Secret *trust.Secret // With a nil Secret, only this user is let in, and only from this host.
 
 	MaxConnections, MaxJobs, MaxBytes int
-	RequestTime                       time.Duration // that a client has for its first message, once it has been let in
+	RequestTime                       time.Duration // RequestTime is how long a client that has been let in has for its first message.
 
-	Say func(line string) // called on the loop, so it must not block
+	Say func(line string) // Say is called on the loop, so it must not block.
 }
 
 // A Server is one resident server.
@@ -46,10 +47,10 @@ type Server struct {
 	clients     map[*client]struct{}
 	requestTime time.Duration
 	maxClients  int
-	full        string // the cause of a refusal at that limit
-	leaving     bool   // the loop stops with the last client
+	fullCause   string // fullCause is what a client is told when it is refused at that limit.
+	isStopping  bool   // isStopping says that the loop stops when the last client has gone.
 
-	store    *kvs.Store // the budget that all others share
+	store    *kvs.Store // The limit of store is shared by all that follows.
 	jobs     *jobs
 	spaces   *spaces
 	barriers barriers
@@ -60,14 +61,16 @@ type Server struct {
 func New(listener *net.TCPListener, options Options) (s *Server, err error) {
 	s = &Server{listener: listener, clients: map[*client]struct{}{}, store: kvs.NewStore(options.MaxBytes), barriers: barriers{}}
 	s.requestTime, s.types = options.RequestTime, link.NewTypes(Messages()...)
-	seats, err := s.shareDescriptors(options.MaxConnections)
+	handshakes, err := s.shareDescriptors(options.MaxConnections)
 	if err != nil {
 		return nil, err
 	}
-	if s.lobby, err = tcplink.NewLobby(listener, tcplink.Resident, options.Secret, seats); err != nil {
+	s.lobby, err = tcplink.NewLobby(listener, tcplink.Resident, options.Secret, handshakes)
+	if err != nil {
 		return nil, err
 	}
-	if s.loop, err = ioloop.New(); err != nil {
+	s.loop, err = ioloop.New()
+	if err != nil {
 		return nil, err
 	}
 	s.jobs = newJobs(loop.Over(s.loop), s.store, options)
@@ -77,23 +80,24 @@ func New(listener *net.TCPListener, options Options) (s *Server, err error) {
 }
 
 // shareDescriptors sets the limit on clients and returns the size of the lobby, so that accept never runs out.
-func (s *Server) shareDescriptors(maxConnections int) (seats int, err error) {
+func (s *Server) shareDescriptors(maxConnections int) (handshakes int, err error) {
 	var files unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &files); err != nil {
 		return 0, err
 	}
 	const reserved = 24
 	available := max(int(min(files.Cur, 1<<30))-reserved, 4)
-	seats = min(tcplink.MaxHandshakes, available/4)
+	handshakes = min(tcplink.MaxHandshakes, available/4)
 	limit := "-max-connections"
-	if s.maxClients = min(maxConnections, available-seats); s.maxClients < maxConnections {
+	s.maxClients = min(maxConnections, available-handshakes)
+	if s.maxClients < maxConnections {
 		limit = "ulimit -Hn"
 	}
-	s.full = fmt.Sprintf("the server is at its limit of %d connections (%s)", s.maxClients, limit)
-	return seats, nil
+	s.fullCause = fmt.Sprintf("the server is at its limit of %d connections (%s)", s.maxClients, limit)
+	return handshakes, nil
 }
 
-// Run serves until the context ends, or until [Server.StopWhenIdle] has its way. Clients' connections are left for
+// Run serves until the context ends, or until no job is left after [Server.StopWhenIdle]. Clients' connections are left for
 // the end of the process to close.
 func (s *Server) Run(ctx context.Context) error {
 	defer s.loop.Close()
@@ -110,15 +114,15 @@ func (s *Server) Run(ctx context.Context) error {
 func (s *Server) StopWhenIdle() {
 	s.loop.Post(func() {
 		s.jobs.whenIdle(func() {
-			s.leaving = true
-			s.loop.After(lingering, s.loop.Stop)
-			s.stopIfDeserted()
+			s.isStopping = true
+			s.loop.After(lastMessagesTime, s.loop.Stop)
+			s.stopIfNoClientIsLeft()
 		})
 	})
 }
 
-func (s *Server) stopIfDeserted() {
-	if s.leaving && len(s.clients) == 0 {
+func (s *Server) stopIfNoClientIsLeft() {
+	if s.isStopping && len(s.clients) == 0 {
 		s.loop.Stop()
 	}
 }
@@ -128,11 +132,11 @@ func (s *Server) admit(peer tcplink.Connection) {
 	c := &client{server: s, link: peer.Link, address: peer.Socket.RemoteAddr().String()}
 	peer.Attach(s.loop, s.types, c)
 	if len(s.clients) >= s.maxClients {
-		c.refuse(s.full)
+		c.refuse(s.fullCause)
 		return
 	}
 	s.clients[c] = struct{}{}
-	c.silence = s.loop.After(s.requestTime, func() { c.refuse(fmt.Sprintf("no request came within %v", s.requestTime)) })
+	c.requestTimer = s.loop.After(s.requestTime, func() { c.refuse(fmt.Sprintf("no request came within %v", s.requestTime)) })
 	peer.Send(tcplink.Welcome{})
 }
 

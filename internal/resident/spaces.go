@@ -30,7 +30,8 @@ func (s *spaces) put(c *client, request Put) {
 	if c.refuseLong("the space's name", request.Space) {
 		return
 	}
-	switch err := setPair(s.store, request.Space, kvs.Pair{Key: request.Key, Value: request.Value}); {
+	err := setPair(s.store, request.Space, kvs.Pair{Key: request.Key, Value: request.Value})
+	switch {
 	case errors.Is(err, kvs.ErrFull):
 		c.refuse(storeIsFull(s.maxBytes))
 	case err != nil:
@@ -70,7 +71,8 @@ func (s *spaces) list(name string) (listing Listing) {
 		return Listing{Keys: s.store.Names()}
 	}
 	for _, pair := range sortedPairs(s.store, name) {
-		listing.Keys, listing.Values = append(listing.Keys, pair.Key), append(listing.Values, pair.Value)
+		listing.Keys = append(listing.Keys, pair.Key)
+		listing.Values = append(listing.Values, pair.Value)
 	}
 	return listing
 }
@@ -91,7 +93,8 @@ func (s *spaces) status() ([]SpaceStatus, []GetStatus) {
 func setPair(store *kvs.Store, name string, pair kvs.Pair) (err error) {
 	space := store.Space(name)
 	if space == nil {
-		if space, err = store.Create(name); err != nil {
+		space, err = store.Create(name)
+		if err != nil {
 			return err
 		}
 	}

@@ -4,7 +4,7 @@ import "github.com/muster/muster/internal/job"
 
 // ServerStatus is what a resident server holds, and who waits there. Its JSON is that of pmiserv status -json.
 type ServerStatus struct {
-	Connections int                  `json:"connections"` // the one that asks included
+	Connections int                  `json:"connections"` // Connections includes the one that asks.
 	Bytes       int                  `json:"bytes"`
 	Jobs        []JobStatus          `json:"jobs"`
 	Spaces      []SpaceStatus        `json:"spaces"`
@@ -37,8 +37,8 @@ type GetStatus struct {
 type JobStatus struct {
 	Name     string          `json:"name"`
 	Size     int             `json:"size"`
-	Ranks    []RankStatus    `json:"ranks"`   // that have come
-	Missing  []int           `json:"missing"` // ranks that have not
+	Ranks    []RankStatus    `json:"ranks"`   // Ranks are those that have come.
+	Missing  []int           `json:"missing"` // Missing are those that have not.
 	Barriers []BarrierStatus `json:"barriers"`
 }
 

@@ -1,5 +1,7 @@
 // Package snapshot lays a key-value space out as read-only bytes, which a node shares with its ranks so that their gets
 // never leave their process. It does no I/O. docs/protocol.md gives the layout, which libpmi reads too.
+//
+// The node uses a [Stack] to decide what each segment holds, and [Encode] to write it. A rank reads one with [Open].
 package snapshot
 
 import (

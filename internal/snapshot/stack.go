@@ -16,8 +16,8 @@ type layer struct {
 	size  int // of the records, in bytes
 }
 
-// Push adds changes, whose keys must differ. Afterwards the snapshot consists of the oldest kept of its earlier segments,
-// and one new segment that holds the pairs of top.
+// Push adds changes, whose keys must differ. It returns how many of the oldest segments stay as they are, and the pairs of
+// the one new segment that replaces the rest.
 func (s *Stack) Push(changes []kvs.Pair) (kept int, top []kvs.Pair) {
 	const page = 4 << 10 // A smaller segment saves no memory.
 	kept = len(s.layers)

@@ -22,7 +22,7 @@ import (
 
 const (
 	maxFrames = 256
-	patience  = 20 * time.Second // for one process
+	patience  = 20 * time.Second // patience is how long the tool has for one process.
 )
 
 // Take returns the calls of a rank's main thread, outermost first. The rank comes first among its processes, and the
@@ -30,14 +30,14 @@ const (
 func Take(ctx context.Context, processes []sys.Process, helpers *sys.Supervisor) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	command := tracer(ctx, choose(processes))
+	command := traceCommand(ctx, processToTrace(processes))
 	if command == nil {
 		return nil, errors.New("neither eu-stack nor gdb is installed (elfutils has the first)")
 	}
 	var output bytes.Buffer
 	command.Stdout, command.Stderr = &output, &output
 	command.WaitDelay = time.Second
-	command.Env = append(os.Environ(), "DEBUGINFOD_URLS=", "LC_ALL=C") // both would look for symbols on the network
+	command.Env = append(os.Environ(), "DEBUGINFOD_URLS=", "LC_ALL=C") // Both tools would look for symbols on the network.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	wait, err := helpers.Start(command)
 	if err == nil {
@@ -46,7 +46,7 @@ func Take(ctx context.Context, processes []sys.Process, helpers *sys.Supervisor)
 	text := output.String()
 	calls := shorten(parse(text))
 	switch {
-	case len(calls) > 0: // whatever the status, since both tools often fail at the outermost frame
+	case len(calls) > 0: // The status is ignored, since both tools often fail at the outermost frame.
 		return calls, nil
 	case ctx.Err() != nil:
 		return nil, errors.New("there was not enough time")
@@ -59,8 +59,8 @@ func Take(ctx context.Context, processes []sys.Process, helpers *sys.Supervisor)
 	return nil, errors.Join(errors.New(command.Args[0]+" showed none"), err)
 }
 
-// tracer prefers eu-stack, which takes a small part of gdb's time.
-func tracer(ctx context.Context, pid int) *exec.Cmd {
+// traceCommand prefers eu-stack, which takes a small part of gdb's time.
+func traceCommand(ctx context.Context, pid int) *exec.Cmd {
 	number, frames := strconv.Itoa(pid), strconv.Itoa(maxFrames)
 	for _, args := range [][]string{
 		{"eu-stack", "-1", "--module", "-n", frames, "-p", number},
@@ -74,8 +74,8 @@ func tracer(ctx context.Context, pid int) *exec.Cmd {
 	return nil
 }
 
-// choose looks past a wrapper: for the process that has loaded MPI, or else for the first that is no shell.
-func choose(processes []sys.Process) (pid int) {
+// processToTrace looks past a wrapper: for the process that has loaded MPI, or else for the first that is no shell.
+func processToTrace(processes []sys.Process) (pid int) {
 	for _, p := range processes {
 		if sys.HasLoaded(p.PID, "libmpi") {
 			return p.PID
@@ -94,7 +94,7 @@ type frame struct{ function, file string }
 
 func (f frame) name() string {
 	switch {
-	case strings.HasPrefix(strings.ToUpper(f.function), "PMPI_"): // the same function by its profiling name
+	case strings.HasPrefix(strings.ToUpper(f.function), "PMPI_"): // This is the profiling name of the same function.
 		return f.function[1:]
 	case f.function != "":
 		return f.function

@@ -24,18 +24,18 @@ const (
 // An EventLog writes a job's events to a file, from a goroutine of its own, so that a slow file never holds the job up.
 type EventLog struct {
 	file     *os.File
-	warn     func(text string) // called once at most, from any goroutine
-	progress chan struct{}     // closed when the writer has ended
+	warn     func(text string) // warn is called once at most, from any goroutine.
+	progress chan struct{}     // progress is signalled after each write, and closed when the writer has ended.
 
 	mutex   sync.Mutex
 	changed sync.Cond
 	queue   []byte
-	closing bool // nothing more is taken
+	closing bool // closing says that no more events are taken.
 }
 
 // OpenEventLog empties the file, unless it is one that the caller has opened.
 func OpenEventLog(name string, warn func(text string)) (*EventLog, error) {
-	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND | unix.O_NOCTTY | unix.O_NONBLOCK // a pipe with no reader would block
+	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND | unix.O_NOCTTY | unix.O_NONBLOCK // Opening a pipe that has no reader would block.
 	if !strings.HasPrefix(name, "/dev/fd/") && !strings.HasPrefix(name, "/dev/std") && !strings.HasPrefix(name, "/proc/") {
 		flags |= os.O_TRUNC
 	}
@@ -69,7 +69,7 @@ func (l *EventLog) Note(event eventlog.Entry) {
 	if l == nil {
 		return
 	}
-	fields, _ := asJSON(event) // they are plain values
+	fields, _ := asJSON(event) // This cannot fail, since an event has only plain values.
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if len(l.queue) > maxBacklog {
@@ -85,7 +85,9 @@ func (l *EventLog) giveUp(cause error) {
 	if l.warn != nil {
 		l.warn(fmt.Sprintf("warning: no more events are written to %s: %v", l.file.Name(), cause))
 	}
-	l.queue, l.closing, l.warn = nil, true, nil
+	l.queue = nil
+	l.closing = true
+	l.warn = nil
 	l.changed.Signal()
 }
 
@@ -111,7 +113,8 @@ func (l *EventLog) writeAll() {
 	var err error
 	for lines := l.next(); len(lines) > 0; lines = l.next() {
 		var written int
-		if written, err = l.file.Write(lines); err != nil {
+		written, err = l.file.Write(lines)
+		if err != nil {
 			l.dropTail(written - bytes.LastIndexByte(lines[:written], '\n') - 1)
 			break
 		}
@@ -120,7 +123,7 @@ func (l *EventLog) writeAll() {
 		default:
 		}
 	}
-	if closeErr := l.file.Close(); err == nil { // NFS reports a full disk at the close
+	if closeErr := l.file.Close(); err == nil { // NFS reports a full disk only at the close.
 		err = closeErr
 	}
 	if failure, failed := errors.AsType[*fs.PathError](err); failed {
@@ -133,7 +136,7 @@ func (l *EventLog) writeAll() {
 // dropTail takes back the part of a line that a full disk has left, so that the file still parses.
 func (l *EventLog) dropTail(length int) {
 	if info, err := l.file.Stat(); err == nil && length > 0 {
-		_ = l.file.Truncate(info.Size() - int64(length)) // a pipe cannot
+		_ = l.file.Truncate(info.Size() - int64(length)) // This fails for a pipe, which cannot take anything back.
 	}
 }
 

@@ -27,10 +27,12 @@ func TestEventsWaitForAStuckReaderUpToTheLimit(t *testing.T) {
 			log.Note(eventlog.BarrierPassed{Barrier: strings.Repeat("x", 1<<20)})
 		}
 	}
-	if note(63); len(warnings) > 0 {
+	note(63)
+	if len(warnings) > 0 {
 		t.Fatalf("below the limit: %q", warnings)
 	}
-	if note(10); len(warnings) != 1 || !strings.Contains(warnings[0], "more than 64 MiB behind") || len(log.queue) > 0 {
+	note(10)
+	if len(warnings) != 1 || !strings.Contains(warnings[0], "more than 64 MiB behind") || len(log.queue) > 0 {
 		t.Errorf("past the limit: %q, and %d bytes are kept", warnings, len(log.queue))
 	}
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-// answerTime is what a job has for an answer, beyond what it gives its nodes.
+// answerTime is how long a job has to answer, beyond the time that it gives its nodes.
 const answerTime = 2 * time.Second
 
 // Ask returns the text that answers a query.
@@ -43,7 +43,8 @@ func Ask(query spec.Query) (string, error) {
 		question, depth = askStacks, msg.Stacks
 	}
 	report, err := ask(jobs[query.PID], question, depth.Patience()+answerTime)
-	switch report.PID = query.PID; {
+	report.PID = query.PID
+	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return "", fmt.Errorf("job %d does not answer; is it suspended?", query.PID)
 	case err != nil:
@@ -61,14 +62,17 @@ func list(connections map[int]*os.File, isJSON bool) (string, error) {
 	for i, pid := range pids {
 		askers.Go(func() error {
 			report, err := ask(connections[pid], askJob, answerTime)
-			if report.Silent = errors.Is(err, os.ErrDeadlineExceeded); err == nil || report.Silent {
-				jobs[i], jobs[i].PID = report.Job, pid
+			report.Silent = errors.Is(err, os.ErrDeadlineExceeded)
+			if err == nil || report.Silent {
+				report.PID = pid
+				jobs[i] = report.Job
 			}
 			return nil
 		})
 	}
-	_ = askers.Wait() // a job that has ended meanwhile is no error
-	if jobs = slices.DeleteFunc(jobs, func(j Job) bool { return j.PID == 0 }); isJSON {
+	_ = askers.Wait() // A job that has ended meanwhile is no error.
+	jobs = slices.DeleteFunc(jobs, func(j Job) bool { return j.PID == 0 })
+	if isJSON {
 		return asJSON(map[string]any{"v": version, "jobs": jobs})
 	}
 	return listText(jobs), nil
@@ -84,7 +88,8 @@ func asJSON(value any) (string, error) {
 
 func ask(job *os.File, question byte, patience time.Duration) (report Report, err error) {
 	defer job.Close()
-	if err = job.SetDeadline(time.Now().Add(patience)); err == nil {
+	err = job.SetDeadline(time.Now().Add(patience))
+	if err == nil {
 		_, err = job.Write([]byte{question})
 	}
 	if err == nil {
@@ -99,7 +104,7 @@ func connectAll() (map[int]*os.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the jobs: %w", err)
 	}
-	names := map[string]bool{} // a job's connections are listed under its name too
+	names := map[string]bool{} // A name can come many times, since a job's connections are listed under it too.
 	for word := range strings.FieldsSeq(string(table)) {
 		if strings.HasPrefix(word, socketPrefix()) {
 			names[word] = true
@@ -111,7 +116,7 @@ func connectAll() (map[int]*os.File, error) {
 		if err != nil {
 			return nil, os.NewSyscallError("socket", err)
 		}
-		pid := 0 // which is also what a job in another pid namespace has
+		pid := 0 // A job in another pid namespace has 0 too, and is left out.
 		if unix.Connect(socket, &unix.SockaddrUnix{Name: name}) == nil {
 			pid, _ = ownersPID(socket)
 		}

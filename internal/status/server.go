@@ -2,6 +2,9 @@
 //
 // A job listens on an abstract Unix socket, which goes with its process however that ends. Such a socket has no
 // permissions, so each side checks the other's user.
+//
+// [Serve] is for the job's event loop, and an [EventLog] writes from a goroutine of its own, so neither holds the job up.
+// [Ask] blocks. What the ranks are doing comes from package job; this package only carries it and formats it.
 package status
 
 import (
@@ -30,8 +33,8 @@ const (
 )
 
 const (
-	maxAskers = 4                // at one time; the others wait
-	askTime   = 10 * time.Second // for a question, and then for the reading of its answer
+	maxAskers = 4                // maxAskers are served at one time, and the others wait.
+	askTime   = 10 * time.Second // An asker has askTime to send its question, and again to read the answer.
 )
 
 // A Job is a line of the list of jobs.
@@ -41,7 +44,7 @@ type Job struct {
 	Size     int       `json:"size"`
 	Restarts int       `json:"restarts"`
 	Command  []string  `json:"command"`
-	Silent   bool      `json:"silent,omitempty"` // it has not answered, so only its pid is known
+	Silent   bool      `json:"silent,omitempty"` // Silent says that the job has not answered, so only its pid is known.
 }
 
 // A Report is the answer about one job.
@@ -70,11 +73,14 @@ func socketPrefix() string { return fmt.Sprintf("@muster-job-%d-", os.Geteuid())
 // Serve answers questions for as long as the loop runs.
 func Serve(loop *ioloop.Loop, subject Subject) (err error) {
 	s := &server{loop: loop, subject: subject}
-	if s.socket, err = unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0); err != nil {
+	s.socket, err = unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
 		return err
 	}
 	// The name is random so that no one can take it first. The asker learns the pid from the kernel.
-	if err = errors.Join(unix.Bind(s.socket, &unix.SockaddrUnix{Name: socketPrefix() + trust.NewName()}), unix.Listen(s.socket, 128)); err == nil {
+	address := &unix.SockaddrUnix{Name: socketPrefix() + trust.NewName()}
+	err = errors.Join(unix.Bind(s.socket, address), unix.Listen(s.socket, 128))
+	if err == nil {
 		s.watch, err = loop.Watch(s.socket, ioloop.Readable, s.accept)
 	}
 	if err != nil {
@@ -85,29 +91,31 @@ func Serve(loop *ioloop.Loop, subject Subject) (err error) {
 
 func (s *server) accept(ioloop.Events) {
 	socket, _, err := unix.Accept4(s.socket, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
-	if err != nil { // as for want of descriptors, which must not make the loop spin
-		s.count(maxAskers)
-		s.loop.After(time.Second, func() { s.count(-maxAskers) })
+	if err != nil { // Descriptors may be short. Act as if full for a second, or the loop would spin.
+		s.addAskers(maxAskers)
+		s.loop.After(time.Second, func() { s.addAskers(-maxAskers) })
 		return
 	}
 	if _, err := ownersPID(socket); err != nil {
 		_ = unix.Close(socket)
 		return
 	}
-	s.count(1)
+	s.addAskers(1)
 	go func() {
 		asker := os.NewFile(uintptr(socket), "asker")
-		_ = errors.Join(s.answer(asker), asker.Close()) // any fault is the asker's to report
-		s.loop.Post(func() { s.count(-1) })
+		_ = errors.Join(s.answer(asker), asker.Close()) // Any fault is the asker's to report.
+		s.loop.Post(func() { s.addAskers(-1) })
 	}()
 }
 
-func (s *server) count(askers int) {
+// addAskers changes the count of askers, and accepts connections only while it is below the limit.
+func (s *server) addAskers(delta int) {
+	s.askers += delta
 	events := ioloop.Readable
-	if s.askers += askers; s.askers >= maxAskers {
+	if s.askers >= maxAskers {
 		events = 0
 	}
-	_ = s.watch.Set(events) // the job matters more than its questions
+	_ = s.watch.Set(events) // A failure is ignored, since the job matters more than its questions.
 }
 
 func (s *server) answer(asker *os.File) error {

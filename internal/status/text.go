@@ -14,7 +14,7 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-// table aligns cells, which stay text whatever is in them.
+// table aligns cells, and spells out any control characters in them.
 func table(rows [][]string) string {
 	var text strings.Builder
 	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
@@ -22,7 +22,7 @@ func table(rows [][]string) string {
 		for i := range row {
 			row[i] = console.Printable(row[i])
 		}
-		_, _ = fmt.Fprintln(columns, strings.Join(row, "\t")) // a Builder never fails
+		_, _ = fmt.Fprintln(columns, strings.Join(row, "\t")) // A Builder never fails.
 	}
 	_ = columns.Flush()
 	return text.String()
@@ -90,7 +90,8 @@ func fold(ranks []job.RankOverview) (folded [][]job.RankOverview) {
 	for _, r := range ranks {
 		k := kind{r.Group, r.Host, state(r)}
 		if _, known := places[k]; !known {
-			places[k], folded = len(folded), append(folded, nil)
+			places[k] = len(folded)
+			folded = append(folded, nil)
 		}
 		folded[places[k]] = append(folded[places[k]], r)
 	}
@@ -108,8 +109,10 @@ func row(like []job.RankOverview) []string {
 	var numbers, pids []int
 	var times, cpus, memories []float64
 	for _, r := range like {
-		numbers, times = append(numbers, r.Rank), append(times, r.Seconds)
-		cpus, memories = append(cpus, r.CPUSeconds), append(memories, float64(r.Memory))
+		numbers = append(numbers, r.Rank)
+		times = append(times, r.Seconds)
+		cpus = append(cpus, r.CPUSeconds)
+		memories = append(memories, float64(r.Memory))
 		if r.PID != 0 {
 			pids = append(pids, r.PID)
 		}

@@ -23,7 +23,7 @@ const (
 
 // CheckPrivate refuses a secret file that other users can read. It leaves any other trouble to whoever reads the file.
 func CheckPrivate(file string) error {
-	absolute, _ := filepath.Abs(file) // without a working directory the next step fails
+	absolute, _ := filepath.Abs(file) // This fails without a working directory, and then so does the next step.
 	path, err := filepath.EvalSymlinks(absolute)
 	if err != nil || !isExposed(path) {
 		return nil
@@ -46,7 +46,7 @@ func isExposed(path string) bool {
 	if mount.Flags&unix.ST_RDONLY != 0 || !admitsOthers(path, mayRead) {
 		return false
 	}
-	if file.Nlink > 1 { // its other name may be anywhere
+	if file.Nlink > 1 { // The file's other name may be in any folder.
 		return true
 	}
 	for folder := filepath.Dir(path); folder != "/"; folder = filepath.Dir(folder) {
@@ -66,7 +66,7 @@ func admitsOthers(path string, permission uint32) bool {
 	if file.Mode&permission != 0 {
 		return true
 	}
-	if file.Mode>>3&permission == 0 { // with an access control list, these bits are the most that any entry grants
+	if file.Mode>>3&permission == 0 { // With an access control list, these bits are the most that any entry grants.
 		return false
 	}
 	insiders := []uint32{0, file.Uid, uint32(os.Geteuid())}
@@ -108,7 +108,7 @@ func accessList(path string) []accessEntry {
 		return []accessEntry{{Tag: owningGroup, Permissions: mayRead | maySearch}}
 	}
 	entries := make([]accessEntry, (size-headerSize)/binary.Size(accessEntry{}))
-	_, _ = binary.Decode(attribute[headerSize:size], binary.LittleEndian, entries) // they have been counted
+	_, _ = binary.Decode(attribute[headerSize:size], binary.LittleEndian, entries) // This cannot fail, since the entries have been counted.
 	return entries
 }
 
@@ -122,7 +122,7 @@ func isPrivateGroup(gid uint32, users []uint32) bool {
 		}
 	}
 	isStranger := func(name string) bool { return name != "" && !slices.Contains(names, name) }
-	groups, _ := os.ReadFile("/etc/group") // os/user cannot list a group's members
+	groups, _ := os.ReadFile("/etc/group") // Package os/user cannot list a group's members.
 	for line := range strings.Lines(string(groups)) {
 		const name, id, members = 0, 2, 3
 		if fields := strings.Split(strings.TrimSpace(line), ":"); len(fields) > members && fields[id] == strconv.Itoa(int(gid)) {

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// minSecret is in characters. Any caller is shown a key that follows from the secret, and can test guesses at home.
+	// minSecret is in characters. Any caller is shown a key that follows from the secret, and can test guesses offline.
 	minSecret     = 32
 	maxSecretFile = 4 << 10
 )
@@ -106,9 +106,9 @@ func (s *Secret) TLS(own, peer Role) (*tls.Config, error) {
 		MinVersion:             tls.VersionTLS13,
 		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: ownKey}},
 		ClientAuth:             tls.RequireAnyClientCert,
-		CurvePreferences:       []tls.CurveID{tls.X25519}, // a connection keeps the buffers of its handshake, which ML-KEM triples
+		CurvePreferences:       []tls.CurveID{tls.X25519}, // A connection keeps the buffers of its handshake, which ML-KEM triples.
 		SessionTicketsDisabled: true,
-		InsecureSkipVerify:     true, // of a chain to some authority; the pin takes its place
+		InsecureSkipVerify:     true, // This skips only the chain to an authority. The pinned key takes its place.
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) == 0 {
 				return ErrOtherSecret
