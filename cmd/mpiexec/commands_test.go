@@ -34,6 +34,8 @@ var commands = map[string]func(*testscript.TestScript, bool, []string){
 	"await": command(1, (*session).await),
 	// signal NAME mpiexec|group|keeper|pmix signals the started program, its process group, its keeper or its PMIx helper.
 	"signal": command(2, (*session).signal),
+	// stopped waits until a signal has stopped the started program.
+	"stopped": command(0, (*session).awaitStop),
 	// ask PATTERN ARG... runs `mpiexec -status PID ARG...` for the started program until its output matches, and sets stdout.
 	"ask": command(1, (*session).ask),
 	// listeners prints the address of each TCP listener of the started program, as /proc/net/tcp spells it.
@@ -185,6 +187,10 @@ func (s *session) signal(args []string) {
 		s.ts.Fatalf("unknown target %s", args[1])
 	}
 	s.ts.Check(unix.Kill(pid, sig))
+}
+
+func (s *session) awaitStop([]string) {
+	s.ts.Check(unix.Waitid(unix.P_PID, s.started.Process.Pid, nil, unix.WSTOPPED, nil))
 }
 
 func (s *session) ask(args []string) {

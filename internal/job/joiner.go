@@ -135,6 +135,9 @@ func (j *Joiner) receive(report msg.Report) {
 		j.stdin.taken(report)
 	case msg.Lingering:
 		j.teardown.lingering(j.node, report)
+	case msg.Started:
+		j.node.hasRunRanks = true
+		j.tellServer(report)
 	case msg.Launched:
 		if j.spec.Node.RelaysStdin(1) {
 			j.stdin.begin([]*node{j.node})
@@ -164,7 +167,7 @@ func (j *Joiner) signalled(signal syscall.Signal) {
 	switch {
 	case !endsAJob(signal):
 		j.nodes.orderAll(msg.Forward{Signal: signal})
-	case j.node.stage == unused:
+	case !j.node.hasRunRanks:
 		j.giveUp(msg.StatusSignalBase+int(signal), "")
 	case j.signalledAt.IsZero():
 		j.signalledAt = j.step.now
@@ -183,7 +186,7 @@ func (j *Joiner) timeOut() {
 // giveUp stops the ranks for a reason of this side's own.
 func (j *Joiner) giveUp(status int, cause string) {
 	if j.node.isInUse() {
-		j.tellServer(msg.Broken{Cause: fmt.Sprintf("pmiserv join on %s has given up: %s", j.node.host, cmp.Or(cause, "its reader has gone"))})
+		j.tellServer(msg.Broken{Cause: fmt.Sprintf("pmiserv join on %s has given up: %s", j.node.host, cmp.Or(cause, fmt.Sprint("it ends with status ", status)))})
 	}
 	j.stop(status, cause)
 }

@@ -37,7 +37,8 @@ func newPlayedJoin() *playedJoin {
 func launchedJoin() *playedJoin {
 	p := newPlayedJoin()
 	p.fromServer(goodLaunch())
-	p.orders = nil
+	p.fromNode(msg.Started{})
+	p.orders, p.reports = nil, nil
 	return p
 }
 
@@ -245,5 +246,14 @@ func TestOverdueOutputFailsOnlyItsOwnJoin(t *testing.T) {
 	p.fromNode(msg.Done{Overdue: msg.Processes{Count: 1, Name: "tee", PID: 7}})
 	if got := only[msg.Done](p.reports); p.latest.Status != msg.StatusInternal || !slices.Equal(got, []msg.Done{{}}) {
 		t.Errorf("status %d, and the server was told %+v", p.latest.Status, got)
+	}
+}
+
+func TestASignalEndsAJoinWhoseRanksHaveYetToStart(t *testing.T) {
+	p := newPlayedJoin()
+	p.fromServer(goodLaunch())
+	p.step(Signalled{Signal: syscall.SIGTERM})
+	if _, isStop := p.orders[len(p.orders)-1].(msg.Stop); !isStop || p.latest.Status != 143 {
+		t.Errorf("status %d, after the orders %+v", p.latest.Status, p.orders)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/muster/muster/internal/loop"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/spec"
@@ -34,7 +35,7 @@ func newRig(t *testing.T) *rig {
 	r := &rig{t: t}
 	r.source = &source{rig: r}
 	r.services = [2]*service{{rig: r, name: "pmi"}, {rig: r, name: "pmix"}}
-	config := node.Config{Loop: &r.loop, Log: hclog.NewNullLogger(), Report: r.report}
+	config := node.Config{Loop: &r.loop, Files: &loop.Queue{Loop: &r.loop}, Log: hclog.NewNullLogger(), Report: r.report}
 	r.Node = node.New(config, func(core node.Core) node.Parts {
 		r.core = core
 		return node.Parts{Source: r.source, Inspector: r, Services: node.Services{r.services[0], r.services[1]}}

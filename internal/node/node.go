@@ -19,6 +19,7 @@ import (
 // Config is what every node needs.
 type Config struct {
 	Loop    loop.Loop
+	Files   *loop.Queue // for work on files; the nodes of a process share it
 	Log     hclog.Logger
 	Options spec.Node
 	Report  func(msg.Report) // must not call back into the node
@@ -60,7 +61,7 @@ func New(config Config, assemble func(Core) Parts) *Node {
 			config.Report(report)
 		}
 	}
-	n.tasks = &Tasks{loop: config.Loop, idle: func() { n.ending.reportIfDone() }}
+	n.tasks = &Tasks{loop: config.Loop, files: config.Files, idle: func() { n.ending.reportIfDone() }}
 	n.output = streams.NewOutput(n.report, func() { n.ending.outputEnded() })
 	n.input = streams.NewInput(config.Loop, config.Options.Interactive, n.report)
 	n.ranks = &Ranks{

@@ -143,3 +143,12 @@ func TestNothingStartsAfterAStop(t *testing.T) {
 	r.loop.FinishWork()
 	r.expect("source ends by 9", "source prepares")
 }
+
+func TestASpawnIsDroppedIfItsRankEndsWhileItsHostFileIsRead(t *testing.T) {
+	r := newRig(t)
+	rank, _ := r.runRank()
+	r.core.Report(msg.Spawn{Commands: []msg.Command{{Info: map[string]string{"hostfile": "/dev/null"}}}})
+	r.core.Ranks.Exited(rank, msg.Exited{})
+	r.loop.FinishWork()
+	r.expect("Exited")
+}

@@ -147,10 +147,20 @@ func (rs *Ranks) relay(report msg.Report) {
 		}
 		r.flushOutput() // Its last words come before the verdict.
 	case msg.Spawn:
-		if g := rs.groups[report.Group]; g != nil {
-			readSpawnHosts(rs.tasks, report, g.AppOf(report.Rank).Dir, rs.report)
-		}
+		rs.relaySpawn(report)
 		return
 	}
 	rs.report(report)
+}
+
+func (rs *Ranks) relaySpawn(request msg.Spawn) {
+	r := rs.Find(request.Proc)
+	if r == nil {
+		return
+	}
+	readSpawnHosts(rs.tasks, request, r.Group.AppOf(request.Rank).Dir, func(report msg.Report) {
+		if rs.live[r] {
+			rs.report(report)
+		}
+	})
 }

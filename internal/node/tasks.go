@@ -12,15 +12,13 @@ import (
 // A node that ends waits for its tasks, but only for taskPatience, since one may be stuck in a dead file system. So the
 // function that follows a task may find the node done.
 type Tasks struct {
-	loop loop.Loop
-	idle func() // is called whenever the last task has ended
+	loop  loop.Loop
+	files *loop.Queue
+	idle  func() // is called whenever the last task has ended
 
 	unfinished int
 	cancels    []context.CancelFunc
-	inTurn     []task // the first is under way
 }
-
-type task struct{ work, then func() }
 
 // Go does work that heeds its context, and afterwards has the loop call then. The context ends after timeout, or when the
 // node is stopped.
@@ -34,25 +32,10 @@ func (t *Tasks) Go(timeout time.Duration, work func(context.Context), then func(
 	})
 }
 
-// InTurn is for work on files. One piece is done at a time and in order, so that however many wait, they take one thread.
+// InTurn is for work on files, which waits its turn in [Config.Files].
 func (t *Tasks) InTurn(work, then func()) {
 	t.unfinished++
-	t.inTurn = append(t.inTurn, task{work, then})
-	if len(t.inTurn) == 1 {
-		t.beginTurn()
-	}
-}
-
-func (t *Tasks) beginTurn() {
-	first := t.inTurn[0]
-	t.loop.Go(first.work, func() {
-		t.inTurn[0] = task{}
-		t.inTurn = t.inTurn[1:]
-		if len(t.inTurn) > 0 {
-			t.beginTurn()
-		}
-		t.finish(first.then)
-	})
+	t.files.Go(work, func() { t.finish(then) })
 }
 
 func (t *Tasks) finish(then func()) {

@@ -31,6 +31,7 @@ type Process struct {
 	IsAgent  bool
 	MaxBytes int // of keys and values that a node stores
 
+	files       loop.Queue
 	descriptors limits.Budget
 	memory      forked.MemoryWatch
 	topology    pmiserver.Topology
@@ -62,6 +63,7 @@ func NewProcess(otherThreads int) (*Process, error) {
 		return nil, err
 	}
 	p.Loop = loop.Over(p.IO)
+	p.files.Loop = p.Loop
 	return p, nil
 }
 

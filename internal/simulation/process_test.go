@@ -65,7 +65,7 @@ func (p *process) die() {
 
 // newNode is an [overlay.NewNode].
 func (p *process) newNode(options spec.Node, log hclog.Logger, report func(msg.Report)) overlay.Node {
-	return node.New(node.Config{Loop: p, Log: log, Options: options, Report: report}, func(core node.Core) node.Parts {
+	return node.New(node.Config{Loop: p, Files: &loop.Queue{Loop: p}, Log: log, Options: options, Report: report}, func(core node.Core) node.Parts {
 		pmi := pmiserver.New(pmiserver.Config{Core: core, Hostname: p.host, MaxBytes: 1 << 20, Cleaner: node.NoCleaner{}})
 		s := &source{core: core, process: p, pmi: pmi, notices: lane{clock: &p.world.clock}, unstarted: map[*node.Group]int{}}
 		p.sources = append(p.sources, s)

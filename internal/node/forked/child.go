@@ -2,6 +2,7 @@ package forked
 
 import (
 	"errors"
+	"syscall"
 
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/limits"
@@ -18,6 +19,7 @@ type child struct {
 	command *keeper.Program
 	stdin   keeper.Input
 
+	owed     []syscall.Signal    // that were forwarded before it was ordered
 	id       keeper.ID           // once it has been ordered
 	terminal *streams.Descriptor // the master of its terminal, if it has one
 }

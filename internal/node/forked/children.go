@@ -2,6 +2,7 @@ package forked
 
 import (
 	"errors"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -27,7 +28,7 @@ type children struct {
 	byRank      map[*node.Rank]*child
 	lastID      keeper.ID
 	starting    int
-	isSuspended bool
+	holdsStarts bool
 }
 
 func newChildren(config *Config) *children {
@@ -49,7 +50,7 @@ func (cs *children) enqueue(starts []*child) {
 }
 
 func (cs *children) fillWindow() {
-	if cs.keeper == nil || cs.isSuspended || cs.config.Stage() != node.Active {
+	if cs.keeper == nil || cs.holdsStarts || cs.config.Stage() != node.Active {
 		return
 	}
 	for len(cs.queue) > 0 && cs.starting < keeper.Window {
@@ -93,16 +94,30 @@ func (cs *children) signal(c *child, signal syscall.Signal) {
 	}
 }
 
-// forward carries out [msg.Forward].
-func (cs *children) forward(signal syscall.Signal) {
-	switch {
-	case cs.keeper == nil:
-	case signal == syscall.SIGSTOP || signal == syscall.SIGCONT:
-		cs.isSuspended = signal == syscall.SIGSTOP
-		cs.keeper.Suspend(cs.isSuspended)
-		cs.fillWindow()
-	default:
+// signalAll reaches a child that has yet to be ordered when it starts.
+func (cs *children) signalAll(signal syscall.Signal) {
+	for _, c := range cs.queue {
+		c.owed = withSignal(c.owed, signal)
+	}
+	if cs.keeper != nil {
 		cs.keeper.Signal(keeper.EveryRank, signal)
+	}
+}
+
+// withSignal adds a signal to those that are pending. As in the kernel, each is pending at most once.
+func withSignal(pending []syscall.Signal, signal syscall.Signal) []syscall.Signal {
+	if slices.Contains(pending, signal) {
+		return pending
+	}
+	return append(pending, signal)
+}
+
+// suspend also holds back starts, unless each is held anyway: the job lets held ranks go only when all have started.
+func (cs *children) suspend(isSuspended bool) {
+	if cs.keeper != nil {
+		cs.keeper.Suspend(isSuspended)
+		cs.holdsStarts = isSuspended && !cs.config.Options.Hold
+		cs.fillWindow()
 	}
 }
 
@@ -120,6 +135,9 @@ func (cs *children) Started(id keeper.ID, pid int, files keeper.Files) {
 	}
 	if err != nil {
 		config.Ranks.LaunchFailed(g.Group, err)
+	}
+	for _, signal := range c.owed {
+		cs.signal(c, signal)
 	}
 	if r.Proc.Start == 0 {
 		g.unstarted--

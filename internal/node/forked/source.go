@@ -8,6 +8,7 @@
 package forked
 
 import (
+	"slices"
 	"syscall"
 	"time"
 
@@ -40,14 +41,15 @@ type Source struct {
 	cleaner  *cleaner
 	noKeeper error // why none could be started
 
-	groups     map[int]*group // from their start until they are retired
+	preparing  map[int][]syscall.Signal // the groups before their start, with the signals that have come for them
+	groups     map[int]*group           // from their start until they are retired
 	hasThreads bool
 }
 
 // New starts the keeper, so that it gets ready while the job does. If that fails, so will each launch.
 func New(config Config) *Source {
 	const keepersDescriptors = 3
-	s := &Source{config: &config, groups: map[int]*group{}}
+	s := &Source{config: &config, preparing: map[int][]syscall.Signal{}, groups: map[int]*group{}}
 	s.children = newChildren(s.config)
 	s.cleaner = &cleaner{children: s.children, patterns: map[int][]string{}}
 	config.Account.Take(keepersDescriptors)
@@ -74,6 +76,7 @@ func (s *Source) Prepare(g *node.Group, done func(error)) {
 		done(err)
 		return
 	}
+	s.preparing[g.Group] = nil
 	s.config.Memory.begin(s.config.System)
 	p := &preparation{launch: g.Launch, options: s.config.Options, system: s.config.System}
 	s.config.Tasks.InTurn(p.run, func() {
@@ -91,8 +94,10 @@ func (s *Source) Start(ranks []*node.Rank) error {
 	starts, descriptors := make([]*child, len(ranks)), 0
 	for i, r := range ranks {
 		starts[i] = g.newChild(r)
+		starts[i].owed = slices.Clip(s.preparing[r.Proc.Group])
 		descriptors += starts[i].streamCount() + r.Program.Connections
 	}
+	delete(s.preparing, g.Launch.Group)
 	if isRestart { // It has the room that its last start had.
 		s.config.Account.Take(descriptors)
 	} else if err := s.config.Account.Reserve(descriptors, len(ranks), g.Neighbors); err != nil {
@@ -131,7 +136,7 @@ func (s *Source) Signal(r *node.Rank, signal syscall.Signal) {
 func (s *Source) Obey(order msg.Order) {
 	switch order := order.(type) {
 	case msg.Forward:
-		s.children.forward(order.Signal)
+		s.forward(order.Signal)
 	case msg.Interrupt:
 		if c := s.children.byRank[s.config.Ranks.Find(order.Proc)]; c != nil && !c.interruptTerminal() {
 			s.children.signal(c, syscall.SIGINT)
@@ -142,9 +147,21 @@ func (s *Source) Obey(order msg.Order) {
 		dir := s.config.Options.CheckpointDir
 		s.config.Tasks.InTurn(func() { RemoveMarkers(dir, order.Prefix) }, func() {})
 	case msg.Retire:
+		delete(s.preparing, order.Group)
 		delete(s.groups, order.Group)
 		s.cleaner.removeNow(order.Group)
 	}
+}
+
+func (s *Source) forward(signal syscall.Signal) {
+	if signal == syscall.SIGSTOP || signal == syscall.SIGCONT {
+		s.children.suspend(signal == syscall.SIGSTOP)
+		return
+	}
+	for group, owed := range s.preparing {
+		s.preparing[group] = withSignal(owed, signal)
+	}
+	s.children.signalAll(signal)
 }
 
 func (s *Source) resize(rows, columns int) {
