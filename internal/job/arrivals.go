@@ -41,7 +41,7 @@ type arrivals struct {
 	verdict  *verdict
 	teardown *teardown
 	exchange *exchange
-	launcher *launcher
+	starter  *starter
 
 	firstFree int // no rank below it has yet to join
 	reminder  alarm
@@ -93,7 +93,7 @@ func (a *arrivals) joined(request JoinRequest) {
 		a.roster.place(r, n, turn)
 		a.exchange.barriers.rankPlaced(r)
 	}
-	a.launcher.launchShare(g, g.shareOn[n], len(claimed))
+	a.starter.launchShare(g, g.shareOn[n], len(claimed))
 	if g.isWatched {
 		a.nodes.order(n, msg.WatchBarriers{Group: g.index})
 	}

@@ -20,7 +20,7 @@ type attempt struct {
 	stdin         *stdinRelay
 	hold          *hold
 	probes        *probes
-	launcher      *launcher
+	starter       *starter
 	arrivals      *arrivals
 	rankRestarts  *rankRestarts
 	ranks         *rankReports
@@ -50,18 +50,18 @@ func newAttempt(l *lasting) *attempt {
 	probes := &probes{step: step, alarms: alarms, nodes: nodes, roster: roster, barriers: exchange.barriers}
 
 	// How ranks come and go.
-	launcher := &launcher{
+	starter := &starter{
 		lasting: l, nodes: nodes, roster: roster, verdict: verdict, exchange: exchange, stdin: stdin, checkpoints: checkpoints,
 	}
 	arrivals := &arrivals{
-		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, teardown: teardown, exchange: exchange, launcher: launcher,
+		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, teardown: teardown, exchange: exchange, starter: starter,
 	}
 	rankRestarts := &rankRestarts{
 		alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, recovery: recovery, checkpoints: checkpoints,
 	}
 	ranks := &rankReports{
 		lasting: l, roster: roster, verdict: verdict, policy: policy, exchange: exchange,
-		stdin: stdin, checkpoints: checkpoints, hold: hold, launcher: launcher, arrivals: arrivals, exits: exitTable{},
+		stdin: stdin, checkpoints: checkpoints, hold: hold, starter: starter, arrivals: arrivals, exits: exitTable{},
 	}
 	interruptions := &interruptions{
 		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, teardown: teardown,
@@ -69,14 +69,14 @@ func newAttempt(l *lasting) *attempt {
 	}
 	return &attempt{
 		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, policy: policy, teardown: teardown,
-		exchange: exchange, stdin: stdin, hold: hold, probes: probes, launcher: launcher, arrivals: arrivals,
+		exchange: exchange, stdin: stdin, hold: hold, probes: probes, starter: starter, arrivals: arrivals,
 		rankRestarts: rankRestarts, ranks: ranks, interruptions: interruptions,
 	}
 }
 
 func (a *attempt) begin() {
 	a.verdict.phase = running
-	a.launcher.launchFirstGroup()
+	a.starter.launchFirstGroup()
 	a.arrivals.remindLater()
 	if a.spec.Watch.Stalls {
 		watchForStalls(a.alarms, a.verdict, a.exchange.barriers, a.probes)
@@ -123,14 +123,14 @@ func (a *attempt) take(event Event) {
 func (a *attempt) receive(n *node, report msg.Report) {
 	switch report := report.(type) {
 	case msg.Launched:
-		a.launcher.launched(report)
+		a.starter.launched(report)
 	case msg.LaunchFailed:
 		if n.isRemote {
 			report.Cause = "on " + n.host + ", " + report.Cause
 		}
-		a.launcher.launchFailed(report)
+		a.starter.launchFailed(report)
 	case msg.Spawn:
-		a.launcher.spawn(n, report)
+		a.starter.spawn(n, report)
 	case msg.Fence, msg.Waiting, msg.Request, msg.Fetch, msg.Fetched:
 		a.exchange.receive(n, report)
 	case msg.InputTaken:
@@ -169,7 +169,7 @@ func (a *attempt) nodeLost(lost Lost) {
 	hasLostRanks, cause := n.hasRunRanks, lost.Cause
 	for _, g := range a.roster.groupsOn(n) {
 		if g.spawner != nil && !n.hasRunRanks {
-			a.launcher.launchFailed(msg.LaunchFailed{Group: g.index, Cause: lost.Cause})
+			a.starter.launchFailed(msg.LaunchFailed{Group: g.index, Cause: lost.Cause})
 			continue
 		}
 		hasLostRanks = true

@@ -35,7 +35,7 @@ type rankReports struct {
 	stdin       *stdinRelay
 	checkpoints *checkpoints
 	hold        *hold
-	launcher    *launcher
+	starter     *starter
 	arrivals    *arrivals
 
 	exits exitTable
@@ -64,7 +64,7 @@ func (rr *rankReports) receive(report msg.Report) {
 		rr.verdict.fail(abortOf(r, report))
 	case msg.Violated:
 		rr.verdict.fail(misconductOf(r, msg.StatusFailed, "broke the protocol: "+report.Cause))
-	case msg.Stuck:
+	case msg.StoppedByTerminal:
 		did := "was stopped by " + signalName(report.Signal) + " for using /dev/tty, which only a rank under -interactive may"
 		rr.verdict.fail(misconductOf(r, msg.StatusSignalBase+int(report.Signal), did))
 	case msg.Alone:
@@ -188,7 +188,7 @@ func (rr *rankReports) exited(r *rank, report msg.Exited) {
 		rr.groupEndedWell(g)
 	}
 	if !mayRestart {
-		rr.launcher.retireIfEnded(g)
+		rr.starter.retireIfEnded(g)
 	}
 }
 

@@ -25,29 +25,29 @@ type spawner struct {
 	space string // the name of its group's
 }
 
-func (l *launcher) spawn(n *node, request msg.Spawn) {
-	r := l.roster.find(request.Proc)
-	if r == nil || l.verdict.phase != running {
+func (st *starter) spawn(n *node, request msg.Spawn) {
+	r := st.roster.find(request.Proc)
+	if r == nil || st.verdict.phase != running {
 		return
 	}
 	by := &spawner{Spawn: request, node: n, space: r.group.launch.Space}
-	apps, err := l.appsOf(r, request)
+	apps, err := st.appsOf(r, request)
 	if err == nil {
-		err = l.launch(apps, by)
+		err = st.launch(apps, by)
 	}
 	if err != nil {
-		l.refuseSpawn(by, err.Error())
+		st.refuseSpawn(by, err.Error())
 		return
 	}
-	l.step.log(eventlog.Spawned{Group: l.groups - 1, Size: spec.Size(apps), ParentRank: by.Rank, ParentGroup: by.Group})
+	st.step.log(eventlog.Spawned{Group: st.groups - 1, Size: spec.Size(apps), ParentRank: by.Rank, ParentGroup: by.Group})
 	if request.ID.Service == msg.PMIx {
-		l.introduceGroups()
+		st.introduceGroups()
 	}
 }
 
 // appsOf returns the programs that a spawn is to start, or why it is refused.
-func (l *launcher) appsOf(parent *rank, request msg.Spawn) ([]spec.App, error) {
-	if l.plan.Arrival != place.Started {
+func (st *starter) appsOf(parent *rank, request msg.Spawn) ([]spec.App, error) {
+	if st.plan.Arrival != place.Started {
 		return nil, errors.New("pmiserv starts no ranks")
 	}
 	if request.Refusal != "" {
@@ -55,7 +55,7 @@ func (l *launcher) appsOf(parent *rank, request msg.Spawn) ([]spec.App, error) {
 	}
 	parentApps := parent.group.launch.Apps
 	parentApp := parentApps[spec.AppNumbers(parentApps, []int{parent.number})[0]]
-	apps, room := make([]spec.App, len(request.Commands)), spec.MaxRanks-l.roster.live
+	apps, room := make([]spec.App, len(request.Commands)), spec.MaxRanks-st.roster.live
 	for i, command := range request.Commands {
 		room -= command.Ranks
 		if room < 0 {
@@ -66,7 +66,7 @@ func (l *launcher) appsOf(parent *rank, request msg.Spawn) ([]spec.App, error) {
 			apps[i].PMIx = spec.Always
 		}
 	}
-	return apps, l.plan.CheckRoom(apps)
+	return apps, st.plan.CheckRoom(apps)
 }
 
 // spawnedApp runs a command as its parent was run, but for what its info keys say.
@@ -93,8 +93,8 @@ func spawnedApp(parent spec.App, command msg.Command) spec.App {
 
 // introduceGroups has every node that has a rank know every group. PMIx needs that for groups to connect across nodes.
 // PMI's clients do it among themselves.
-func (l *launcher) introduceGroups() {
-	groups := l.roster.inOrder()
+func (st *starter) introduceGroups() {
+	groups := st.roster.inOrder()
 	hasRanks := map[*node]bool{}
 	for _, g := range groups {
 		for _, s := range g.shares {
@@ -106,27 +106,27 @@ func (l *launcher) introduceGroups() {
 		for _, n := range g.introduced {
 			knows[n] = true
 		}
-		for _, n := range l.nodes.all {
+		for _, n := range st.nodes.all {
 			if hasRanks[n] && g.shareOn[n] == nil && !knows[n] {
 				g.introduced = append(g.introduced, n)
-				l.nodes.order(n, msg.Introduce{Launch: g.launch})
+				st.nodes.order(n, msg.Introduce{Launch: g.launch})
 			}
 		}
 	}
 }
 
 // answerSpawn is for when all ranks of a spawned group have started.
-func (l *launcher) answerSpawn(g *group) {
+func (st *starter) answerSpawn(g *group) {
 	by := g.spawner
 	g.spawner = nil
-	l.nodes.order(by.node, msg.Answer{Proc: by.Proc, ID: by.ID, Pair: kvs.Pair{Key: strconv.Itoa(g.index), Value: g.launch.Space}})
+	st.nodes.order(by.node, msg.Answer{Proc: by.Proc, ID: by.ID, Pair: kvs.Pair{Key: strconv.Itoa(g.index), Value: g.launch.Space}})
 }
 
 // refuseSpawn tells the user too, since MPI libraries drop the cause. Once is enough, since a program may try again and again.
-func (l *launcher) refuseSpawn(by *spawner, cause string) {
-	l.nodes.order(by.node, msg.Answer{Proc: by.Proc, ID: by.ID, Failure: cause})
-	if !l.toldOfRefusal {
-		l.toldOfRefusal = true
-		l.step.notify(fmt.Sprintf("%v could not spawn: %s", by.Proc, cause))
+func (st *starter) refuseSpawn(by *spawner, cause string) {
+	st.nodes.order(by.node, msg.Answer{Proc: by.Proc, ID: by.ID, Failure: cause})
+	if !st.toldOfRefusal {
+		st.toldOfRefusal = true
+		st.step.notify(fmt.Sprintf("%v could not spawn: %s", by.Proc, cause))
 	}
 }

@@ -146,7 +146,7 @@ func TestTheNodeSweepsUpAfterItsKeeperIsKilled(t *testing.T) {
 	same(t, "having strangers", parent.HasStrangers(), true)
 
 	helper := exec.Command("sleep", "600")
-	wait, err := parent.Helpers.Start(helper)
+	wait, err := parent.Supervisor.Start(helper)
 	check(t, err)
 	defer func() {
 		_ = helper.Process.Kill() // the test tells if it has ended
@@ -198,7 +198,7 @@ func TestAKeeperThatLacksThreadsSaysSo(t *testing.T) {
 func TestReapStrangersLeavesHelpersToTheirOwners(t *testing.T) {
 	parent := newParent(t)
 	stranger, helper := exec.Command("true"), exec.Command("true")
-	wait, err := parent.Helpers.Start(helper)
+	wait, err := parent.Supervisor.Start(helper)
 	check(t, errors.Join(err, stranger.Start()))
 	awaitState(t, stranger.Process.Pid, "Z")
 	awaitState(t, helper.Process.Pid, "Z")

@@ -165,7 +165,7 @@ func (k *Keeper) close() {
 	k.watchdog.Stop()
 	k.orders.Close()
 	k.watch.Close()
-	status := k.parent.Helpers.Reap(k.pid) // it has closed its files, so it is all but gone
+	status := k.parent.Supervisor.Reap(k.pid) // it has closed its files, so it is all but gone
 	defer sys.Close(k.stderr)
 	if k.saidBye {
 		k.listener.Gone(k.outcome)

@@ -14,8 +14,8 @@ import (
 
 // A Parent is the process that starts keepers. It adopts and kills what a dead keeper leaves. A process has one.
 type Parent struct {
-	// Helpers starts every child of this process, so that a sweep does not take one for an orphan.
-	Helpers *sys.Supervisor
+	// Supervisor starts every child of this process, so that a sweep does not take one for an orphan.
+	Supervisor *sys.Supervisor
 
 	mutex        sync.Mutex   // a sweep runs off the loop
 	spared       map[int]bool // the children that the process had at its start
@@ -27,7 +27,7 @@ func NewParent() (*Parent, error) {
 	if err := sys.AdoptOrphans(); err != nil {
 		return nil, err
 	}
-	p := &Parent{Helpers: new(sys.Supervisor), spared: map[int]bool{}, sparedGroups: map[int]bool{}}
+	p := &Parent{Supervisor: new(sys.Supervisor), spared: map[int]bool{}, sparedGroups: map[int]bool{}}
 	if sys.HasChildren() { // as after `x & exec mpiexec`
 		for _, earlier := range descendants() {
 			p.spared[earlier.PID] = true
@@ -81,7 +81,7 @@ func (p *Parent) fork(orders, notices int) (pid, stderr int, err error) {
 	defer sys.Close(theirs)
 	args := []string{processName, keeperFlag, strconv.Itoa(orders), strconv.Itoa(notices)}
 	// The sockets keep their numbers. Putting them in the list would overwrite descriptors that are meant for the ranks.
-	pid, err = p.Helpers.Fork(sys.OwnProgram, args, &syscall.ProcAttr{
+	pid, err = p.Supervisor.Fork(sys.OwnProgram, args, &syscall.ProcAttr{
 		Env:   spec.Env(os.Environ()).With("GOMAXPROCS", strconv.Itoa(processors)),
 		Files: []uintptr{0, closedInChild, uintptr(theirs)},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
@@ -98,7 +98,7 @@ func (p *Parent) sweep() (survivors Processes) {
 	return killUntilGone(func() ([]sys.Process, bool) {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
-		found, _ := p.Helpers.ReapOrphans(func(orphan sys.Process) bool { return p.spared[orphan.PID] || p.sparedGroups[orphan.Group] })
+		found, _ := p.Supervisor.ReapOrphans(func(orphan sys.Process) bool { return p.spared[orphan.PID] || p.sparedGroups[orphan.Group] })
 		return found, len(found) > 0
 	})
 }
@@ -110,7 +110,7 @@ func (p *Parent) HasStrangers() bool { return os.Getpid() == 1 || len(p.sparedGr
 func (p *Parent) ReapStrangers() {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	_, reaped := p.Helpers.ReapOrphans(nil)
+	_, reaped := p.Supervisor.ReapOrphans(nil)
 	for _, pid := range reaped {
 		delete(p.spared, pid)
 	}

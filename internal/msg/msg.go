@@ -13,7 +13,7 @@ func Messages() []any {
 		Credit{}, Input{}, Forward{}, Interrupt{}, Resize{}, Stop{}, Finish{},
 
 		Started{}, Launched{}, LaunchFailed{}, WantHelper{}, Inited{}, Finalized{}, Disconnected{}, Aborted{}, Violated{},
-		Alone{}, Stuck{}, Exited{}, Output{}, InputTaken{}, Remark{}, Broken{}, Lingering{}, Done{},
+		Alone{}, StoppedByTerminal{}, Exited{}, Output{}, InputTaken{}, Remark{}, Broken{}, Lingering{}, Done{},
 
 		Fence{}, FenceDone{}, WatchBarriers{}, Waiting{}, Reopen{},
 		Request{}, Spawn{}, Fetch{}, Fetched{}, Answer{},

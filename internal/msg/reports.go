@@ -88,8 +88,8 @@ func (e Exited) Status() int {
 	return e.Code
 }
 
-// Stuck says that a rank has been stopped for using the terminal.
-type Stuck struct {
+// StoppedByTerminal says that a rank has been stopped for using the terminal.
+type StoppedByTerminal struct {
 	Proc
 	Signal syscall.Signal
 }
@@ -135,21 +135,21 @@ type Processes struct {
 	PID   int // 0 if none of them can be seen
 }
 
-func (Started) isReport()      {}
-func (Launched) isReport()     {}
-func (LaunchFailed) isReport() {}
-func (Inited) isReport()       {}
-func (Finalized) isReport()    {}
-func (Disconnected) isReport() {}
-func (Aborted) isReport()      {}
-func (Violated) isReport()     {}
-func (Exited) isReport()       {}
-func (WantHelper) isReport()   {}
-func (Output) isReport()       {}
-func (Broken) isReport()       {}
-func (Done) isReport()         {}
-func (Stuck) isReport()        {}
-func (InputTaken) isReport()   {}
-func (Remark) isReport()       {}
-func (Lingering) isReport()    {}
-func (Alone) isReport()        {}
+func (Started) isReport()           {}
+func (Launched) isReport()          {}
+func (LaunchFailed) isReport()      {}
+func (Inited) isReport()            {}
+func (Finalized) isReport()         {}
+func (Disconnected) isReport()      {}
+func (Aborted) isReport()           {}
+func (Violated) isReport()          {}
+func (Exited) isReport()            {}
+func (WantHelper) isReport()        {}
+func (Output) isReport()            {}
+func (Broken) isReport()            {}
+func (Done) isReport()              {}
+func (StoppedByTerminal) isReport() {}
+func (InputTaken) isReport()        {}
+func (Remark) isReport()            {}
+func (Lingering) isReport()         {}
+func (Alone) isReport()             {}

@@ -45,12 +45,12 @@ type Node struct {
 	parts  Parts
 	report func(msg.Report)
 
-	ranks    *Ranks
-	launcher *launcher
-	ending   *ending
-	tasks    *Tasks
-	output   *streams.Output
-	input    *streams.Input
+	ranks   *Ranks
+	starter *starter
+	ending  *ending
+	tasks   *Tasks
+	output  *streams.Output
+	input   *streams.Input
 }
 
 // New returns a node that has no ranks yet. It calls assemble to make its parts.
@@ -71,7 +71,7 @@ func New(config Config, assemble func(Core) Parts) *Node {
 	n.ending = &ending{
 		parts: &n.parts, loop: config.Loop, log: config.Log, report: config.Report, ranks: n.ranks, tasks: n.tasks, output: n.output,
 	}
-	n.launcher = &launcher{parts: &n.parts, ranks: n.ranks, ending: n.ending}
+	n.starter = &starter{parts: &n.parts, ranks: n.ranks, ending: n.ending}
 	n.parts = assemble(Core{
 		Loop: config.Loop, Log: config.Log, Options: config.Options, Ranks: n.ranks, Tasks: n.tasks, Report: n.ranks.relay,
 		Stage: func() Stage { return n.ending.stage }, SourceEnded: n.ending.sourceEnded,
@@ -84,9 +84,9 @@ func (n *Node) Obey(order msg.Order) {
 	services := n.parts.Services
 	switch order := order.(type) {
 	case msg.Launch:
-		n.launcher.launch(order)
+		n.starter.launch(order)
 	case msg.RestartRank:
-		n.launcher.restart(order.Proc)
+		n.starter.restart(order.Proc)
 	case msg.Mapped:
 		n.ranks.setMap(order)
 		services.obeyAll(order)

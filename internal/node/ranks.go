@@ -87,10 +87,10 @@ func (rs *Ranks) LaunchFailed(g *Group, err error) {
 // NotStarted is the end of a rank that has never run.
 func (rs *Ranks) NotStarted(r *Rank) { rs.end(r) }
 
-// Stuck says that a rank has been stopped for using the terminal.
-func (rs *Ranks) Stuck(r *Rank, signal syscall.Signal) {
+// StoppedByTerminal says that a rank has been stopped for using the terminal.
+func (rs *Ranks) StoppedByTerminal(r *Rank, signal syscall.Signal) {
 	r.flushOutput()
-	rs.report(msg.Stuck{Proc: r.Proc, Signal: signal})
+	rs.report(msg.StoppedByTerminal{Proc: r.Proc, Signal: signal})
 }
 
 // Exited is the end of a rank that has started. It fills in the report's Proc.

@@ -33,7 +33,7 @@ type Process struct {
 
 	files       loop.Queue
 	descriptors limits.Budget
-	memory      forked.MemoryWatch
+	oomKills    forked.OOMKills
 	topology    pmiserver.Topology
 }
 
@@ -53,7 +53,7 @@ func NewProcess(otherThreads int) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.topology.Helpers = p.Parent.Helpers
+	p.topology.Supervisor = p.Parent.Supervisor
 	p.Hostname, err = os.Hostname()
 	if err != nil {
 		return nil, err

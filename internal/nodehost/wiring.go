@@ -59,13 +59,13 @@ func (w wiring) forkedParts() (node.Parts, *pmiserver.Service) {
 	var pmi *pmiserver.Service
 	source := forked.New(forked.Config{
 		Core: w.core, IO: w.IO, Parent: w.Parent, System: w.System, Hostname: w.Hostname,
-		Account: w.account, Threads: w.Threads, Memory: &w.memory,
+		Account: w.account, Threads: w.Threads, OOMKills: &w.oomKills,
 		ServePMI: func(r *node.Rank, socket int) error { return pmi.ServeSocket(r, socket) },
 	})
 	pmi = w.newPMI(source.Cleaner())
 	pmixService := pmix.New(pmix.Config{
 		Core: w.core, IO: w.IO, System: w.System, Hostname: w.Hostname, IsAgent: w.IsAgent,
-		Account: w.account, Cleaner: source.Cleaner(), Helpers: w.Parent.Helpers, KeeperPID: source.KeeperPID,
+		Account: w.account, Cleaner: source.Cleaner(), Supervisor: w.Parent.Supervisor, KeeperPID: source.KeeperPID,
 	})
 	return node.Parts{Source: source, Inspector: source.Inspector(), Services: node.Services{msg.PMI: pmi, msg.PMIx: pmixService}}, pmi
 }

@@ -37,11 +37,11 @@ func launcherFor(host spec.Host, cluster spec.Cluster) launcherKind {
 func (ls *Launchers) newLauncher(kind launcherKind) launch.Launcher {
 	switch kind {
 	case bySlurm:
-		return slurm.New(ls.cluster, ls.process.Parent.Helpers)
+		return slurm.New(ls.cluster, ls.process.Parent.Supervisor)
 	case byDaemon:
 		return daemon.New(ls.cluster)
 	default:
-		return ssh.New(ls.cluster, ls.process.Parent.Helpers)
+		return ssh.New(ls.cluster, ls.process.Parent.Supervisor)
 	}
 }
 

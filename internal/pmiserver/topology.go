@@ -23,7 +23,7 @@ const lstopoPatience = 10 * time.Second
 // A Topology is what hwloc's lstopo says of this host. MPICH's ranks would each probe the hardware without it, which
 // the benchmark's mpi-hello shows. The nodes of a process share one.
 type Topology struct {
-	Helpers *sys.Supervisor
+	Supervisor *sys.Supervisor
 
 	isProbed bool
 	xml      []byte   // is nil if it cannot be had
@@ -48,7 +48,7 @@ func (t *Topology) probe(core node.Core, r *node.Rank, then func()) {
 	core.Tasks.Go(lstopoPatience, func(ctx context.Context) {
 		folder, err = folderSeenBy(pid)
 		if err == nil {
-			xml, err = lstopo(ctx, env, t.Helpers)
+			xml, err = lstopo(ctx, env, t.Supervisor)
 		}
 	}, func() {
 		if err != nil {
@@ -76,7 +76,7 @@ func folderSeenBy(rankPID int) (string, error) {
 }
 
 // lstopo runs in the ranks' environment, so that their HWLOC_ variables count. It blocks.
-func lstopo(ctx context.Context, env spec.Env, helpers *sys.Supervisor) ([]byte, error) {
+func lstopo(ctx context.Context, env spec.Env, supervisor *sys.Supervisor) ([]byte, error) {
 	path := program.FindTool(env, "lstopo-no-graphics", "lstopo")
 	if path == "" {
 		return nil, errors.New("lstopo is not on PATH")
@@ -88,7 +88,7 @@ func lstopo(ctx context.Context, env spec.Env, helpers *sys.Supervisor) ([]byte,
 	command.Stdout, command.WaitDelay = &xml, time.Second
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL}
 	command.Cancel = func() error { return sys.KillGroup(command.Process.Pid, unix.SIGKILL) }
-	wait, err := helpers.Start(command)
+	wait, err := supervisor.Start(command)
 	if err == nil {
 		err = wait()
 	}

@@ -47,12 +47,12 @@ func FindHelper(isAgent bool) string {
 
 // A Launch says how to start a helper.
 type Launch struct {
-	Path    string
-	Program []byte // in place of Path, if it was sent
-	Library string
-	Folder  string // private, for libpmix's files
-	Host    string
-	Helpers *sys.Supervisor
+	Path       string
+	Program    []byte // in place of Path, if it was sent
+	Library    string
+	Folder     string // private, for libpmix's files
+	Host       string
+	Supervisor *sys.Supervisor
 }
 
 func (l Launch) cannotRun(cause error) error {
@@ -108,7 +108,7 @@ func ForkHelper(how Launch) (*Helper, error) {
 		}
 		defer program.Close()
 	}
-	wait, err := how.Helpers.Start(command)
+	wait, err := how.Supervisor.Start(command)
 	if err != nil {
 		return nil, errors.Join(how.cannotRun(err), ours.Close())
 	}

@@ -97,7 +97,7 @@ func (s *server) start(how Launch) {
 	case s.library == "":
 		s.fail(fmt.Errorf("a rank speaks PMIx, as Open MPI does, but %w", ErrNoLibrary))
 	default:
-		how.Library, how.Folder, how.Host, how.Helpers = s.library, s.folder, s.site.Host, s.config.Helpers
+		how.Library, how.Folder, how.Host, how.Supervisor = s.library, s.folder, s.site.Host, s.config.Supervisor
 		s.fork(how)
 	}
 }

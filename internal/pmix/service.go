@@ -25,14 +25,14 @@ import (
 // Config is what the service needs of its node and its process.
 type Config struct {
 	node.Core
-	IO        *ioloop.Loop
-	System    sys.System
-	Hostname  string
-	IsAgent   bool
-	Account   *limits.Account
-	Cleaner   node.Cleaner
-	Helpers   *sys.Supervisor
-	KeeperPID func() int // All ranks are below that process. It is 0 once that is gone.
+	IO         *ioloop.Loop
+	System     sys.System
+	Hostname   string
+	IsAgent    bool
+	Account    *limits.Account
+	Cleaner    node.Cleaner
+	Supervisor *sys.Supervisor
+	KeeperPID  func() int // All ranks are below that process. It is 0 once that is gone.
 }
 
 // hostName is what the ranks are to call their host.

@@ -27,7 +27,7 @@ const (
 
 // Take returns the calls of a rank's main thread, outermost first. The rank comes first among its processes, and the
 // nearest of the others next. It blocks.
-func Take(ctx context.Context, processes []sys.Process, helpers *sys.Supervisor) ([]string, error) {
+func Take(ctx context.Context, processes []sys.Process, supervisor *sys.Supervisor) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	command := traceCommand(ctx, processToTrace(processes))
@@ -39,7 +39,7 @@ func Take(ctx context.Context, processes []sys.Process, helpers *sys.Supervisor)
 	command.WaitDelay = time.Second
 	command.Env = append(os.Environ(), "DEBUGINFOD_URLS=", "LC_ALL=C") // Both tools would look for symbols on the network.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	wait, err := helpers.Start(command)
+	wait, err := supervisor.Start(command)
 	if err == nil {
 		err = wait()
 	}

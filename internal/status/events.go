@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/eventlog"
+	"github.com/muster/muster/internal/sys"
 )
 
 const (
@@ -56,8 +57,8 @@ func openBesideOutput(name string, flags int) (*os.File, error) {
 	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
 		for i, own := range []*os.File{os.Stdout, os.Stderr} {
 			if ownInfo, err := own.Stat(); err == nil && os.SameFile(info, ownInfo) {
-				fd, err := unix.FcntlInt(uintptr(unix.Stdout+i), unix.F_DUPFD_CLOEXEC, 0)
-				return os.NewFile(uintptr(fd), name), os.NewSyscallError("dup", err)
+				fd, err := sys.Duplicate(unix.Stdout + i)
+				return os.NewFile(uintptr(fd), name), err
 			}
 		}
 	}

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 // answerTime is how long a job has to answer, beyond the time that it gives its nodes.
@@ -100,28 +100,22 @@ func ask(job *os.File, question byte, patience time.Duration) (report Report, er
 
 // connectAll returns a connection to each of this user's jobs, by its pid.
 func connectAll() (map[int]*os.File, error) {
-	table, err := os.ReadFile("/proc/net/unix")
+	names, err := sys.AbstractNames(socketPrefix())
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the jobs: %w", err)
 	}
-	names := map[string]bool{} // A name can come many times, since a job's connections are listed under it too.
-	for word := range strings.FieldsSeq(string(table)) {
-		if strings.HasPrefix(word, socketPrefix()) {
-			names[word] = true
-		}
-	}
 	jobs := map[int]*os.File{}
-	for name := range names {
-		socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	for _, name := range names {
+		socket, err := sys.ConnectAbstract(name)
 		if err != nil {
-			return nil, os.NewSyscallError("socket", err)
+			return nil, err
 		}
-		pid := 0 // A job in another pid namespace has 0 too, and is left out.
-		if unix.Connect(socket, &unix.SockaddrUnix{Name: name}) == nil {
-			pid, _ = ownersPID(socket)
+		if socket < 0 {
+			continue
 		}
-		if pid == 0 {
-			_ = unix.Close(socket)
+		pid, _ := sys.OwnUsersPeer(socket)
+		if pid == 0 { // A job in another pid namespace has 0 too.
+			sys.Close(socket)
 		} else {
 			jobs[pid] = os.NewFile(uintptr(socket), "job")
 		}

@@ -14,10 +14,9 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/ioloop"
 )
@@ -73,31 +72,27 @@ func socketPrefix() string { return fmt.Sprintf("@muster-job-%d-", os.Geteuid())
 // Serve answers questions for as long as the loop runs.
 func Serve(loop *ioloop.Loop, subject Subject) (err error) {
 	s := &server{loop: loop, subject: subject}
-	s.socket, err = unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	// The name is random so that no one can take it first. The asker learns the pid from the kernel.
+	s.socket, err = sys.ListenAbstract(socketPrefix() + trust.NewName())
 	if err != nil {
 		return err
 	}
-	// The name is random so that no one can take it first. The asker learns the pid from the kernel.
-	address := &unix.SockaddrUnix{Name: socketPrefix() + trust.NewName()}
-	err = errors.Join(unix.Bind(s.socket, address), unix.Listen(s.socket, 128))
-	if err == nil {
-		s.watch, err = loop.Watch(s.socket, ioloop.Readable, s.accept)
-	}
+	s.watch, err = loop.Watch(s.socket, ioloop.Readable, s.accept)
 	if err != nil {
-		_ = unix.Close(s.socket)
+		sys.Close(s.socket)
 	}
 	return err
 }
 
 func (s *server) accept(ioloop.Events) {
-	socket, _, err := unix.Accept4(s.socket, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
+	socket, err := sys.AcceptAbstract(s.socket)
 	if err != nil { // Descriptors may be short. Act as if full for a second, or the loop would spin.
 		s.addAskers(maxAskers)
 		s.loop.After(time.Second, func() { s.addAskers(-maxAskers) })
 		return
 	}
-	if _, err := ownersPID(socket); err != nil {
-		_ = unix.Close(socket)
+	if _, err := sys.OwnUsersPeer(socket); err != nil {
+		sys.Close(socket)
 		return
 	}
 	s.addAskers(1)
@@ -139,15 +134,4 @@ func (s *server) answer(asker *os.File) error {
 	})
 	report := <-answered
 	return errors.Join(asker.SetDeadline(time.Now().Add(askTime)), json.NewEncoder(asker).Encode(report))
-}
-
-// ownersPID returns the process at the other end, as this pid namespace numbers it, if it is this user's.
-func ownersPID(socket int) (int, error) {
-	peer, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
-	if err != nil {
-		return 0, err
-	} else if int(peer.Uid) != os.Geteuid() {
-		return 0, unix.EPERM
-	}
-	return int(peer.Pid), nil
 }

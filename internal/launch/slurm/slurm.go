@@ -41,17 +41,17 @@ const (
 var slurmScript string
 
 type launcher struct {
-	cluster spec.Cluster
-	helpers *sys.Supervisor
+	cluster    spec.Cluster
+	supervisor *sys.Supervisor
 
 	mutex sync.Mutex
 	steps []*srun
 }
 
 // New returns a launcher that starts agents as a step of a Slurm job. They connect back with [CallBack].
-func New(cluster spec.Cluster, helpers *sys.Supervisor) launch.Launcher {
+func New(cluster spec.Cluster, supervisor *sys.Supervisor) launch.Launcher {
 	cluster.HostTimeout = cmp.Or(cluster.HostTimeout, spec.DefaultHostTimeout)
-	return &launcher{cluster: cluster, helpers: helpers}
+	return &launcher{cluster: cluster, supervisor: supervisor}
 }
 
 func (s *launcher) Start(ctx context.Context, hosts []spec.Host, done func(int, *link.Link, error)) {
@@ -152,7 +152,7 @@ func (s *launcher) startStep(ctx context.Context, nodes, task []string) (*srun, 
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	step, err := startSrun(srunCommand(s.cluster, nodes, task), s.helpers)
+	step, err := startSrun(srunCommand(s.cluster, nodes, task), s.supervisor)
 	if err == nil {
 		s.steps = append(s.steps, step)
 	}

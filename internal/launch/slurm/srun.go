@@ -58,7 +58,7 @@ func misleadsSrun(name string) bool {
 	return false
 }
 
-func startSrun(command *exec.Cmd, helpers *sys.Supervisor) (*srun, error) {
+func startSrun(command *exec.Cmd, supervisor *sys.Supervisor) (*srun, error) {
 	theirInput, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -72,7 +72,7 @@ func startSrun(command *exec.Cmd, helpers *sys.Supervisor) (*srun, error) {
 	defer theirOutput.Close()
 	command.Stdin, command.Stdout, command.Stderr = theirInput, theirOutput, theirOutput
 
-	wait, err := helpers.Start(command)
+	wait, err := supervisor.Start(command)
 	if err != nil {
 		input.Close()
 		output.Close()

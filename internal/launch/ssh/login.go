@@ -35,7 +35,7 @@ type login struct {
 }
 
 // start starts the process, with a pipe for each of its standard streams.
-func (l *login) start(helpers *sys.Supervisor, command *exec.Cmd, blocked []syscall.Signal) (wait func() error, err error) {
+func (l *login) start(supervisor *sys.Supervisor, command *exec.Cmd, blocked []syscall.Signal) (wait func() error, err error) {
 	var theirs [3]*os.File
 	var errs [3]error
 	theirs[0], l.stdin, errs[0] = os.Pipe()
@@ -45,7 +45,7 @@ func (l *login) start(helpers *sys.Supervisor, command *exec.Cmd, blocked []sysc
 	command.Stdin, command.Stdout, command.Stderr = theirs[0], theirs[1], theirs[2]
 	err = cmp.Or(errs[:]...)
 	if err == nil {
-		wait, err = helpers.Start(command, blocked...)
+		wait, err = supervisor.Start(command, blocked...)
 	}
 	if err != nil {
 		closeFiles(l.stdin, l.stdout, l.stderr)

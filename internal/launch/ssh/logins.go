@@ -17,15 +17,15 @@ import (
 
 // logins are the processes of one launcher.
 type logins struct {
-	helpers *sys.Supervisor
+	supervisor *sys.Supervisor
 
 	mutex   sync.Mutex
 	running map[*login]bool
 	closed  bool
 }
 
-func newLogins(helpers *sys.Supervisor) *logins {
-	return &logins{helpers: helpers, running: map[*login]bool{}}
+func newLogins(supervisor *sys.Supervisor) *logins {
+	return &logins{supervisor: supervisor, running: map[*login]bool{}}
 }
 
 func (s *logins) start(words []string) (*login, error) {
@@ -43,7 +43,7 @@ func (s *logins) start(words []string) (*login, error) {
 	if s.closed {
 		return nil, context.Canceled
 	}
-	wait, err := l.start(s.helpers, command, shield.blocked)
+	wait, err := l.start(s.supervisor, command, shield.blocked)
 	if err != nil {
 		return nil, fmt.Errorf("cannot run %s: %w", words[0], err)
 	}

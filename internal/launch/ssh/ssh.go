@@ -41,9 +41,9 @@ type launcher struct {
 }
 
 // New returns the launcher for ssh, rsh, LSF's blaunch and SGE's qrsh.
-func New(cluster spec.Cluster, helpers *sys.Supervisor) launch.Launcher {
+func New(cluster spec.Cluster, supervisor *sys.Supervisor) launch.Launcher {
 	s := &launcher{
-		cluster: cluster, logins: newLogins(helpers), self: sync.OnceValues(launch.OpenOwnBuild),
+		cluster: cluster, logins: newLogins(supervisor), self: sync.OnceValues(launch.OpenOwnBuild),
 		inFlight: semaphore.NewWeighted(maxLogins), keyboard: semaphore.NewWeighted(1),
 	}
 	s.closed, s.close = context.WithCancel(context.Background())

@@ -188,14 +188,14 @@ func (cs *children) Exited(id keeper.ID, status unix.WaitStatus, usage keeper.Us
 	if status.Signaled() {
 		report.Code, report.Signal = 0, status.Signal()
 	}
-	report.OutOfMemory = cs.config.Stage() == node.Active && cs.config.Memory.explains(report)
+	report.OutOfMemory = cs.config.Stage() == node.Active && cs.config.OOMKills.explains(report)
 	cs.config.Ranks.Exited(c.rank, report)
 }
 
 // Stopped is part of [keeper.Listener].
 func (cs *children) Stopped(id keeper.ID, signal syscall.Signal) {
 	if c := cs.byID[id]; c != nil {
-		cs.config.Ranks.Stuck(c.rank, signal)
+		cs.config.Ranks.StoppedByTerminal(c.rank, signal)
 	}
 }
 

@@ -34,14 +34,14 @@ func (in inspector) Sample(depth msg.Depth, done func([]msg.Sample)) {
 		return
 	}
 	const forTheReport = 2 * time.Second // What there is must reach the job before it stops waiting.
-	helpers := in.config.Parent.Helpers
+	supervisor := in.config.Parent.Supervisor
 	in.config.Tasks.Go(depth.Patience()-forTheReport,
-		func(ctx context.Context) { fillSamples(ctx, samples, pids, depth, helpers) },
+		func(ctx context.Context) { fillSamples(ctx, samples, pids, depth, supervisor) },
 		func() { done(samples) })
 }
 
 // fillSamples looks at each rank with all that it has started. It blocks.
-func fillSamples(ctx context.Context, samples []msg.Sample, pids []int, depth msg.Depth, helpers *sys.Supervisor) {
+func fillSamples(ctx context.Context, samples []msg.Sample, pids []int, depth msg.Depth, supervisor *sys.Supervisor) {
 	family := sys.ReadFamily(nil)
 	if family == nil {
 		return
@@ -61,7 +61,7 @@ func fillSamples(ctx context.Context, samples []msg.Sample, pids []int, depth ms
 		}
 		if depth == msg.Stacks {
 			tracers.Go(func() (err error) {
-				sample.Stack, err = stack.Take(ctx, processes, helpers)
+				sample.Stack, err = stack.Take(ctx, processes, supervisor)
 				if err != nil {
 					sample.NoStack = err.Error()
 				}

@@ -29,7 +29,7 @@ type Config struct {
 	Hostname string
 	Account  *limits.Account
 	Threads  *limits.Threads
-	Memory   *MemoryWatch
+	OOMKills *OOMKills
 	// ServePMI takes over the node's end of a rank's PMI socket, even if it fails.
 	ServePMI func(r *node.Rank, socket int) error
 }
@@ -77,7 +77,7 @@ func (s *Source) Prepare(g *node.Group, done func(error)) {
 		return
 	}
 	s.preparing[g.Group] = nil
-	s.config.Memory.begin(s.config.System)
+	s.config.OOMKills.begin(s.config.System)
 	p := &preparation{launch: g.Launch, options: s.config.Options, system: s.config.System}
 	s.config.Tasks.InTurn(p.run, func() {
 		g.Programs, g.Seats, g.Crowded = p.programs, p.seats, p.crowded

@@ -27,7 +27,7 @@ type Source struct {
 	config      Config
 	pmi         *pmiserver.Service
 
-	parent  *parent       // is nil before it has been reached, and after it has ended
+	process *process      // is nil before it has been reached, and after it has ended
 	remains *node.Remains // is nil until the source of the spawned groups has ended
 }
 
@@ -72,13 +72,13 @@ func (s *Source) adopt(r *node.Rank, socket int) (err error) {
 		sys.Close(socket)
 		return nil
 	}
-	p := &parent{core: s.config.Core, pmi: s.pmi, rank: r, pid: s.config.Who.PID, ended: s.parentEnded}
+	p := &process{core: s.config.Core, pmi: s.pmi, rank: r, pid: s.config.Who.PID, ended: s.processEnded}
 	p.conn, err = s.config.IO.Conn(socket, p)
 	if err != nil {
 		sys.Close(socket)
 		return err
 	}
-	s.parent = p
+	s.process = p
 	p.begin()
 	return nil
 }
@@ -88,8 +88,8 @@ func (s *Source) End(how node.End) {
 	if s.remains == nil {
 		s.Source.End(how)
 	}
-	if s.parent != nil {
-		s.parent.stop(how.Signal)
+	if s.process != nil {
+		s.process.stop(how.Signal)
 	}
 }
 
@@ -99,13 +99,13 @@ func (s *Source) SpawnedEnded(remains node.Remains) {
 	s.reportIfEnded()
 }
 
-func (s *Source) parentEnded() {
-	s.parent = nil
+func (s *Source) processEnded() {
+	s.process = nil
 	s.reportIfEnded()
 }
 
 func (s *Source) reportIfEnded() {
-	if s.remains != nil && s.parent == nil {
+	if s.remains != nil && s.process == nil {
 		s.config.SourceEnded(*s.remains)
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 func TestEachKillForMemoryExplainsOneSIGKILL(t *testing.T) {
 	kills := 5
-	watch := MemoryWatch{kills: func() int { return kills }, accounted: kills}
+	watch := OOMKills{kills: func() int { return kills }, accounted: kills}
 	for i, step := range []struct {
 		newKills int
 		exit     msg.Exited

@@ -5,9 +5,9 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-// A launcher takes a group through its parts: the services add it, the source and then each service prepare it, and the
+// A starter takes a group through its parts: the services add it, the source and then each service prepare it, and the
 // source starts its ranks. Other orders go on while a part takes its time.
-type launcher struct {
+type starter struct {
 	parts  *Parts
 	ranks  *Ranks
 	ending *ending
@@ -18,35 +18,35 @@ type preparer interface {
 	Prepare(g *Group, done func(error))
 }
 
-func (l *launcher) launch(order msg.Launch) {
-	if l.ending.stage != Active {
+func (st *starter) launch(order msg.Launch) {
+	if st.ending.stage != Active {
 		return
 	}
 	g := &Group{Launch: order}
-	l.ranks.groups[g.Group] = g
-	preparers := []preparer{l.parts.Source}
-	for _, service := range l.parts.Services {
+	st.ranks.groups[g.Group] = g
+	preparers := []preparer{st.parts.Source}
+	for _, service := range st.parts.Services {
 		if err := service.Add(g); err != nil {
-			l.ranks.LaunchFailed(g, err)
+			st.ranks.LaunchFailed(g, err)
 			return
 		}
 		preparers = append(preparers, service)
 	}
-	l.prepare(g, preparers)
+	st.prepare(g, preparers)
 }
 
-func (l *launcher) prepare(g *Group, preparers []preparer) {
+func (st *starter) prepare(g *Group, preparers []preparer) {
 	if len(preparers) == 0 {
-		l.start(g, firstRanks(g))
+		st.start(g, firstRanks(g))
 		return
 	}
 	preparers[0].Prepare(g, func(err error) {
 		switch {
-		case l.ending.stage != Active || g.isAbandoned:
+		case st.ending.stage != Active || g.isAbandoned:
 		case err != nil:
-			l.ranks.LaunchFailed(g, err)
+			st.ranks.LaunchFailed(g, err)
 		default:
-			l.prepare(g, preparers[1:])
+			st.prepare(g, preparers[1:])
 		}
 	})
 }
@@ -63,26 +63,26 @@ func firstRanks(g *Group) []*Rank {
 	return ranks
 }
 
-func (l *launcher) restart(proc msg.Proc) {
-	dead := l.ranks.Find(proc)
-	if l.ending.stage != Active || dead == nil || l.ranks.live[dead] {
+func (st *starter) restart(proc msg.Proc) {
+	dead := st.ranks.Find(proc)
+	if st.ending.stage != Active || dead == nil || st.ranks.live[dead] {
 		return
 	}
-	l.start(dead.Group, []*Rank{{Proc: proc, Group: dead.Group, Local: dead.Local, Program: dead.Program}})
+	st.start(dead.Group, []*Rank{{Proc: proc, Group: dead.Group, Local: dead.Local, Program: dead.Program}})
 }
 
-func (l *launcher) start(g *Group, ranks []*Rank) {
+func (st *starter) start(g *Group, ranks []*Rank) {
 	if g.members == nil {
 		g.members = make([]*Rank, len(g.Ranks))
 	}
 	for _, r := range ranks {
 		g.members[r.Local] = r
-		l.ranks.live[r] = true
+		st.ranks.live[r] = true
 	}
-	if err := l.parts.Source.Start(ranks); err != nil {
+	if err := st.parts.Source.Start(ranks); err != nil {
 		for _, r := range ranks {
-			l.ranks.NotStarted(r)
+			st.ranks.NotStarted(r)
 		}
-		l.ranks.LaunchFailed(g, err)
+		st.ranks.LaunchFailed(g, err)
 	}
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/muster/muster/wire"
 )
 
-// A parent is the program that has started this process. It waits to be spoken to, and from its answer on it speaks PMI.
-type parent struct {
+// A process is the program that has started this process. It waits to be spoken to, and from its answer on it speaks PMI.
+type process struct {
 	core  node.Core
 	pmi   *pmiserver.Service
 	rank  *node.Rank
@@ -26,7 +26,7 @@ type parent struct {
 	connection *pmiserver.Connection // is nil until it has answered
 }
 
-func (p *parent) begin() {
+func (p *process) begin() {
 	greeting := wire.Line(nil, "singinit").Int("pmi_version", 1).Int("pmi_subversion", 1).Text("stdio", "no").Text("authtype", "none")
 	p.conn.Write(greeting.End())
 	p.core.Ranks.Started(p.rank, node.Process{PID: p.pid})
@@ -36,10 +36,10 @@ func (p *parent) begin() {
 	}
 }
 
-func (p *parent) isOurParent() bool { return os.Getppid() == p.pid }
+func (p *process) isOurParent() bool { return os.Getppid() == p.pid }
 
 // watch is for a program that dies while a child of it keeps its connection open.
-func (p *parent) watch() {
+func (p *process) watch() {
 	const period = 250 * time.Millisecond
 	if p.isOurParent() {
 		p.core.Loop.After(period, p.watch)
@@ -50,7 +50,7 @@ func (p *parent) watch() {
 }
 
 // Received is part of [ioloop.Handler].
-func (p *parent) Received(data []byte) int {
+func (p *process) Received(data []byte) int {
 	if p.connection != nil {
 		return p.connection.Received(data)
 	}
@@ -66,7 +66,7 @@ func (p *parent) Received(data []byte) int {
 }
 
 // Closed is part of [ioloop.Handler]. It is all that can be seen of the program's end, since that is no child of this process.
-func (p *parent) Closed(error) {
+func (p *process) Closed(error) {
 	if !p.rank.IsRunning() {
 		return
 	}
@@ -79,7 +79,7 @@ func (p *parent) Closed(error) {
 }
 
 // stop signals the program only while it is this process's parent, since its number came from the command line.
-func (p *parent) stop(signal syscall.Signal) {
+func (p *process) stop(signal syscall.Signal) {
 	isSignalled := p.isOurParent() && sys.Kill(p.pid, signal) == nil
 	if isSignalled && signal != syscall.SIGKILL {
 		p.conn.Resume() // An abort has paused it, and only reading shows its end.
