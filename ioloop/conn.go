@@ -21,6 +21,14 @@ type Handler interface {
 	Closed(err error)
 }
 
+// A Replier is a [Handler] whose peer may shut down its sending side, and still wait for replies.
+type Replier interface {
+	Handler
+	// OwesReplies is asked at the end of the input, and again after each write. While it is true, the Conn stays open
+	// for writing, and Resume still offers the unused input. Only of a Unix socket is it sure that the peer is still there.
+	OwesReplies(isPeerSure bool) bool
+}
+
 // A Conn is a stream socket with buffers. It stops reading while the peer does not take what is written to it, and
 // holds no buffer while it is idle.
 type Conn struct {
@@ -31,6 +39,7 @@ type Conn struct {
 
 	paused      bool
 	withheld    bool // whether unused may hold messages that the handler has not seen
+	inputEnded  bool // whether it is open only for a Replier's replies
 	dropsWrites bool // whether the peer is known to read no more
 }
 
@@ -45,6 +54,9 @@ func (l *Loop) Conn(socket int, handler Handler) (*Conn, error) {
 
 // Write sends data, now or when the peer has room. It is dropped if the peer is gone, whose last input still arrives.
 func (c *Conn) Write(data []byte) {
+	if c.inputEnded {
+		c.watch.loop.Defer(c.closeIfServed)
+	}
 	if c.closed() || c.dropsWrites {
 		return
 	}
@@ -115,7 +127,7 @@ func (c *Conn) Drain() {
 	c.deliverWithheld()
 	const maxReads = 64 // more than a socket holds, and a bound in case a child of the peer goes on writing
 	for range maxReads {
-		if !c.wantsInput() {
+		if !c.wantsInput() || c.inputEnded {
 			break
 		}
 		if gotInput := c.read(); !gotInput {
@@ -145,11 +157,12 @@ func (c *Conn) ready(events Events) {
 			c.output = nil
 		}
 		c.updateWatch()
+		c.closeIfServed()
 	}
 	if events&Readable != 0 {
 		c.deliverWithheld()
 	}
-	if events&Readable != 0 && c.wantsInput() {
+	if events&Readable != 0 && c.wantsInput() && !c.inputEnded {
 		c.read()
 	}
 }
@@ -172,7 +185,7 @@ func (c *Conn) read() bool {
 	case err != nil:
 		c.fail(os.NewSyscallError("recv", err))
 	case len(data) == 0:
-		c.fail(io.EOF)
+		c.endInput()
 	case len(c.unused) == 0:
 		c.unused = append([]byte(nil), c.deliver(data)...)
 	default:
@@ -207,6 +220,7 @@ func (c *Conn) deliverWithheld() {
 	if c.withheld {
 		c.withheld = false
 		c.unused = c.deliver(c.unused)
+		c.closeIfServed()
 	}
 }
 
@@ -219,14 +233,40 @@ func (c *Conn) updateWatch() {
 	if len(c.output) > 0 {
 		events |= Writable
 	}
-	if c.wantsInput() {
+	if c.wantsInput() && !c.inputEnded {
 		events |= Readable
-		if c.withheld {
-			c.watch.loop.Defer(c.deliverWithheld)
-		}
+	}
+	if c.wantsInput() && c.withheld {
+		c.watch.loop.Defer(c.deliverWithheld)
 	}
 	if err := c.watch.Set(events); err != nil {
 		c.watch.loop.Defer(func() { c.fail(err) })
+	}
+}
+
+func (c *Conn) endInput() {
+	if _, isReplier := c.handler.(Replier); !isReplier || c.isPeerGone() {
+		c.fail(io.EOF)
+		return
+	}
+	c.inputEnded = true
+	c.updateWatch()
+	c.closeIfServed()
+}
+
+// isPeerGone reports whether the peer is known to have closed both directions.
+func (c *Conn) isPeerGone() bool {
+	polled := []unix.PollFd{{Fd: int32(c.watch.fd)}}
+	_, _ = unix.Poll(polled, 0) // If it fails, nothing is known.
+	return c.dropsWrites || polled[0].Revents&unix.POLLHUP != 0
+}
+
+func (c *Conn) closeIfServed() {
+	if !c.inputEnded || c.closed() || c.paused {
+		return
+	}
+	if c.dropsWrites || (len(c.output) == 0 && !c.withheld && !c.handler.(Replier).OwesReplies(c.isUnix)) {
+		c.fail(io.EOF)
 	}
 }
 

@@ -122,7 +122,7 @@ func (t *trial) allowLoss(n *node, why string) {
 	t.allow(125, `lost %s: (%s)( \(%s\))?`, name, why, n.rankNames())
 	if t.isChain { // its own ranks may have ended before those of a node behind it
 		for _, behind := range t.nodes[slices.Index(t.nodes, n)+1:] {
-			t.allow(125, `lost %s: (%s) \(%s\)`, name, why, behind.rankNames())
+			t.allow(125, `lost %s: (%s); with it %s \(%s\)`, name, why, behind.name, behind.rankNames())
 		}
 	}
 	if t.isLaunching(n) {

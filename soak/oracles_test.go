@@ -46,9 +46,12 @@ func (c *command) ownLines() (own string) {
 
 func (c *command) succeeded() bool { return c.status == 0 && c.ownLines() == "" }
 
+// furtherLosses is the line that may follow a verdict, about other hosts or files that are lost too.
+const furtherLosses = `(mpiexec: (lost \S+ with the host above it|cannot write to .+: no space left on device).*\n)*`
+
 func (c *command) has(v verdict) bool {
 	if v.line != "" {
-		v.line = filepath.Base(c.words[0]) + ": (" + v.line + ")\n"
+		v.line = filepath.Base(c.words[0]) + ": (" + v.line + ")\n" + furtherLosses
 	}
 	return c.status == v.status && regexp.MustCompile("^"+v.line+"$").MatchString(c.ownLines())
 }

@@ -10,8 +10,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/muster/muster/internal/cmdline"
 	"github.com/muster/muster/internal/console"
@@ -39,10 +41,15 @@ func main() {
 func say(line string) { fmt.Fprintln(os.Stderr, "mpiexec:", console.Printable(line)) }
 
 func mpiexec(args []string) (status int, err error) {
-	command, err := cmdline.Parse(args, os.Environ())
+	timer := foreground.NewLaunchTimer(func(limit time.Duration) {
+		say(foreground.TimeoutError(limit).Error() + ", while mpiexec waited for a file")
+		os.Exit(msg.StatusTimeout)
+	})
+	command, err := cmdline.ParseInTime(args, os.Environ(), timer.Set)
 	if err != nil {
 		return msg.StatusUsage, err
 	}
+	timer.Set(command.Job.Timeout)
 	if command.Text != "" {
 		return show(command.Text)
 	}
@@ -56,10 +63,6 @@ func mpiexec(args []string) (status int, err error) {
 	for _, warning := range command.Warnings {
 		say(warning)
 	}
-	command.Job, err = foreground.WithRendezvous(command.Job)
-	if err != nil {
-		return msg.StatusInternal, err
-	}
 	if command.DryRun || command.Job.Node.Placement.ShowMap {
 		text, status, err := foreground.Describe(command.Job)
 		if err != nil {
@@ -70,7 +73,10 @@ func mpiexec(args []string) (status int, err error) {
 		}
 		fmt.Fprint(os.Stderr, text)
 	}
-	status, err = foreground.Job(command.Job)
+	status, err = foreground.Job(command.Job, timer)
+	if _, isTimeout := errors.AsType[foreground.TimeoutError](err); isTimeout {
+		return msg.StatusTimeout, err
+	}
 	if err != nil {
 		return msg.StatusInternal, err
 	}

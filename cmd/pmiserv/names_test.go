@@ -37,7 +37,7 @@ func TestMPIUsesTheNameServer(t *testing.T) {
 func TestNoRankStartsWithoutTheNameServer(t *testing.T) {
 	s := newScene(t)
 	s.ownNetwork()
-	s.run("mpiexec -nameserver 127.0.0.1:7000 -timeout 1 echo ran").ends(125).says("name server.*connection refused").prints(`\A\z`)
+	s.run("mpiexec -nameserver 127.0.0.1:7000 -timeout 1 echo ran").ends(124).says("timeout of 1s.*name server.*connection refused").prints(`\A\z`)
 	s.serve("-secret-file right")
 	s.run(withNames + "-secret-file wrong echo ran").ends(125).says("name server.*secret").prints(`\A\z`)
 }

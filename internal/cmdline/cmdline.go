@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/internal/spec"
 )
@@ -54,11 +55,19 @@ type scope struct {
 
 // Parse reads the arguments that follow the command's name. Any error is a usage error.
 func Parse(args []string, env spec.Env) (Command, error) {
+	return ParseInTime(args, env, func(time.Duration) {})
+}
+
+// ParseInTime is Parse for a caller that enforces -timeout meanwhile, since a config file or a host file may block. It calls
+// setTimeout ahead of each such file, with the timeout as far as it is known.
+func ParseInTime(args []string, env spec.Env, setTimeout func(time.Duration)) (Command, error) {
 	r := newReader(env)
+	r.setTimeout = setTimeout
 	err := r.readAll(args)
 	if err != nil || r.text != "" {
 		return Command{Text: r.text}, err
 	}
+	r.tellTimeout(r.defaults)
 	p := &parser{env: env}
 	p.Job = spec.Job{Cliques: 1, Grace: spec.DefaultGrace, SignalGrace: spec.DefaultSignalGrace}
 	p.Job.Cluster.HostTimeout = spec.DefaultHostTimeout

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/textfile"
@@ -17,6 +18,8 @@ const (
 	maxConfigBytes = 16 << 20
 )
 
+const timeoutVariable = "MPIEXEC_TIMEOUT"
+
 const maxPrograms = 1 << 16
 
 // A reader gathers the settings and programs of all sources. It checks their grammar, but not their values.
@@ -24,6 +27,7 @@ type reader struct {
 	table        table
 	env          spec.Env
 	seen         map[*option]bool
+	setTimeout   func(time.Duration)
 	files, bytes int // They count the config files that have been read so far.
 
 	text     string    // text is to be printed, and then nothing else is done.
@@ -52,6 +56,11 @@ func (r *reader) readAll(args []string) error {
 	if err != nil || r.text != "" {
 		return err
 	}
+	var given []setting
+	for _, seg := range slices.Concat(options, command) {
+		given = append(given, seg.settings...)
+	}
+	r.tellTimeout(given)
 	if err := r.readDefaultFile(); err != nil {
 		return err
 	}
@@ -71,6 +80,18 @@ func (r *reader) readAll(args []string) error {
 	variables, err := r.readVariables()
 	r.defaults = append(variables, r.defaults...)
 	return err
+}
+
+// tellTimeout passes on the last -timeout among some settings, or else that of the environment.
+func (r *reader) tellTimeout(settings []setting) {
+	text, _ := r.env.Lookup(timeoutVariable)
+	for _, s := range settings {
+		if s.variables == timeoutVariable {
+			text = s.given[0]
+		}
+	}
+	timeout, _ := duration(text) // A bad one counts as none here, and is refused when it is applied.
+	r.setTimeout(timeout)
 }
 
 func (r *reader) readDefaultOptions() ([]segment, error) {

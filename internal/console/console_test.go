@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strings"
 	"testing"
 
+	"github.com/muster/muster/internal/loop"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
@@ -19,6 +19,8 @@ import (
 // the test lets them go, as they would in a shared folder that does not answer.
 type scene struct {
 	*Console
+	*systemFiles
+	loop    *ioloop.Loop
 	t       *testing.T
 	answers chan struct{} // Closing it lets every look go.
 	credit  int
@@ -26,11 +28,11 @@ type scene struct {
 
 func newScene(t *testing.T, options spec.Output) *scene {
 	t.Chdir(t.TempDir())
-	loop, err := ioloop.New()
+	eventLoop, err := ioloop.New()
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { loop.Close() })
+	t.Cleanup(func() { eventLoop.Close() })
 	var fds [msg.Streams]int
 	for stream, name := range []string{"stdout", "stderr"} {
 		fds[stream], err = sys.OpenToAppend(name, true)
@@ -40,24 +42,22 @@ func newScene(t *testing.T, options spec.Output) *scene {
 	}
 	t.Cleanup(func() { sys.Close(fds[:]...) })
 	s := &scene{t: t, answers: make(chan struct{})}
-	s.Console = newOn(fds, loop, "mpiexec", options, func(int) string { return "host" }, 2, s)
+	s.loop = eventLoop
+	s.systemFiles = newSystemFiles(loop.Over(eventLoop), fds)
+	s.Console = New(Config{Loop: loop.Over(eventLoop), Files: s, Listener: s, Command: "mpiexec", Options: options, HostOf: func(int) string { return "host" }, Ranks: 2})
 	return s
 }
 
-func (s *scene) Credit(_ int, _ msg.Stream, bytes int) { s.credit += bytes }
-func (s *scene) WriteFailed(name string, err error)    { s.t.Errorf("write to %s: %v", name, err) }
-func (s *scene) Idle()                                 { s.loop.Stop() }
+func (s *scene) Pace(_ int, order msg.Order)        { s.credit += order.(msg.Credit).Bytes }
+func (s *scene) WriteFailed(name string, err error) { s.t.Errorf("write to %s: %v", name, err) }
+func (s *scene) Idle()                              { s.loop.Stop() }
+
+func (s *scene) Identify(name string, done func(sys.FileID)) {
+	s.config.Loop.Go(func() { <-s.answers }, func() { s.systemFiles.Identify(name, done) })
+}
 
 // run runs the story on the loop, and then the loop until the console is idle.
 func (s *scene) run(story func()) {
-	s.identify = func(name string) sys.FileID {
-		if strings.Contains(string(debug.Stack()), "(*Loop).Run") {
-			s.t.Errorf("the loop itself looks at %s", name)
-		} else {
-			<-s.answers
-		}
-		return sys.FileIDAt(name)
-	}
 	s.loop.Defer(story)
 	s.loop.After(testenv.Patience, func() {
 		s.t.Error("the console never became idle")

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -13,41 +14,25 @@ import (
 	"github.com/muster/muster/internal/sys"
 )
 
-// maxOpenFiles is how many regular files are written at one time.
-const maxOpenFiles = 4
-
-// A file is a writer to a name. A regular file is open only during a batch, so that files cost no descriptor a rank.
-type file struct {
+// A regularFile is open only during a batch, so that files cost no descriptor a rank.
+type regularFile struct {
 	name    string
 	slots   *semaphore.Weighted
 	emptied bool
-	kept    *descriptor // A pipe or a device stays open, since its reader would take a close for the end.
 }
 
-func (f *file) write(batch []byte, progress *atomic.Int64) error {
-	if f.kept != nil {
-		return f.kept.write(batch, progress)
-	}
+func (f *regularFile) write(batch []byte, progress *atomic.Int64) error {
 	if err := f.slots.Acquire(context.Background(), 1); err != nil {
 		return err
 	}
 	defer f.slots.Release(1)
-	fd, err := f.open()
+	fd, err := create(f.name, !f.emptied)
 	if err != nil {
 		return err
 	}
-	opened := &descriptor{fd: fd, piece: len(batch)}
-	if sys.IsSpecialFile(fd) {
-		f.kept = opened
-		return opened.write(batch, progress)
-	}
-	return cmp.Or(opened.write(batch, progress), unix.Close(fd)) // NFS reports a full disk at the close.
-}
-
-func (f *file) open() (int, error) {
-	empty := !f.emptied
 	f.emptied = true
-	return create(f.name, empty)
+	opened := &descriptor{fd: fd, piece: len(batch)}
+	return cmp.Or(opened.write(batch, progress), unix.Close(fd)) // NFS reports a full disk at the close.
 }
 
 func create(name string, empty bool) (int, error) {
@@ -57,14 +42,31 @@ func create(name string, empty bool) (int, error) {
 	return sys.OpenToAppend(name, empty)
 }
 
-// check says why a file cannot be written. It makes the file, and empties nothing.
-func check(name string) error {
-	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
-		return nil // Opening a pipe would block, or show its reader the end.
+// A specialFile is a pipe or a device. It stays open, since its reader would take a close for the end. It takes no slot,
+// since it may wait for a reader that waits for another.
+type specialFile struct {
+	name     string
+	opened   *descriptor // is nil until the first batch
+	isClosed bool
+}
+
+func (f *specialFile) write(batch []byte, progress *atomic.Int64) error {
+	if f.isClosed {
+		return errors.New("it was closed when the ranks that had that name ended; put %g in the pattern for spawned ranks")
 	}
-	fd, err := create(name, false)
-	if err != nil {
-		return err
+	if f.opened == nil {
+		fd, err := sys.OpenToAppend(f.name, false)
+		if err != nil {
+			return err
+		}
+		f.opened = &descriptor{fd: fd}
 	}
-	return unix.Close(fd)
+	return f.opened.write(batch, progress)
+}
+
+func (f *specialFile) close() {
+	if f.opened != nil && !f.isClosed {
+		f.isClosed = true
+		sys.Close(f.opened.fd)
+	}
 }

@@ -1,11 +1,12 @@
 package console
 
 import (
-	"context"
+	"maps"
 	"slices"
 
+	"github.com/muster/muster/internal/loop"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/ioloop"
+	"github.com/muster/muster/internal/sys"
 )
 
 // A lookup finds out, off the loop, whether the name of an output file leads to mpiexec's own stdout or stderr. Output
@@ -15,7 +16,7 @@ import (
 type lookup struct {
 	name     string
 	waiting  []waitingOutput // They are in the order of their arrival.
-	watchdog *ioloop.Timer
+	watchdog loop.Timer
 }
 
 type waitingOutput struct {
@@ -23,43 +24,49 @@ type waitingOutput struct {
 	output msg.Output
 }
 
-func (c *Console) beginLookup(name string) {
+func (f *outputFiles) beginLookup(name string) {
 	l := &lookup{name: name}
-	c.lookups[name] = l
-	c.watchLookup(l)
-	go func() {
-		_ = c.slots.Acquire(context.Background(), 1) // It fails only if its context ends.
-		id := c.identify(name)
-		c.slots.Release(1)
-		c.loop.Post(func() {
-			if c.lookups[name] == l { // Otherwise it has been given up.
-				c.endLookup(l, c.openOutlet(name, id))
-			}
-		})
-	}()
+	f.lookups[name] = l
+	f.watchLookup(l)
+	f.console.config.Files.Identify(name, func(id sys.FileID) {
+		if f.lookups[name] == l { // Otherwise it has been given up.
+			f.endLookup(l, f.open(name, checkedFile{id: id}))
+		}
+	})
+}
+
+func (f *outputFiles) watchLookups() {
+	for _, name := range slices.Sorted(maps.Keys(f.lookups)) {
+		f.watchLookup(f.lookups[name])
+	}
 }
 
 // watchLookup gives up on a file whose lookup outlasts the console's patience, and drops the output for it.
-func (c *Console) watchLookup(l *lookup) {
+func (f *outputFiles) watchLookup(l *lookup) {
+	c := f.console
 	l.watchdog.Stop()
 	if c.patience < 0 {
 		return
 	}
-	l.watchdog = c.loop.After(c.patience, func() {
-		c.endLookup(l, &outlet{console: c, name: l.name, dropping: true})
+	l.watchdog = c.config.Loop.After(c.patience, func() {
+		f.endLookup(l, &outlet{console: c, name: l.name, failure: errGivenUp})
 	})
 }
 
 // endLookup gives a name its outlet, and lets the waiting output go on.
-func (c *Console) endLookup(l *lookup, out *outlet) {
+func (f *outputFiles) endLookup(l *lookup, out *outlet) {
 	l.watchdog.Stop()
-	delete(c.lookups, l.name)
-	c.files[l.name] = out
+	delete(f.lookups, l.name)
+	f.outlets[l.name] = out
 	for _, w := range l.waiting {
-		c.Write(w.node, w.output)
+		f.console.Write(w.node, w.output)
 	}
-	if c.IsIdle() {
-		c.listener.Idle()
+	f.console.tellIfIdle()
+}
+
+func (f *outputFiles) abandon(node int) {
+	for _, l := range f.lookups {
+		l.abandon(node)
 	}
 }
 

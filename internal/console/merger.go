@@ -2,6 +2,7 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"time"
 
@@ -19,6 +20,8 @@ const (
 	maxHeld = 16 << 20
 	// keptRoom is the largest buffer that a source keeps for its next unfinished line.
 	keptRoom = 1 << 10
+	// longLine is the length from which an unfinished line is no prompt, so that the user is told if it is broken off.
+	longLine = 4 << 10
 )
 
 type sourceID struct {
@@ -26,9 +29,18 @@ type sourceID struct {
 	stream msg.Stream
 }
 
+func (id sourceID) compare(other sourceID) int {
+	a, b := id.proc, other.proc
+	return cmp.Or(a.Group-b.Group, a.Rank-b.Rank, a.Start-b.Start, int(id.stream)-int(other.stream))
+}
+
 // A source is one stream of one rank, on its way into one merger.
 type source struct {
 	sourceID
+	node   int
+	isHeld bool // Its outlet is full, and has had it held at its node.
+	holds  *int // holds counts the outlets of its stream that have.
+
 	label    *label // label is nil if its lines have none.
 	held     []byte
 	complete int       // complete is how much of held may go out as soon as the floor is free.
@@ -36,6 +48,7 @@ type source struct {
 	cut      bool      // The unfinished line is where a full buffer ended, and is no prompt.
 	listed   bool      // The merger has it in holding.
 	ended    bool
+	isAuthor bool // The merger has it in authors.
 }
 
 // A merger joins many streams into one, line by line. It does no I/O, and is told the time.
@@ -48,7 +61,11 @@ type merger struct {
 	ready []byte    // ready is the merged output, for the caller to take.
 	wake  time.Time // wake is when to call advance, or zero for never.
 
+	authors []*source  // These have output in ready.
+	broken  []msg.Proc // These ranks have had a long line broken off.
+
 	floor   *source
+	length  int       // length is that of the floor's line.
 	last    byte      // last is the last byte of the floor's line.
 	redraws bool      // The floor's line has a carriage return, so breaking it off loses nothing.
 	holding []*source // These sources hold output back, in the order in which they began to.
@@ -237,8 +254,12 @@ func (m *merger) emit(s *source, data []byte) {
 	last := m.last
 	switch {
 	case m.floor == nil:
-		last = '\n'
+		last, m.length = '\n', 0
 	case m.floor.proc != s.proc:
+		if m.length >= longLine && !m.redraws && !m.floor.ended {
+			m.broken = append(m.broken, m.floor.proc)
+		}
+		m.length = 0
 		m.ready = append(m.ready, '\n')
 		m.redraws = false
 		last = '\n'
@@ -250,9 +271,33 @@ func (m *merger) emit(s *source, data []byte) {
 	}
 	m.last = data[len(data)-1]
 	end := bytes.LastIndexByte(data, '\n') + 1
+	if end > 0 {
+		m.length = 0
+	}
+	m.length += len(data) - end
+	if !s.isAuthor && s.proc.Rank >= 0 {
+		s.isAuthor = true
+		m.authors = append(m.authors, s)
+	}
 	m.floor = s
 	m.redraws = (m.redraws && end == 0) || bytes.IndexByte(data[end:], '\r') >= 0
 	if end == len(data) {
 		m.floor = nil
 	}
+}
+
+// takeAuthors returns the ranks that have had output put out since the last call.
+func (m *merger) takeAuthors() (procs []msg.Proc) {
+	for _, s := range m.authors {
+		s.isAuthor = false
+		procs = append(procs, s.proc)
+	}
+	m.authors = m.authors[:0]
+	return procs
+}
+
+func (m *merger) takeBroken() []msg.Proc {
+	broken := m.broken
+	m.broken = nil
+	return broken
 }

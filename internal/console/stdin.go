@@ -1,185 +1,164 @@
 package console
 
 import (
-	"errors"
-	"io"
-	"runtime"
-	"slices"
-	"time"
+	"fmt"
 
-	"golang.org/x/sys/unix"
-	"golang.org/x/term"
-
-	"github.com/muster/muster/internal/spec"
-	"github.com/muster/muster/internal/sys"
+	"github.com/muster/muster/internal/loop"
 )
 
-// backgroundPause is how often mpiexec looks whether the terminal has become its own. A shell's fg sends no signal to a
-// job that is running.
-const backgroundPause = 100 * time.Millisecond
+// An InputKind says what can be done about input that has been read and was not needed.
+type InputKind uint8
 
-// Stdin reads mpiexec's stdin for ranks that cannot inherit it, a piece each time it is asked to. Its methods belong to
-// the loop. The reads are made by one goroutine, which has at most one request at a time.
+// The kinds.
+const (
+	PipeInput     InputKind = iota // It goes to the next attempt, or else it is lost.
+	FileInput                      // It is left for the caller, and each attempt reads from the start.
+	TerminalInput                  // It was typed for the rank that got it.
+)
+
+// Input is mpiexec's own stdin.
+type Input interface {
+	Kind() InputKind
+	// Read calls done on the loop, some time later. One read is under way at a time. Only a file heeds the offset, which
+	// counts from where it stood at the start; and reading does not move it.
+	Read(offset int, done func(Piece))
+	// LeaveAt moves a file to such an offset.
+	LeaveAt(offset int)
+	// TakeKeys says whether a rank that has a terminal of its own is to get each key as it is typed.
+	TakeKeys(isWanted bool)
+}
+
+// A Piece is what one read has brought.
+type Piece struct {
+	Data []byte // Data is empty at the end of the input.
+	// IsOffer comes in place of data, the first time that a line is typed. The line is left, since it may be meant for the shell.
+	IsOffer bool
+}
+
+// Stdin passes mpiexec's stdin on for ranks that cannot inherit it, a piece each time it is asked to.
+//
+// Invariant: each byte that it has taken from a pipe has been read by a rank, is kept, or has been named in a line.
 type Stdin struct {
-	console  *Console
-	terminal spec.Terminal
-	byKey    bool  // The rank's own terminal echoes and edits, so keys are passed on one by one.
-	origin   int64 // origin is where a file stood at the start. It is negative if stdin is no file.
-	offer    func()
-	deliver  func(piece []byte)
+	loop    loop.Loop
+	input   Input
+	deliver func(Piece)
+	say     func(line string)
 
-	keyboard keyboard
-	released bool // The keyboard is not to be taken again in this attempt.
+	// Offsets count from the start of this attempt's input.
+	read      int      // read is how far some rank is known to have got.
+	delivered int      // delivered is how much has been passed on.
+	unread    [][]byte // unread has the bytes of a pipe between those two.
+	ahead     []Piece  // These are to be passed on before anything more is read.
 
-	asked   chan struct{} // asked takes requests to the goroutine. It is nil until that has been started.
-	wanted  bool          // Ask has been called, and no piece has been delivered since.
-	reading bool          // A read is under way.
-	stale   bool          // That read is for an earlier attempt, and the file is to be rewound after it.
-	held    [][]byte      // held has the piece, if there is one, that came when none was wanted.
+	isWanted  bool // Ask has been called, and no piece has been delivered since.
+	isReading bool
+	attempt   int
+	hasKeys   bool // The keyboard is to be taken whenever mpiexec runs.
+	keysGone  bool // It is not to be taken again in this attempt.
 }
 
-// NewStdin returns a Stdin that has read nothing. It calls deliver on the loop, with an empty piece for end of file.
-// The first time that a line is typed it calls offer instead, and leaves the line, which may be meant for the shell.
-// It may block, and is called before the loop runs.
-func (c *Console) NewStdin(options spec.Node, offer func(), deliver func(piece []byte)) *Stdin {
-	origin, _ := unix.Seek(unix.Stdin, 0, io.SeekCurrent)
-	return &Stdin{
-		console: c, terminal: options.Terminal, byKey: options.Interactive && options.Terminal.Stdin,
-		origin: origin, offer: offer, deliver: deliver,
-	}
+// NewStdin returns a Stdin that has read nothing. It never calls deliver from within Ask.
+func NewStdin(l loop.Loop, input Input, deliver func(Piece), say func(line string)) *Stdin {
+	return &Stdin{loop: l, input: input, deliver: deliver, say: say}
 }
 
-// Ask has one more piece read.
+// Ask has one more piece delivered.
 func (s *Stdin) Ask() {
-	if s.asked == nil {
-		s.asked = make(chan struct{}, 1)
-		go s.relay() // It ends with the process, since a read of an inherited stream cannot be cancelled.
-	}
+	s.hasKeys = !s.keysGone
 	s.Resume()
-	s.wanted = true
+	s.isWanted = true
+	s.loop.Defer(s.proceed)
+}
+
+func (s *Stdin) proceed() {
 	switch {
-	case len(s.held) > 0:
-		piece := s.held[0]
-		s.held = nil
-		s.reading = true
-		s.console.loop.Defer(func() { s.arrived(piece) })
-	case !s.reading:
-		s.reading = true
-		s.asked <- struct{}{}
+	case !s.isWanted:
+	case len(s.ahead) > 0:
+		piece := s.ahead[0]
+		s.ahead = s.ahead[1:]
+		s.isWanted = false
+		s.delivered += len(piece.Data)
+		if s.input.Kind() == PipeInput && len(piece.Data) > 0 {
+			s.unread = append(s.unread, piece.Data)
+		}
+		s.deliver(piece)
+	case !s.isReading:
+		s.isReading = true
+		attempt := s.attempt
+		s.input.Read(s.delivered, func(piece Piece) {
+			s.isReading = false
+			if attempt == s.attempt || s.input.Kind() != FileInput {
+				s.ahead = append(s.ahead, piece)
+			}
+			s.proceed()
+		})
 	}
 }
 
-// Restart prepares for another attempt at the job. That reads a file from the start, and anything else from where it is.
-func (s *Stdin) Restart() {
-	s.wanted = false
-	s.released = false
-	if s.origin < 0 || s.terminal.Stdin {
+// NoteRead takes how many bytes some rank of this attempt is known to have read.
+func (s *Stdin) NoteRead(bytes int) {
+	for s.read < bytes && len(s.unread) > 0 {
+		step := min(bytes-s.read, len(s.unread[0]))
+		s.read += step
+		s.unread[0] = s.unread[0][step:]
+		if len(s.unread[0]) == 0 {
+			s.unread = s.unread[1:]
+		}
+	}
+	s.read = max(s.read, bytes)
+}
+
+// Restart prepares for another attempt. That reads a file from the start, and a pipe from where the last one has stopped.
+// If a lost rank may have read further, the bytes in doubt are dropped, since no rank is to get any twice.
+func (s *Stdin) Restart(isUnsure bool) {
+	var again []Piece
+	switch {
+	case s.input.Kind() == FileInput:
+		s.ahead = nil
+		s.input.LeaveAt(0)
+	case isUnsure && len(s.unread) > 0:
+		s.say(fmt.Sprintf("dropped %d bytes of stdin that a lost rank may not have read", s.delivered-s.read))
+	default:
+		for _, data := range s.unread {
+			again = append(again, Piece{Data: data})
+		}
+	}
+	s.ahead = append(again, s.ahead...)
+	s.read, s.delivered, s.unread = 0, 0, nil
+	s.isWanted, s.keysGone = false, false
+	s.attempt++
+}
+
+// GiveBack is for the end of the job. It leaves a file where the ranks have stopped reading, and owns up to the rest of a pipe.
+func (s *Stdin) GiveBack() {
+	s.isWanted = false
+	if s.input.Kind() == FileInput && s.delivered > 0 {
+		s.input.LeaveAt(s.read)
+	}
+	if s.input.Kind() != PipeInput {
 		return
 	}
-	s.held = nil
-	s.stale = s.reading
-	if !s.stale {
-		// This only sets an offset, and could wait only for a read that is under way. It has worked before, so it cannot fail.
-		_, _ = unix.Seek(unix.Stdin, s.origin, io.SeekStart)
+	lost := 0
+	for _, data := range s.unread {
+		lost += len(data)
 	}
-}
-
-// endRead notes that a read has ended, and reports whether its result is wanted.
-func (s *Stdin) endRead() (wanted bool) {
-	wanted = s.wanted
-	s.wanted = false
-	s.reading = false
-	return wanted
-}
-
-func (s *Stdin) arrived(piece []byte) {
-	wanted := s.endRead()
-	switch {
-	case s.stale:
-		s.Restart()
-		if wanted {
-			s.Ask()
-		}
-	case wanted:
-		s.deliver(piece)
-	default:
-		s.held = [][]byte{piece}
+	for _, piece := range s.ahead {
+		lost += len(piece.Data)
+	}
+	s.unread, s.ahead = nil, nil
+	if lost > 0 {
+		s.say(fmt.Sprintf("dropped %d bytes of stdin that no rank has read; -stdin none leaves a pipe alone", lost))
 	}
 }
 
 // Suspend leaves the terminal as it was found. The caller calls it before it exits, too.
-func (s *Stdin) Suspend() { s.keyboard.want(false) }
+func (s *Stdin) Suspend() { s.input.TakeKeys(false) }
 
 // Resume undoes Suspend.
-func (s *Stdin) Resume() { s.keyboard.want(s.byKey && s.asked != nil && !s.released) }
+func (s *Stdin) Resume() { s.input.TakeKeys(s.hasKeys) }
 
-// ReleaseKeys is Suspend for good.
+// ReleaseKeys is Suspend for the rest of the attempt.
 func (s *Stdin) ReleaseKeys() {
-	s.released = true
+	s.hasKeys, s.keysGone = false, true
 	s.Suspend()
-}
-
-// relay is the goroutine that reads. It posts what it has read to the loop.
-func (s *Stdin) relay() {
-	runtime.LockOSThread()
-	sys.ForbidTerminalStops()
-
-	if s.terminal.Stdin && !s.byKey {
-		<-s.asked
-		for typed := false; !typed; {
-			typed = s.awaitTurn()
-		}
-		s.console.loop.Post(func() {
-			wanted := s.endRead()
-			if wanted {
-				s.offer()
-			}
-		})
-	}
-	buffer := make([]byte, 64<<10)
-	for range s.asked {
-		piece := s.read(buffer)
-		s.console.loop.Post(func() {
-			if s.terminal.Stdin && !s.byKey && len(piece) > 0 && piece[len(piece)-1] == '\n' {
-				s.console.lineTyped()
-			}
-			s.arrived(piece)
-		})
-		if len(piece) == 0 && s.terminal.Stdin && !term.IsTerminal(unix.Stdin) { // The terminal has hung up. After Ctrl-D it goes on.
-			return
-		}
-	}
-}
-
-// read returns an empty piece at the end. What cannot be read has ended, as the write-only stdin of nohup has.
-func (s *Stdin) read(buffer []byte) (piece []byte) {
-	for {
-		if s.terminal.Stdin && !s.awaitTurn() {
-			continue
-		}
-		n, err := unix.Read(unix.Stdin, buffer)
-		switch {
-		case n > 0:
-			return slices.Clone(buffer[:n])
-		case errors.Is(err, unix.EAGAIN):
-			sys.AwaitReadable(unix.Stdin)
-		case errors.Is(err, unix.EINTR), errors.Is(err, unix.EIO) && !inForeground():
-		default:
-			return nil
-		}
-	}
-}
-
-// awaitTurn waits for input on the terminal, and reports whether it is meant for mpiexec.
-func (s *Stdin) awaitTurn() bool {
-	s.keyboard.retake()
-	if inForeground() {
-		sys.AwaitReadable(unix.Stdin)
-	}
-	isForPager := !s.terminal.Stdout && !s.byKey && sys.PassesKeys(unix.Stdin) // An example is `mpiexec app | less`.
-	if isForPager || !inForeground() {
-		time.Sleep(backgroundPause)
-		return false
-	}
-	return true
 }

@@ -25,7 +25,7 @@ type Machine interface {
 
 // Nodes are where a job's orders go. What they have to say comes back by [Driver.StepLater].
 type Nodes interface {
-	// Order passes an order to the node with that index. A node comes to be with its first [msg.Launch].
+	// Order passes an order to the node with that index. A node comes to be with [msg.Open], or its first [msg.Launch].
 	Order(node int, order msg.Order)
 	// Forget says that the nodes so far are done, and that new ones will take their indexes.
 	Forget()

@@ -5,6 +5,7 @@
 package foreground
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"syscall"
@@ -15,10 +16,10 @@ import (
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/job"
+	"github.com/muster/muster/internal/loop"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/spec"
-	"github.com/muster/muster/ioloop"
 )
 
 // How long a reader may take nothing before its output is dropped: after a signal or a timeout, and after a second signal.
@@ -27,9 +28,28 @@ const (
 	lastPatience  = 100 * time.Millisecond
 )
 
+// Surroundings are what a command has of its process. The simulation makes them up.
+type Surroundings struct {
+	Loop     loop.Loop
+	Exit     func() // stops the loop
+	Hostname string
+	Files    console.Files
+	Input    console.Input
+}
+
+// surroundingsOf may block.
+func surroundingsOf(process *nodehost.Process, what spec.Job) Surroundings {
+	return Surroundings{
+		Loop: process.Loop, Exit: process.IO.Stop, Hostname: process.Hostname,
+		Files: console.SystemFiles(process.Loop), Input: console.SystemInput(process.IO, what.Node),
+	}
+}
+
 // A backend is what differs between the commands: where their nodes are, and what else they do after each step.
 type backend interface {
 	driver.Nodes
+	// SetTerminal is for the nodes that are made from now on.
+	SetTerminal(terminal spec.Terminal)
 	stepped(before, after job.Effects)
 	// isFlushed reports whether the orders so far have left this process.
 	isFlushed() bool
@@ -37,12 +57,11 @@ type backend interface {
 	isUnlinked() bool
 }
 
-// A command is the user's side of a job: its loop, its streams and its signals.
+// A command is the user's side of a job: its streams and its signals.
 // Messages between its parts go through the loop, so that none is called from within itself.
 type command struct {
+	Surroundings
 	what    spec.Job
-	process *nodehost.Process
-	loop    *ioloop.Loop
 	console *console.Console
 	stdin   *console.Stdin
 	log     hclog.Logger
@@ -53,12 +72,13 @@ type command struct {
 }
 
 // newCommand takes the name that starts the command's own lines.
-func newCommand(name string, process *nodehost.Process, what spec.Job, hostOf func(node int) string) *command {
-	c := &command{what: what, process: process, loop: process.IO}
-	c.console = console.New(c.loop, name, what.Output, hostOf, spec.Size(what.Apps), c)
-	typed := func() { c.driver.Step(job.Typed{}) }
-	read := func(piece []byte) { c.driver.Step(job.Read{Data: piece}) }
-	c.stdin = c.console.NewStdin(what.Node, typed, read)
+func newCommand(name string, around Surroundings, what spec.Job, hostOf func(node int) string) *command {
+	c := &command{Surroundings: around, what: what}
+	c.console = console.New(console.Config{
+		Loop: c.Loop, Files: c.Files, Listener: c, Command: name, Options: what.Output, HostOf: hostOf,
+		Ranks: spec.Size(what.Apps), Restarts: what.Recovery.MaxRestarts > 0,
+	})
+	c.stdin = console.NewStdin(c.Loop, c.Input, c.passOn, c.Say)
 	c.log = nodehost.NewLogger(name, what.Log, c.console.Log)
 	return c
 }
@@ -66,14 +86,26 @@ func newCommand(name string, process *nodehost.Process, what spec.Job, hostOf fu
 // drive gives the command its job, which has not begun.
 func (c *command) drive(machine driver.Machine, b backend) {
 	c.backend = b
-	c.driver = driver.New(c.process.Loop, machine, b, c)
+	c.driver = driver.New(c.Loop, machine, b, c)
 }
 
 // wait runs the loop until the job is done, its links are closed, and its output is written.
-func (c *command) wait() (status int, err error) {
-	err = c.loop.Run()
+func (c *command) wait(process *nodehost.Process) (status int, err error) {
+	err = process.IO.Run()
 	c.stdin.Suspend()
 	return c.driver.Latest().Status, err
+}
+
+// passOn takes a piece of stdin to the job.
+func (c *command) passOn(piece console.Piece) {
+	if piece.IsOffer {
+		c.driver.Step(job.Typed{})
+		return
+	}
+	if c.what.Node.Terminal.Stdin && !c.what.Node.Interactive && bytes.HasSuffix(piece.Data, []byte("\n")) {
+		c.console.LineTyped()
+	}
+	c.driver.Step(job.Read{Data: piece.Data})
 }
 
 // reported takes a node's report to the console, to the job, or to both.
@@ -96,11 +128,16 @@ func (c *command) Stepped(before, after job.Effects) {
 	if before.WantsKeys && !after.WantsKeys {
 		c.stdin.ReleaseKeys()
 	}
+	c.stdin.NoteRead(after.Stdin.Read)
 	if after.ReadStdin {
 		c.stdin.Ask()
 	}
 	if after.Restarting {
-		c.stdin.Restart()
+		c.stdin.Restart(after.Stdin.IsUnsure)
+		c.console.Restart()
+	}
+	if after.Done && !before.Done {
+		c.console.EndFiles()
 	}
 	switch after.Urgency {
 	case job.Impatient:
@@ -116,9 +153,13 @@ func (c *command) leaveIfDone() {
 	if !c.driver.Latest().Done || !c.backend.isUnlinked() {
 		return
 	}
-	c.loop.Defer(func() { // This comes after any fault that is on its way, and may have more to say.
+	c.Loop.Defer(func() { // This comes after any fault that is on its way, and may have more to say.
 		if c.console.IsIdle() {
-			c.loop.Stop()
+			c.stdin.GiveBack()
+			c.console.SayOmissions()
+		}
+		if c.console.IsIdle() {
+			c.Exit()
 		}
 	})
 }
@@ -126,14 +167,14 @@ func (c *command) leaveIfDone() {
 // Idle is part of [console.Listener].
 func (c *command) Idle() { c.leaveIfDone() }
 
-// Credit is part of [console.Listener].
-func (c *command) Credit(node int, stream msg.Stream, bytes int) {
-	c.loop.Defer(func() { c.backend.Order(node, msg.Credit{Stream: stream, Bytes: bytes}) })
+// Pace is part of [console.Listener].
+func (c *command) Pace(node int, order msg.Order) {
+	c.Loop.Defer(func() { c.backend.Order(node, order) })
 }
 
 // WriteFailed is part of [console.Listener].
 func (c *command) WriteFailed(name string, err error) {
-	fault := job.Fault{Status: msg.StatusInternal, Cause: fmt.Sprintf("cannot write to %s: %v", name, err)}
+	fault := job.Fault{Status: msg.StatusInternal, Cause: fmt.Sprintf("cannot write to %s: %v", name, err), File: name}
 	if errors.Is(err, syscall.EPIPE) { // A shell reports `yes | head` so.
 		fault = job.Fault{Status: msg.StatusSignalBase + int(syscall.SIGPIPE)}
 	}

@@ -27,7 +27,7 @@ func Describe(what spec.Job) (text string, status int, err error) {
 	}
 	var out strings.Builder
 	plan, own := place.New(what, hostname), spec.Env(os.Environ())
-	for _, order := range job.New("muster", what, plan, kvs.NewStore(spec.MaxStoredBytes)).Step(time.Now(), job.Begin{}).Orders {
+	for _, order := range firstOrders(what, plan) {
 		launch, isLaunch := order.Order.(msg.Launch)
 		if !isLaunch {
 			continue
@@ -51,6 +51,16 @@ func Describe(what spec.Job) (text string, status int, err error) {
 	return out.String(), 0, nil
 }
 
+// firstOrders answers a question for a port with 0, which is not shown, since the port is found only at the launch.
+func firstOrders(what spec.Job, plan place.Plan) []job.Order {
+	j := job.New("muster", what, plan, kvs.NewStore(spec.MaxStoredBytes))
+	orders := j.Step(time.Now(), job.Begin{}).Orders
+	if at := slices.IndexFunc(orders, func(o job.Order) bool { return o.Order == msg.Open{WantsPort: true} }); at >= 0 {
+		return j.Step(time.Now(), job.Reported{Node: orders[at].Node, Report: msg.FreePort{}}).Orders
+	}
+	return orders
+}
+
 func describeRanks(out *strings.Builder, launch msg.Launch, seats []place.Seat, inherited spec.Env, binds bool) {
 	var changed spec.Env
 	apps := spec.AppNumbers(launch.Apps, launch.Ranks)
@@ -60,7 +70,7 @@ func describeRanks(out *strings.Builder, launch msg.Launch, seats []place.Seat, 
 			changed = slices.DeleteFunc(slices.Clone(app.Env), func(entry string) bool {
 				name, _, _ := strings.Cut(entry, "=")
 				_, isSeats := spec.Env(seat.Env).Lookup(name)
-				return isSeats || slices.Contains(inherited, entry)
+				return isSeats || entry == "MASTER_PORT=0" || slices.Contains(inherited, entry)
 			})
 		}
 		binding := "unbound"

@@ -20,6 +20,7 @@ import (
 // A join is a command whose job is on a server. It has one node, and a [job.Joiner] in the job's place.
 type join struct {
 	*command
+	process *nodehost.Process
 	joining spec.Join
 	link    *link.Link
 	node    *node.Node // nil until the server has given it ranks
@@ -46,14 +47,14 @@ func Join(l *link.Link, joining spec.Join) (status int, err error) {
 		Size: joining.Size, First: joining.First, Count: joining.Count, Host: process.Hostname, Domain: process.System.MemoryDomain(),
 	}
 
-	j := &join{joining: joining, link: l}
-	j.command = newCommand("pmiserv", process, what, func(int) string { return process.Hostname })
+	j := &join{process: process, joining: joining, link: l}
+	j.command = newCommand("pmiserv", surroundingsOf(process, what), what, func(int) string { return process.Hostname })
 	j.drive(job.NewJoiner(joining.Job, what, request), j)
-	defer j.catchSignals()()
-	l.Attach(j.loop, link.NewTypes(resident.Messages()...), j)
+	defer j.catchSignals(process)()
+	l.Attach(process.IO, link.NewTypes(resident.Messages()...), j)
 	l.Send(resident.Join{Job: joining.Job, JoinRequest: request})
 	j.driver.Step(job.Begin{})
-	status, err = j.wait()
+	status, err = j.wait(process)
 	return status, cmp.Or(err, j.refusal)
 }
 
@@ -98,6 +99,9 @@ func (j *join) optionsFor(launch msg.Launch) spec.Node {
 
 // Forget is part of [driver.Nodes]. A join never restarts.
 func (*join) Forget() {}
+
+// SetTerminal is part of backend. The one node is made from the command's own options.
+func (*join) SetTerminal(spec.Terminal) {}
 
 func (j *join) stepped(_, after job.Effects) {
 	for _, report := range after.Reports {

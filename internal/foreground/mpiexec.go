@@ -1,9 +1,12 @@
 package foreground
 
 import (
+	"context"
+	"fmt"
 	"os"
 	"slices"
 	"syscall"
+	"time"
 
 	"golang.org/x/term"
 
@@ -16,11 +19,11 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-// Job is mpiexec.
-func Job(what spec.Job) (status int, err error) {
+// Job is mpiexec. It takes -timeout over from the timer.
+func Job(what spec.Job, timer *LaunchTimer) (status int, err error) {
 	var nameClient *resident.NameClient
 	if what.Cluster.NameServer != "" {
-		nameClient, err = resident.DialNames(what)
+		nameClient, err = dialNames(what, timer)
 		if err != nil {
 			return 0, err
 		}
@@ -37,23 +40,39 @@ func Job(what spec.Job) (status int, err error) {
 	plan := place.New(what, process.Hostname)
 	firstNodes := plan.Deal(0, what.Apps)
 	what = suitedTo(what, plan, firstNodes)
-	o := newOwnJob("mpiexec", process, what, plan, overlay.NodesOf(process))
-	if err := o.console.CheckFiles(firstNodes); err != nil {
+	o := newRealJob("mpiexec", process, what, plan, overlay.NodesOf(process))
+	if err := o.CheckFiles(firstNodes); err != nil {
 		return 0, err
 	}
-	if err := o.watchers.open(what.Watch, o.command); err != nil {
+	if err := o.watchers.open(what.Watch, process.IO, o.Say); err != nil {
 		return 0, err
 	}
 	o.OpenIfLocal(firstNodes[0]) // Its keeper starts up while this process does the rest.
 	o.SetOrigin(overlay.FindOrigin(what))
 	if nameClient != nil {
 		o.names = nameClient
-		nameClient.Attach(o.loop, o.Say)
+		nameClient.Attach(process.IO, o.Say)
 	}
-	defer o.catchSignals()()
-	o.driver.Step(job.Begin{})
+	defer o.catchSignals(process)()
+	o.Step(job.Begin{Elapsed: timer.handOver()})
 	serveStatus(o)
 	return o.finish()
+}
+
+// dialNames has the timer leave it a moment to say why the time has run out.
+func dialNames(what spec.Job, timer *LaunchTimer) (*resident.NameClient, error) {
+	if what.Timeout == 0 {
+		return resident.DialNames(context.Background(), what.Cluster)
+	}
+	timer.Set(what.Timeout + time.Second)
+	ctx, cancel := context.WithDeadline(context.Background(), timer.began.Add(what.Timeout))
+	defer cancel()
+	client, err := resident.DialNames(ctx, what.Cluster)
+	if err != nil && ctx.Err() != nil {
+		return nil, fmt.Errorf("%w: %w", TimeoutError(what.Timeout), err)
+	}
+	timer.Set(what.Timeout)
+	return client, err
 }
 
 // suitedTo returns the job with the settings that depend on where its first ranks run.

@@ -11,11 +11,13 @@ import (
 
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/job"
+	"github.com/muster/muster/internal/keeper"
+	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/sys"
 )
 
 // catchSignals passes signals to the job until the function that it returns is called.
-func (c *command) catchSignals() (stop func()) {
+func (c *command) catchSignals(process *nodehost.Process) (stop func()) {
 	wanted := []syscall.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP}
 	if c.what.Node.Terminal.Columns > 0 {
 		wanted = append(wanted, unix.SIGWINCH)
@@ -23,7 +25,7 @@ func (c *command) catchSignals() (stop func()) {
 	if c.what.Node.Hold {
 		wanted = append(wanted, unix.SIGCONT)
 	}
-	if c.process.Parent.HasStrangers() {
+	if process.Parent.HasStrangers() {
 		wanted = append(wanted, unix.SIGCHLD)
 	}
 	caught := make(chan os.Signal, 64)
@@ -38,7 +40,7 @@ func (c *command) catchSignals() (stop func()) {
 		for {
 			select {
 			case s := <-caught:
-				c.loop.Post(func() { c.caught(s.(syscall.Signal)) })
+				process.IO.Post(func() { c.caught(s.(syscall.Signal), process.Parent) })
 			case <-finished:
 				return nil
 			}
@@ -50,14 +52,14 @@ func (c *command) catchSignals() (stop func()) {
 	}
 }
 
-func (c *command) caught(s syscall.Signal) {
+func (c *command) caught(s syscall.Signal, parent *keeper.Parent) {
 	switch s {
 	case unix.SIGTSTP:
 		c.suspend()
 	case unix.SIGWINCH:
 		c.resize()
 	case unix.SIGCHLD:
-		c.process.Parent.ReapStrangers()
+		parent.ReapStrangers()
 	default:
 		c.driver.Step(job.Signalled{Signal: s})
 	}
@@ -66,6 +68,7 @@ func (c *command) caught(s syscall.Signal) {
 func (c *command) resize() {
 	if now := console.Terminal(c.what); now != c.what.Node.Terminal {
 		c.what.Node.Terminal = now
+		c.backend.SetTerminal(now)
 		c.driver.Step(job.Resized{Rows: now.Rows, Columns: now.Columns})
 	}
 }
@@ -80,7 +83,7 @@ func (c *command) suspend() {
 		if c.backend.isFlushed() || time.Now().After(deadline) {
 			c.stopUntilResumed()
 		} else {
-			c.loop.After(pause, try)
+			c.Loop.After(pause, try)
 		}
 	}
 	try()

@@ -32,7 +32,7 @@ func Standalone(served spec.Standalone) (status int, err error) {
 	plan.Arrival, plan.LateMap = place.Dialling, !served.Loopback
 
 	var source *dialled.Source
-	o := newOwnJob("pmiserv", process, what, plan, func(_ spec.Node, log hclog.Logger, report func(msg.Report)) overlay.Node {
+	o := newRealJob("pmiserv", process, what, plan, func(_ spec.Node, log hclog.Logger, report func(msg.Report)) overlay.Node {
 		var n *node.Node
 		n, source = process.NewDialledNode(served, log, report)
 		return n
@@ -41,21 +41,21 @@ func Standalone(served spec.Standalone) (status int, err error) {
 	if err := source.Listen(); err != nil {
 		return 0, err
 	}
-	defer o.catchSignals()()
+	defer o.catchSignals(process)()
 	o.driver.Step(job.Begin{})
 
 	var lines []byte
 	for _, ticket := range source.Tickets() {
 		lines = fmt.Appendf(lines, "PMI_PORT=%s PMI_ID=%d\n", served.Address, ticket)
 	}
-	go printAndClose(o.command, lines, !o.console.SharesOneFile()) // The reader may start each rank before it reads on.
+	go printAndClose(o, lines, !o.console.SharesOneFile()) // The reader may start each rank before it reads on.
 	return o.finish()
 }
 
 // printAndClose shows the reader the end of stdout, which it may be waiting for before it starts the ranks.
-func printAndClose(c *command, lines []byte, mayClose bool) {
+func printAndClose(o *realJob, lines []byte, mayClose bool) {
 	if _, err := os.Stdout.Write(lines); err != nil {
-		c.loop.Post(func() { c.WriteFailed("stdout", err) })
+		o.process.IO.Post(func() { o.WriteFailed("stdout", err) })
 	}
 	if mayClose {
 		_ = sys.EndStdout() // If it fails, the end comes with pmiserv's.

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/status"
+	"github.com/muster/muster/ioloop"
 )
 
 // watchers take a job's log, for -events and -summary. The zero value wants neither.
@@ -20,7 +21,7 @@ type watchers struct {
 	summary status.Summary   // nil unless it is wanted
 }
 
-func (w *watchers) open(wanted spec.Watch, c *command) (err error) {
+func (w *watchers) open(wanted spec.Watch, eventLoop *ioloop.Loop, say func(line string)) (err error) {
 	if wanted.Summary {
 		w.summary = status.Summary{}
 	}
@@ -28,7 +29,7 @@ func (w *watchers) open(wanted spec.Watch, c *command) (err error) {
 		w.warning = make(chan string, 1)
 		w.events, err = status.OpenEventLog(wanted.Events, func(text string) {
 			w.warning <- text
-			c.loop.Post(func() { c.Say(<-w.warning) })
+			eventLoop.Post(func() { say(<-w.warning) })
 		})
 	}
 	return err
@@ -60,8 +61,8 @@ type statusSubject struct {
 	started time.Time
 }
 
-func serveStatus(o *ownJob) {
-	if err := status.Serve(o.loop, statusSubject{o.driver, o.job, o.what, time.Now()}); err != nil { // The job matters more.
+func serveStatus(o *realJob) {
+	if err := status.Serve(o.process.IO, statusSubject{o.driver, o.job, o.what, time.Now()}); err != nil { // The job matters more.
 		o.log.Debug("cannot listen for -status", "error", err)
 	}
 }

@@ -155,7 +155,9 @@ func (a *arrivals) remind() {
 	}
 }
 
-func waitingFor(roster *roster) string { return "waiting for " + NameRanks(0, roster.absentRanks()) }
+func waitingFor(roster *roster) string {
+	return "waiting for " + msg.NameRanks(0, roster.absentRanks())
+}
 
 // rankEnded notes a joined node that has nothing left to do. It need not wait for the others.
 func (a *arrivals) rankEnded(r *rank) {

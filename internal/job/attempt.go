@@ -16,6 +16,7 @@ type attempt struct {
 	verdict       *verdict
 	policy        policy
 	teardown      *teardown
+	losses        *losses
 	exchange      *exchange
 	stdin         *stdinRelay
 	hold          *hold
@@ -25,6 +26,7 @@ type attempt struct {
 	rankRestarts  *rankRestarts
 	ranks         *rankReports
 	interruptions *interruptions
+	hosts         *hostFates
 }
 
 // newAttempt makes the parts. Each calls only those that are made before it.
@@ -40,7 +42,8 @@ func newAttempt(l *lasting) *attempt {
 	// What a failure leads to.
 	verdict := &verdict{step: step, alarms: alarms}
 	policy := policy{spec: what, recovery: recovery, verdict: verdict}
-	teardown := &teardown{spec: what, step: step, nodes: nodes, verdict: verdict, markersToRemove: policy.markersToRemove}
+	teardown := &teardown{spec: what, step: step, nodes: nodes, verdict: verdict, sequel: policy}
+	losses := &losses{step: step, alarms: alarms, verdict: verdict, sequel: policy}
 
 	// What running ranks are offered.
 	exchange := newExchange(name, l.store, step, nodes, roster, verdict)
@@ -57,20 +60,23 @@ func newAttempt(l *lasting) *attempt {
 		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, teardown: teardown, exchange: exchange, starter: starter,
 	}
 	rankRestarts := &rankRestarts{
-		alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, recovery: recovery, checkpoints: checkpoints,
+		alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, recovery: recovery,
 	}
 	ranks := &rankReports{
-		lasting: l, roster: roster, verdict: verdict, policy: policy, exchange: exchange,
+		lasting: l, roster: roster, verdict: verdict, policy: policy, losses: losses, exchange: exchange,
 		stdin: stdin, checkpoints: checkpoints, hold: hold, starter: starter, arrivals: arrivals, exits: exitTable{},
 	}
 	interruptions := &interruptions{
 		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, teardown: teardown,
 		checkpoints: checkpoints, hold: hold, probes: probes,
 	}
+	hosts := &hostFates{
+		nodes: nodes, roster: roster, verdict: verdict, losses: losses, recovery: recovery, starter: starter, interruptions: interruptions, stdin: stdin,
+	}
 	return &attempt{
 		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, policy: policy, teardown: teardown,
 		exchange: exchange, stdin: stdin, hold: hold, probes: probes, starter: starter, arrivals: arrivals,
-		rankRestarts: rankRestarts, ranks: ranks, interruptions: interruptions,
+		rankRestarts: rankRestarts, ranks: ranks, interruptions: interruptions, losses: losses, hosts: hosts,
 	}
 }
 
@@ -101,7 +107,9 @@ func (a *attempt) take(event Event) {
 	case Joined:
 		a.arrivals.joined(event.Request)
 	case Lost:
-		a.nodeLost(event)
+		a.hosts.lost(event)
+	case HostSignalled:
+		a.hosts.signalled(a.nodes.all[event.Node], event.Signal)
 	case Asked:
 		a.probes.ask(event.Depth, func(overview Overview) {
 			overview.ID = event.ID
@@ -116,12 +124,15 @@ func (a *attempt) take(event Event) {
 	case Typed:
 		a.stdin.pass(msg.Input{Offer: true})
 	case Fault:
+		a.losses.add(loss{kind: lostFile, subject: event.File, cause: event.Cause})
 		a.verdict.fail(failure{kind: lastingFault, status: event.Status, cause: event.Cause})
 	}
 }
 
 func (a *attempt) receive(n *node, report msg.Report) {
 	switch report := report.(type) {
+	case msg.FreePort:
+		a.starter.portFound(report)
 	case msg.Launched:
 		a.starter.launched(report)
 	case msg.LaunchFailed:
@@ -140,50 +151,18 @@ func (a *attempt) receive(n *node, report msg.Report) {
 	case msg.Remark:
 		a.step.notify(report.Text)
 	case msg.Broken:
-		a.verdict.failNode(n, report.Cause)
+		a.verdict.failNode(n, failure{kind: fault, status: msg.StatusInternal, cause: report.Cause})
 	case msg.Lingering:
 		a.teardown.lingering(n, report)
 	case msg.Done:
+		a.stdin.noteRead(report.InputRead)
 		if n.stage == active && a.verdict.phase == running {
-			a.nodeLost(Lost{Node: n.index, Cause: n.host + " has left the job"})
+			a.hosts.lost(Lost{Node: n.index, Cause: n.host + " has left the job"})
 		} else {
 			a.teardown.done(n, report)
 		}
 	default:
 		a.ranks.receive(report)
-	}
-}
-
-// nodeLost fails the job, unless the node was only about to start spawned groups, which then fail in its place.
-func (a *attempt) nodeLost(lost Lost) {
-	n := a.nodes.all[lost.Node]
-	if !n.isInUse() {
-		return
-	}
-	a.nodes.setStage(n, gone)
-	startWasCutShort := a.verdict.phase != running && !n.hasRunRanks
-	if !lost.Behind && !startWasCutShort {
-		a.recovery.loseHost(n, lost.Cause)
-	}
-
-	hasLostRanks, cause := n.hasRunRanks, lost.Cause
-	for _, g := range a.roster.groupsOn(n) {
-		if g.spawner != nil && !n.hasRunRanks {
-			a.starter.launchFailed(msg.LaunchFailed{Group: g.index, Cause: lost.Cause})
-			continue
-		}
-		hasLostRanks = true
-		if g.index == 0 {
-			cause += " (" + NameRanks(0, g.shareOn[n].ranks) + ")"
-		}
-		for _, number := range g.shareOn[n].ranks {
-			a.roster.end(&g.ranks[number])
-		}
-	}
-	if hasLostRanks {
-		a.verdict.failNode(n, cause)
-	} else {
-		a.nodes.setStage(n, unused) // A later spawn may try it again.
 	}
 }
 
@@ -198,6 +177,8 @@ func (a *attempt) settle() {
 	a.probes.settle()
 	a.interruptions.settle()
 	a.arrivals.settle()
+	a.losses.settle()
+	a.teardown.settle()
 
 	if a.verdict.phase == running && a.roster.live == 0 && !a.verdict.isInDoubt() {
 		a.teardown.finishAll()

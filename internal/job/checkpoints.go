@@ -6,9 +6,8 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-// checkpoints signals the ranks to save their state, at each -checkpoint-interval.
-//
-// The signal kills a rank that has yet to catch it. So the interval starts anew whenever a process does.
+// checkpoints has the ranks signalled to save their state, at each -checkpoint-interval and before a stop. The signal would
+// kill a rank that has yet to catch it, so its node holds it back for that rank.
 type checkpoints struct {
 	spec    *spec.Job
 	step    *step
@@ -16,8 +15,9 @@ type checkpoints struct {
 	nodes   *nodeTable
 	verdict *verdict
 
-	next     alarm
-	isPaused bool // some ranks are held before their first instruction
+	next           alarm
+	isLastUnderWay bool // The ranks have had their last signal, and have not been told to stop.
+	isPaused       bool // some ranks are held before their first instruction
 }
 
 // beginIfReady waits for the whole first group to start, and for an MPI program to be in MPI_Init.
@@ -51,7 +51,7 @@ func (c *checkpoints) resume() {
 func (c *checkpoints) isPossible() bool { return c.spec.Recovery.CheckpointSignal != 0 && !c.isPaused }
 
 func (c *checkpoints) signalRanks() {
-	signal := c.spec.Recovery.CheckpointSignal
-	c.step.log(eventlog.Checkpoint{Signal: signalName(signal)})
-	c.nodes.orderAll(msg.Forward{Signal: signal})
+	how := c.spec.Recovery
+	c.step.log(eventlog.Checkpoint{Signal: signalName(how.CheckpointSignal)})
+	c.nodes.orderAll(msg.Checkpoint{Signal: how.CheckpointSignal, Interval: how.CheckpointInterval, IsLast: c.isLastUnderWay})
 }

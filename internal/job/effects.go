@@ -22,9 +22,10 @@ type Effects struct {
 	Restarting bool
 
 	// These hold until a later step changes them.
-	Wake        time.Time // when to send Woken; zero for never
-	WantsKeys   bool      // an interactive rank is running
-	Interrupted bool      // SIGINT is what has ended the job
+	Wake        time.Time     // when to send Woken; zero for never
+	Stdin       StdinProgress // with Restarting, that of the attempt that has ended
+	WantsKeys   bool          // an interactive rank is running
+	Interrupted bool          // SIGINT is what has ended the job
 	Urgency     Urgency
 	Done        bool // every node is done; only a fault or a signal can still change Status
 	Status      int

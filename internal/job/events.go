@@ -2,6 +2,7 @@ package job
 
 import (
 	"syscall"
+	"time"
 
 	"github.com/muster/muster/internal/msg"
 )
@@ -11,7 +12,9 @@ type Event interface{ isEvent() }
 
 type (
 	// Begin is the first event.
-	Begin struct{}
+	Begin struct {
+		Elapsed time.Duration // since the command began, which counts against its timeout
+	}
 	// Reported brings a report from the node with that index in the plan.
 	Reported struct {
 		Node   int
@@ -21,9 +24,16 @@ type (
 	Joined struct{ Request JoinRequest }
 	// Lost says that a node cannot be started, or heard from any more.
 	Lost struct {
+		Node  int
+		Cause string
+		Blame Blame
+		// TimeToLive is how long its ranks may still run. It is 0 only if none can have started.
+		TimeToLive time.Duration
+	}
+	// HostSignalled is a signal that ends a job, sent to the agent of a node.
+	HostSignalled struct {
 		Node   int
-		Cause  string
-		Behind bool // the fault is that of a host between the job and this node
+		Signal syscall.Signal
 	}
 	// Ordered brings an order of its server to a [Joiner].
 	Ordered struct{ Order msg.Order }
@@ -44,20 +54,22 @@ type (
 	Fault struct {
 		Status int
 		Cause  string
+		File   string // that output has been lost for, if some has
 	}
 	// Woken is due at [Effects.Wake].
 	Woken struct{}
 )
 
-func (Begin) isEvent()     {}
-func (Reported) isEvent()  {}
-func (Joined) isEvent()    {}
-func (Lost) isEvent()      {}
-func (Ordered) isEvent()   {}
-func (Asked) isEvent()     {}
-func (Signalled) isEvent() {}
-func (Resized) isEvent()   {}
-func (Read) isEvent()      {}
-func (Typed) isEvent()     {}
-func (Fault) isEvent()     {}
-func (Woken) isEvent()     {}
+func (Begin) isEvent()         {}
+func (Reported) isEvent()      {}
+func (Joined) isEvent()        {}
+func (Lost) isEvent()          {}
+func (HostSignalled) isEvent() {}
+func (Ordered) isEvent()       {}
+func (Asked) isEvent()         {}
+func (Signalled) isEvent()     {}
+func (Resized) isEvent()       {}
+func (Read) isEvent()          {}
+func (Typed) isEvent()         {}
+func (Fault) isEvent()         {}
+func (Woken) isEvent()         {}

@@ -1,6 +1,8 @@
 package job
 
 import (
+	"slices"
+
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/names"
 	"github.com/muster/muster/kvs"
@@ -15,6 +17,7 @@ type exchange struct {
 	spaces     *spaces
 	attributes *attributes
 	names      *names.Publisher
+	fetches    map[*rank][]msg.Fetch // that have been passed on to the node of that rank, and not answered
 }
 
 // newExchange takes the start of the spaces' names, and the store whose limit all that it holds counts against.
@@ -25,6 +28,7 @@ func newExchange(name string, budget *kvs.Store, step *step, nodes *nodeTable, r
 		spaces:     newSpaces(name, budget),
 		attributes: newAttributes(budget, nodes),
 		names:      names.NewTable(budget).NewPublisher(),
+		fetches:    map[*rank][]msg.Fetch{},
 	}
 }
 
@@ -60,13 +64,27 @@ func (e *exchange) serve(n *node, request msg.Request) {
 func (e *exchange) fetch(n *node, request msg.Fetch) {
 	request.For = n.index
 	if r := e.roster.find(request.Proc); r != nil && !r.ended {
+		e.fetches[r] = append(e.fetches[r], request)
 		e.nodes.order(r.node(), request)
 	} else {
 		e.fetched(msg.Fetched{Fetch: request, Failure: msg.NoRank})
 	}
 }
 
+// refuseFetchesOf is for a rank that has ended. libpmix would wait for ever for what it has not put.
+func (e *exchange) refuseFetchesOf(r *rank) {
+	if r.state != finalized {
+		for _, request := range slices.Clone(e.fetches[r]) {
+			e.fetched(msg.Fetched{Fetch: request, Failure: msg.NoRank})
+		}
+	}
+	delete(e.fetches, r)
+}
+
 func (e *exchange) fetched(report msg.Fetched) {
+	if r := e.roster.find(report.Proc); len(e.fetches[r]) > 0 {
+		e.fetches[r] = slices.DeleteFunc(e.fetches[r], func(request msg.Fetch) bool { return request == report.Fetch })
+	}
 	if report.For >= 0 && report.For < len(e.nodes.all) {
 		e.nodes.order(e.nodes.all[report.For], msg.Answer{ID: report.ID, Failure: report.Failure, Pair: kvs.Pair{Value: string(report.Data)}})
 	}

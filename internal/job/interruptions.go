@@ -13,6 +13,9 @@ import (
 // one. timeout(1) signals its child and then its own process group, and a hang-up comes from the shell and the kernel.
 const echoTime = 20 * time.Millisecond
 
+// hostEchoTime is how much sooner than mpiexec an agent may get a signal that is sent to both, with no line to show for it.
+const hostEchoTime = 100 * time.Millisecond
+
 // endsAJob reports whether a signal to mpiexec stops its job, and is not just passed on.
 func endsAJob(signal syscall.Signal) bool {
 	return signal == syscall.SIGINT || signal == syscall.SIGTERM || signal == syscall.SIGHUP
@@ -29,7 +32,8 @@ const (
 	interrupted                    // nothing does any more, and the next signal kills
 )
 
-// interruptions ends a job for a reason outside it: a signal or -timeout. It acts to the very end, since output may be
+// interruptions ends an attempt for a reason outside it: a signal to mpiexec or to an agent, or -timeout.
+// It acts to the very end, since output may be
 // waiting for a reader that has got stuck.
 //
 // Invariant: nextStep is set exactly in the states between undisturbed and interrupted.
@@ -44,9 +48,11 @@ type interruptions struct {
 	hold        *hold
 	probes      *probes
 
-	state     interruptionState
-	nextStep  alarm
-	echoUntil time.Time
+	state       interruptionState
+	nextStep    alarm
+	echoUntil   time.Time
+	reason      string // for the user's line
+	isHostsOnly bool   // An agent has had the signal, and mpiexec has had none.
 }
 
 // isUnderWay reports whether the order to stop has yet to follow an interruption.
@@ -73,6 +79,8 @@ func (in *interruptions) signalled(signal syscall.Signal) {
 	case in.step.now.Before(in.echoUntil):
 	case in.state == undisturbed:
 		in.firstSignal(signal)
+	case in.isHostsOnly:
+		in.ownSignalFollows(signal)
 	default:
 		in.secondSignal()
 	}
@@ -82,29 +90,55 @@ func (in *interruptions) firstSignal(signal syscall.Signal) {
 	in.echoUntil = in.step.now.Add(echoTime)
 	in.step.effects.Interrupted = signal == syscall.SIGINT && !in.verdict.isDecided
 	wasStopping := in.verdict.phase == stopping
-	reason := in.cutShort(msg.StatusSignalBase+int(signal), "got "+signalName(signal))
+	in.cutShort(msg.StatusSignalBase+int(signal), "got "+signalName(signal))
 	switch {
 	case wasStopping:
 		in.await(awaitingEcho, echoTime, func() {})
 	case in.step.effects.Done: // Only output is left, and that may be gone before the wait is over.
-		in.announceStop(reason)
+		in.announceStop()
 	default:
-		in.await(awaitingEcho, echoTime, func() { in.saveOrStop(signal, reason) })
+		in.await(awaitingEcho, echoTime, func() { in.saveOrStop(signal) })
+	}
+}
+
+// hostSignalled stops the ranks just as a signal to mpiexec does, since a scheduler may be about to send that too. Unless it
+// does, the status is that of a lost host, and the job may restart.
+func (in *interruptions) hostSignalled(signal syscall.Signal, cause string) {
+	if in.state != undisturbed || in.verdict.phase != running {
+		return
+	}
+	in.isHostsOnly, in.reason = true, cause
+	in.verdict.cutShort(msg.StatusInternal, cause)
+	in.await(awaitingEcho, hostEchoTime, func() { in.saveOrStop(signal) })
+}
+
+// ownSignalFollows is for mpiexec's first signal after an agent's. It is no second signal, and it takes over the verdict.
+func (in *interruptions) ownSignalFollows(signal syscall.Signal) {
+	hostsReason := in.reason
+	in.echoUntil = in.step.now.Add(echoTime)
+	in.cutShort(msg.StatusSignalBase+int(signal), "got "+signalName(signal))
+	if in.verdict.cause == hostsReason {
+		in.verdict.status, in.verdict.cause = msg.StatusSignalBase+int(signal), in.reason
+		in.step.effects.Interrupted = signal == syscall.SIGINT
+	}
+	if in.state != awaitingEcho { // The user has been told of the agent's.
+		in.step.notify(in.reason)
 	}
 }
 
 // saveOrStop holds the signal back for the grace period if the ranks can save their state first. Sent at once, it would
 // kill a program that catches only the checkpoint signal.
-func (in *interruptions) saveOrStop(signal syscall.Signal, reason string) {
+func (in *interruptions) saveOrStop(signal syscall.Signal) {
 	if !in.checkpoints.isPossible() || in.roster.live == 0 {
-		in.announceStop(reason)
+		in.announceStop()
 		in.teardown.stop(signal, in.spec.SignalGrace)
 		return
 	}
 	in.step.notify(fmt.Sprintf("%s; sending %s to %s, and stopping them in %v, or at a second signal",
-		reason, signalName(in.spec.Recovery.CheckpointSignal), count(in.roster.live, "rank"), in.spec.SignalGrace))
+		in.reason, signalName(in.spec.Recovery.CheckpointSignal), count(in.roster.live, "rank"), in.spec.SignalGrace))
+	in.checkpoints.isLastUnderWay = true
 	in.checkpoints.signalRanks()
-	in.await(saving, in.spec.SignalGrace, func() { in.teardown.stop(signal, in.spec.Grace) })
+	in.await(saving, in.spec.SignalGrace, func() { in.stop(signal, in.spec.Grace) })
 }
 
 func (in *interruptions) secondSignal() {
@@ -114,7 +148,12 @@ func (in *interruptions) secondSignal() {
 	}
 	in.alarms.cancel(&in.nextStep)
 	in.state = interrupted
-	in.teardown.stop(syscall.SIGKILL, 0)
+	in.stop(syscall.SIGKILL, 0)
+}
+
+func (in *interruptions) stop(signal syscall.Signal, grace time.Duration) {
+	in.checkpoints.isLastUnderWay = false
+	in.teardown.stop(signal, grace)
 }
 
 // settle ends the wait for a last checkpoint when no rank is left to save anything.
@@ -133,12 +172,12 @@ func (in *interruptions) timeOutAt(deadline time.Time) {
 
 // timeOut looks at the ranks before it stops them.
 func (in *interruptions) timeOut() {
-	wasStopping := in.verdict.phase == stopping
-	reason := in.cutShort(msg.StatusTimeout, "the timeout of "+in.spec.Timeout.String()+" has passed")
-	if wasStopping {
+	if in.verdict.phase == stopping {
+		in.makeFinal()
 		return
 	}
-	in.announceStop(reason)
+	in.cutShort(msg.StatusTimeout, "the timeout of "+in.spec.Timeout.String()+" has passed")
+	in.announceStop()
 	depth := msg.Waits
 	if in.spec.Watch.StacksOnTimeout {
 		depth = msg.Stacks
@@ -152,21 +191,27 @@ func (in *interruptions) timeOut() {
 	})
 }
 
-// cutShort sets the verdict, and returns the reason in full.
-func (in *interruptions) cutShort(status int, reason string) string {
-	if in.state == undisturbed {
-		in.state = interrupted
-	}
+// cutShort sets the verdict and the reason, for what has happened to mpiexec itself.
+func (in *interruptions) cutShort(status int, reason string) {
 	if in.roster.absent > 0 {
 		reason += " while " + waitingFor(in.roster)
 	}
-	in.step.hurry(Impatient)
+	in.reason, in.isHostsOnly = reason, false
+	in.makeFinal()
 	in.verdict.cutShort(status, reason)
-	return reason
 }
 
-func (in *interruptions) announceStop(reason string) {
-	in.step.notify(reason + stoppingClause(in.plan.Arrival, in.roster.present(), "rank"))
+// makeFinal rules out a restart, and a long wait for a reader.
+func (in *interruptions) makeFinal() {
+	if in.state == undisturbed {
+		in.state = interrupted
+	}
+	in.verdict.isFinal = true
+	in.step.hurry(Impatient)
+}
+
+func (in *interruptions) announceStop() {
+	in.step.notify(in.reason + stoppingClause(in.plan.Arrival, in.roster.present(), "rank"))
 }
 
 // interactiveRank returns the rank that Ctrl-C goes to. It is nil unless there is one, and it has not ended or been told to.

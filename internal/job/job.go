@@ -48,8 +48,8 @@ func New(name string, what spec.Job, plan place.Plan, store *kvs.Store) *Job {
 // it gives up waiting for it.
 func (j *Job) Step(now time.Time, event Event) Effects {
 	j.step.begin(now)
-	if _, isBegin := event.(Begin); isBegin {
-		j.begin()
+	if begin, isBegin := event.(Begin); isBegin {
+		j.begin(begin.Elapsed)
 	} else {
 		j.attempt.take(event)
 	}
@@ -61,13 +61,16 @@ func (j *Job) Step(now time.Time, event Event) Effects {
 	effects := &j.step.effects
 	effects.Status, effects.Cause = j.attempt.verdict.status, j.attempt.verdict.cause
 	effects.WantsKeys = j.attempt.interruptions.interactiveRank() != nil
+	if !effects.Restarting {
+		effects.Stdin = j.attempt.stdin.progress
+	}
 	effects.Wake = j.attempt.alarms.next()
 	return *effects
 }
 
-func (j *Job) begin() {
+func (j *Job) begin(elapsed time.Duration) {
 	if j.spec.Timeout > 0 {
-		j.deadline = j.step.now.Add(j.spec.Timeout)
+		j.deadline = j.step.now.Add(j.spec.Timeout - elapsed)
 	}
 	entry := eventlog.JobStart{PID: j.spec.PID, Size: spec.Size(j.spec.Apps)}
 	for _, app := range j.spec.Apps {
@@ -81,10 +84,14 @@ func (j *Job) begin() {
 // settle draws the consequences of an event or an alarm, up to the end of the attempt.
 func (j *Job) settle() {
 	j.attempt.settle()
-	if j.step.effects.Done || !j.attempt.isOver() {
+	if !j.attempt.isOver() {
 		return
 	}
 	ended := j.attempt
+	ended.losses.tell()
+	if j.step.effects.Done {
+		return
+	}
 	ended.teardown.tellOfLeftovers()
 	pause, restarts := j.recovery.restartJob(ended.verdict, ended.nodes)
 	if !restarts {
@@ -93,7 +100,7 @@ func (j *Job) settle() {
 		return
 	}
 	ended.exchange.close()
-	j.step.effects.Restarting = true
+	j.step.effects.Restarting, j.step.effects.Stdin = true, ended.stdin.progress
 	j.attempt = newAttempt(j.lasting)
 	j.attempt.interruptions.timeOutAt(j.deadline)
 	j.attempt.beginAfter(pause)

@@ -38,7 +38,7 @@ func NewJoiner(name string, what spec.Job, request JoinRequest) *Joiner {
 	j.nodes = newNodeTable(j.step, nil)
 	j.node = j.nodes.add(request.Host, false)
 	j.verdict = &verdict{step: j.step, alarms: j.alarms}
-	j.teardown = &teardown{spec: j.spec, step: j.step, nodes: j.nodes, verdict: j.verdict, markersToRemove: func() string { return "" }}
+	j.teardown = &teardown{spec: j.spec, step: j.step, nodes: j.nodes, verdict: j.verdict, sequel: noSequel{}}
 	j.stdin = &stdinRelay{step: j.step, nodes: j.nodes}
 	return j
 }
@@ -60,7 +60,7 @@ func (j *Joiner) take(event Event) {
 	switch event := event.(type) {
 	case Begin:
 		if j.spec.Timeout > 0 {
-			j.alarms.setAfter(new(alarm), j.spec.Timeout, j.timeOut)
+			j.alarms.setAfter(new(alarm), j.spec.Timeout-event.Elapsed, j.timeOut)
 		}
 	case Ordered:
 		j.obey(event.Order)

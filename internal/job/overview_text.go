@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/msg"
 )
 
 // describeWait says in a line who waits for whom, and where the first of those is.
@@ -13,7 +15,7 @@ func describeWait(g *group, b BarrierOverview) string {
 	if len(b.Waiting) == 1 {
 		verb = " waits"
 	}
-	awaited, first := NameRanks(0, b.Awaited), &g.ranks[b.Awaited[0]]
+	awaited, first := msg.NameRanks(0, b.Awaited), &g.ranks[b.Awaited[0]]
 	switch {
 	case first.share == nil:
 	case len(b.Awaited) == 1:
@@ -21,7 +23,7 @@ func describeWait(g *group, b BarrierOverview) string {
 	default:
 		awaited += fmt.Sprintf(" (rank %d: %s)", first.number, first.whereabouts())
 	}
-	return NameRanks(g.index, b.Waiting) + verb + " in a barrier for " + awaited
+	return msg.NameRanks(g.index, b.Waiting) + verb + " in a barrier for " + awaited
 }
 
 // WaitLines says who waits for whom.
@@ -61,7 +63,7 @@ func (o Overview) StackLines() (lines []string) {
 	}
 	slices.SortStableFunc(kinds, func(a, b kind) int { return cmp.Or(a.group-b.group, len(ranks[b])-len(ranks[a])) })
 	for _, k := range kinds {
-		lines = append(lines, NameRanks(k.group, ranks[k])+": "+k.text)
+		lines = append(lines, msg.NameRanks(k.group, ranks[k])+": "+k.text)
 	}
 	return lines
 }

@@ -27,7 +27,7 @@ func (p policy) outcomeOf(f failure) outcome {
 	switch {
 	case hasExited && p.canRestartNow(f.rank):
 		return restartRank
-	case f.kind == death && p.spec.Survive:
+	case f.kind == death && p.spec.Survive && !isNeededByPMIx(f.rank):
 		return dropRank
 	case f.kind == badStatus && !failsFast:
 		return runOn
@@ -35,6 +35,10 @@ func (p policy) outcomeOf(f failure) outcome {
 		return stopRanks
 	}
 }
+
+// isNeededByPMIx is true of a rank that has never connected, if its group speaks PMIx. libpmix waits for every rank of its host
+// in the fence of MPI_Init, and cannot be told that one is dead.
+func isNeededByPMIx(r *rank) bool { return r.state == uninited && r.group.speaksPMIx }
 
 // mayRestart reports whether a rank that has ended, or seems to be ending, may yet start again.
 func (p policy) mayRestart(r *rank) bool {
@@ -46,9 +50,12 @@ func (p policy) canRestartNow(r *rank) bool {
 	return p.mayRestart(r) && r.ended && !r.group.isRetired && r.node().stage == active
 }
 
+// willRestart reports whether another attempt is to follow, as far as is known yet.
+func (p policy) willRestart() bool { return p.recovery.willRestartJob(p.verdict) }
+
 // markersToRemove returns the prefix of the job's markers if no later attempt can need them, or else "".
 func (p policy) markersToRemove() string {
-	if p.recovery.willRestartJob(p.verdict) {
+	if p.willRestart() {
 		return ""
 	}
 	return p.recovery.markers.prefix()

@@ -93,7 +93,7 @@ func TestTheJobRestartsOnlyAfterAFailureThatARestartMayMend(t *testing.T) {
 		{"a failure", func(p policy) { p.verdict.decide(3, "") }, true},
 		{"success", func(policy) {}, false},
 		{"an abort with code 0", func(p policy) { p.verdict.decide(0, "") }, false},
-		{"a signal or a timeout", func(p policy) { p.verdict.cutShort(124, "") }, false},
+		{"a signal to an agent", func(p policy) { p.verdict.cutShort(125, "") }, true},
 		{"a program that cannot be run", func(p policy) {
 			p.verdict.fail(failure{kind: lastingFault})
 			p.verdict.decide(127, "")

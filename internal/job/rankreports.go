@@ -23,6 +23,9 @@ type groupConduct struct {
 	exitedNonzero bool
 	// neverInited is the first rank that has ended without init. It fails the job if another inits.
 	neverInited *failure
+	// diedUninited is a rank that has been killed before init. Open MPI would wait for it for ever, even if it is dropped.
+	diedUninited *rank
+	speaksPMIx   bool
 }
 
 // rankReports follows each rank from its start to its exit. It tells the other parts, and says which reports are failures.
@@ -31,6 +34,7 @@ type rankReports struct {
 	roster      *roster
 	verdict     *verdict
 	policy      policy
+	losses      *losses
 	exchange    *exchange
 	stdin       *stdinRelay
 	checkpoints *checkpoints
@@ -55,7 +59,7 @@ func (rr *rankReports) receive(report msg.Report) {
 	case msg.Started:
 		rr.started(r, report)
 	case msg.Inited:
-		rr.inited(r)
+		rr.inited(r, report.Service)
 	case msg.Finalized:
 		rr.finalized(r)
 	case msg.Disconnected:
@@ -105,8 +109,9 @@ func describeBinding(cpus []int) string {
 	return "is bound to CPUs " + spec.Ranges(cpus)
 }
 
-func (rr *rankReports) inited(r *rank) {
+func (rr *rankReports) inited(r *rank, service msg.Service) {
 	g, before := r.group, r.state
+	g.speaksPMIx = g.speaksPMIx || service == msg.PMIx
 	r.state = inited
 	switch before {
 	case finalized:
@@ -120,6 +125,9 @@ func (rr *rankReports) inited(r *rank) {
 	rr.verdict.suspects.remove(r, awaitingExit) // It has connected anew.
 	if g.neverInited != nil {
 		rr.verdict.fail(*g.neverInited)
+	}
+	if g.speaksPMIx && g.diedUninited != nil && g.diedUninited.dropped {
+		rr.verdict.fail(deathOf(g.diedUninited, withoutInit))
 	}
 }
 
@@ -175,7 +183,11 @@ func (rr *rankReports) exited(r *rank, report msg.Exited) {
 	if !mayRestart {
 		rr.exchange.attributes.releaseIfHopeless(g, r.domain)
 	}
+	rr.exchange.refuseFetchesOf(r)
 	if rr.verdict.phase != running {
+		if rr.checkpoints.isLastUnderWay && r.exit.signal != 0 && !endsAJob(r.exit.signal) {
+			rr.losses.add(loss{kind: lostSave, subject: r.proc().String(), cause: deathOf(r, " during the last checkpoint").cause})
+		}
 		return
 	}
 
@@ -197,6 +209,9 @@ func (rr *rankReports) judgeExit(r *rank) {
 	g, now := r.group, rr.step.now
 	if r.exit.status() != 0 {
 		g.exitedNonzero = true
+	}
+	if r.state == uninited && r.exit.signal != 0 {
+		g.diedUninited = r
 	}
 	switch {
 	case endsAJob(r.exit.signal): // systemd and schedulers signal every process, in any order.

@@ -4,12 +4,11 @@ import "github.com/muster/muster/internal/msg"
 
 // rankRestarts starts a failed rank again by itself, while the others run on.
 type rankRestarts struct {
-	alarms      *alarms
-	nodes       *nodeTable
-	roster      *roster
-	verdict     *verdict
-	recovery    *recovery
-	checkpoints *checkpoints
+	alarms   *alarms
+	nodes    *nodeTable
+	roster   *roster
+	verdict  *verdict
+	recovery *recovery
 }
 
 // restart counts the rank as live at once, so that barriers wait for it, and orders its start after a pause.
@@ -24,7 +23,6 @@ func (rs *rankRestarts) restart(f failure) {
 	rs.alarms.setAfter(new(alarm), pause, func() {
 		if rs.verdict.phase == running && !r.group.isRetired {
 			rs.nodes.order(r.node(), msg.RestartRank{Proc: next})
-			rs.checkpoints.restartInterval()
 		}
 	})
 }

@@ -26,7 +26,8 @@ func pauseBefore(restart int) time.Duration {
 
 // A recovery spends a job's restarts, and remembers what one attempt must know of the earlier ones.
 //
-// Invariant: restarts never exceeds -max-restarts, and no attempt has a rank on a host that an earlier one has lost.
+// Invariant: restarts never exceeds -max-restarts. No attempt has a rank on a host that an earlier one has lost, and none
+// begins while a rank of an earlier one may still run.
 type recovery struct {
 	spec    *spec.Job
 	plan    *place.Plan
@@ -36,6 +37,14 @@ type recovery struct {
 	restarts  int          // of the job and of ranks
 	attempts  int          // that have ended
 	lostHosts map[int]bool // by the index of their nodes
+	shutdowns []shutdown   // of the present attempt
+	allDeadAt time.Time    // from when no lost host can have a rank left
+}
+
+// A shutdown is a host whose agent has had a signal. That is held against it only if mpiexec does not get one too.
+type shutdown struct {
+	node  *node
+	cause string
 }
 
 func newRecovery(what *spec.Job, plan *place.Plan, step *step, jobName string) *recovery {
@@ -51,8 +60,32 @@ func (rc *recovery) suffix() string {
 }
 
 func (rc *recovery) loseHost(n *node, cause string) {
-	rc.lostHosts[n.index] = true
-	rc.step.log(eventlog.HostLost{Host: n.host, Cause: cause})
+	if !rc.lostHosts[n.index] {
+		rc.lostHosts[n.index] = true
+		rc.step.log(eventlog.HostLost{Host: n.host, Cause: cause})
+	}
+}
+
+func (rc *recovery) expectShutdown(n *node, cause string) {
+	rc.shutdowns = append(rc.shutdowns, shutdown{n, cause})
+}
+
+// awaitRanks keeps the next attempt back for as long as the ranks of a lost host may still run.
+func (rc *recovery) awaitRanks(timeToLive time.Duration) {
+	if deadAt := rc.step.now.Add(timeToLive); deadAt.After(rc.allDeadAt) {
+		rc.allDeadAt = deadAt
+	}
+}
+
+// slotsLeft is [spec.Job.Slots] without the hosts that are lost.
+func (rc *recovery) slotsLeft() int {
+	slots := rc.spec.Slots
+	for index := range rc.lostHosts {
+		if slices.ContainsFunc(rc.spec.Hosts, func(listed spec.Host) bool { return listed.Name == rc.plan.Hosts[index].Name }) {
+			slots -= rc.plan.Hosts[index].Slots
+		}
+	}
+	return max(slots, 0)
 }
 
 func (rc *recovery) hasRestartsLeft() bool { return rc.restarts < rc.spec.Recovery.MaxRestarts }
@@ -77,6 +110,10 @@ func (rc *recovery) restartJob(v *verdict, nodes *nodeTable) (pause time.Duratio
 		}
 		return 0, false
 	}
+	for _, s := range rc.shutdowns {
+		rc.loseHost(s.node, s.cause)
+	}
+	rc.shutdowns = nil
 	without := ""
 	if len(rc.lostHosts) > 0 {
 		without = " without " + rc.nameLostHosts(nodes)
@@ -87,9 +124,12 @@ func (rc *recovery) restartJob(v *verdict, nodes *nodeTable) (pause time.Duratio
 	}
 	rc.restarts++
 	rc.attempts++
-	pause = pauseBefore(rc.restarts)
+	pause, why := pauseBefore(rc.restarts), ""
+	if untilDead := rc.allDeadAt.Sub(rc.step.now); untilDead > pause {
+		pause, why = (untilDead + pauseStep).Truncate(pauseStep), ", when no rank can be left on a lost host"
+	}
 	rc.step.log(eventlog.Restart{Count: rc.restarts, Cause: v.cause})
-	rc.step.notify("restarting the job" + without + rc.whenAndWhich(pause))
+	rc.step.notify("restarting the job" + without + rc.whenAndWhich(pause) + why)
 	return pause, true
 }
 

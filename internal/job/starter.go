@@ -16,6 +16,7 @@ type groupLaunch struct {
 	launching  int        // shares that have yet to report their start
 	spawner    *spawner   // the rank that waits for that; nil for the first group, and once it has its answer
 	introduced []*node    // those without a share that have been told of it
+	awaitsPort bool       // for -torch, before any share is launched
 	isMapped   bool       // every rank has its domain
 	mpi        spec.MPIUse
 }
@@ -57,17 +58,25 @@ func (st *starter) launch(apps []spec.App, by *spawner) error {
 	st.groups++
 	st.ranks += order.Size
 
-	for _, s := range g.shares {
-		s.sent = space.Version()
-		st.launchShare(g, s, s.node.machine.live)
+	if by == nil && st.spec.Node.Placement.Torch {
+		st.askForPort(g)
+	} else {
+		st.launchShares(g)
 	}
 	return nil
+}
+
+func (st *starter) launchShares(g *group) {
+	for _, s := range g.shares {
+		s.sent = g.space.Version()
+		st.launchShare(g, s, s.node.machine.live)
+	}
 }
 
 // describe returns what all nodes are told of the next group.
 func (st *starter) describe(apps []spec.App, by *spawner) msg.Launch {
 	order := msg.Launch{
-		Group: st.groups, Size: spec.Size(apps), Apps: apps, Universe: st.spec.Universe, Slots: st.spec.Slots, ByNode: st.spec.ByNode,
+		Group: st.groups, Size: spec.Size(apps), Apps: apps, Universe: st.spec.Universe, Slots: st.recovery.slotsLeft(), ByNode: st.spec.ByNode,
 		Namespace: st.spec.Namespace + st.recovery.suffix(), Restarts: st.recovery.attempts,
 	}
 	if by != nil {

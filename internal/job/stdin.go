@@ -1,6 +1,16 @@
 package job
 
-import "github.com/muster/muster/internal/msg"
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/msg"
+)
+
+// StdinProgress says how far the ranks of one attempt have read the stdin that is passed on to them.
+type StdinProgress struct {
+	Read     int  // bytes, by the rank that has got furthest
+	IsUnsure bool // A rank on a lost host may have read more.
+}
 
 // A stdinRelay passes stdin to the nodes whose ranks cannot inherit it.
 //
@@ -9,10 +19,11 @@ type stdinRelay struct {
 	step  *step
 	nodes *nodeTable
 
-	targets []*node // those that have readers
-	owing   int     // targets that have yet to take the present piece
-	readers int     // ranks that are left on the targets that have taken it
-	isIdle  bool    // no piece has been asked for, since there was no reader
+	progress StdinProgress
+	targets  []*node // those that have readers
+	owing    int     // targets that have yet to take the present piece
+	readers  int     // ranks that are left on the targets that have taken it
+	isIdle   bool    // no piece has been asked for, since there was no reader
 }
 
 func (s *stdinRelay) begin(targets []*node) {
@@ -28,6 +39,7 @@ func (s *stdinRelay) pass(input msg.Input) {
 }
 
 func (s *stdinRelay) taken(report msg.InputTaken) {
+	s.noteRead(report.Read)
 	s.owing--
 	s.readers += report.Readers
 	s.step.effects.ReadStdin = s.owing == 0 && s.readers > 0
@@ -39,4 +51,12 @@ func (s *stdinRelay) addReader() {
 	s.readers++
 	s.step.effects.ReadStdin = s.isIdle
 	s.isIdle = false
+}
+
+func (s *stdinRelay) noteRead(bytes int) { s.progress.Read = max(s.progress.Read, bytes) }
+
+func (s *stdinRelay) nodeLost(n *node) {
+	if slices.Contains(s.targets, n) {
+		s.progress.IsUnsure = true
+	}
 }

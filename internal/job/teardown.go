@@ -15,14 +15,27 @@ import (
 // daemonLinger is all that a job waits if it is to leave processes running. It lets a tee pass on what it has.
 const daemonLinger = 200 * time.Millisecond
 
+// A sequel says what is to follow an attempt. [policy] has the contract of its methods.
+type sequel interface {
+	willRestart() bool
+	markersToRemove() (prefix string)
+}
+
+// noSequel is for what never restarts.
+type noSequel struct{}
+
+func (noSequel) willRestart() bool       { return false }
+func (noSequel) markersToRemove() string { return "" }
+
 // A teardown tells the nodes to finish or to stop, and tells the user what they found left of the ranks.
 type teardown struct {
-	spec            *spec.Job
-	step            *step
-	nodes           *nodeTable
-	verdict         *verdict
-	markersToRemove func() (prefix string)
+	spec    *spec.Job
+	step    *step
+	nodes   *nodeTable
+	verdict *verdict
+	sequel  sequel
 
+	lastStop        msg.Stop
 	leftovers       msg.Processes // of all nodes so far
 	toldOfLingering bool
 }
@@ -87,11 +100,26 @@ func (t *teardown) orderStop(order msg.Stop) {
 	t.verdict.phase = stopping
 	t.removeMarkers()
 	order.Status, order.Cause = t.verdict.status, t.verdict.cause
+	order.AwaitsStart = t.sequel.willRestart()
+	t.lastStop = order
 	t.nodes.orderAll(order)
 }
 
+// settle gives up the hosts that are still starting, once no restart can have a use for them.
+func (t *teardown) settle() {
+	if !t.lastStop.AwaitsStart || t.sequel.willRestart() {
+		return
+	}
+	t.lastStop.AwaitsStart = false
+	for _, n := range t.nodes.all {
+		if n.isInUse() && !n.hasRunRanks {
+			t.nodes.order(n, t.lastStop)
+		}
+	}
+}
+
 func (t *teardown) removeMarkers() {
-	if prefix := t.markersToRemove(); prefix != "" {
+	if prefix := t.sequel.markersToRemove(); prefix != "" {
 		t.nodes.orderAll(msg.RemoveMarkers{Prefix: prefix})
 	}
 }

@@ -2,8 +2,6 @@ package job
 
 import (
 	"iter"
-
-	"github.com/muster/muster/internal/msg"
 )
 
 // A phase is how far an attempt has come. It decides which failures still count.
@@ -21,7 +19,8 @@ const (
 // A dying rank's connection closes before its status is known, and its peers may crash or abort in between. So failures
 // queue by their first sign, and only the head of the queue is handed out, once it is beyond doubt.
 //
-// Invariant: the status is set once, by the first failure that is acted on.
+// Invariant: the status is set once, by the first failure that is acted on. There are two exceptions: see [losses] and
+// [interruptions.hostSignalled].
 type verdict struct {
 	step   *step
 	alarms *alarms
@@ -47,9 +46,9 @@ func (v *verdict) fail(f failure) {
 }
 
 // failNode is for a node that is lost or broken. Its ranks' connections may have closed first, and their statuses will never come.
-func (v *verdict) failNode(n *node, cause string) {
+func (v *verdict) failNode(n *node, f failure) {
 	v.suspects.removeNode(n, awaitingExit)
-	v.fail(failure{kind: fault, status: msg.StatusInternal, cause: cause})
+	v.fail(f)
 }
 
 // isInDoubt reports whether some failure has yet to be acted on.
@@ -98,10 +97,9 @@ func (v *verdict) decideAndTell(f failure) {
 	v.decide(f.status, f.cause)
 }
 
-// cutShort ends the judging for a reason outside the job, and rules out a restart. A failure that is in doubt still comes
-// first if waiting could only have confirmed it.
+// cutShort ends the judging for a reason outside the job. A failure that is in doubt still comes first if waiting could only
+// have confirmed it.
 func (v *verdict) cutShort(status int, reason string) {
-	v.isFinal = true
 	if v.phase == stopping {
 		return
 	}

@@ -11,20 +11,7 @@ import (
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
-	"github.com/muster/muster/internal/spec"
 )
-
-// NameRanks names ascending ranks of one group for a user.
-func NameRanks(group int, numbers []int) string {
-	name := fmt.Sprintf("ranks %.300s", spec.Ranges(numbers))
-	if len(numbers) == 1 {
-		name = fmt.Sprint("rank ", numbers[0])
-	}
-	if group > 0 {
-		name += fmt.Sprint(" of spawned group ", group)
-	}
-	return name
-}
 
 // count puts a number before a noun, and the noun in the plural if need be.
 func count(n int, noun string) string {

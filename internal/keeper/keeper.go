@@ -102,6 +102,10 @@ func (k *Keeper) Release() {
 	k.orders.Write(newRecord(orderRelease).sealed())
 }
 
+func (k *Keeper) renew(term time.Duration) {
+	k.orders.Write(newRecord(orderLease).int(int(term.Milliseconds())).sealed())
+}
+
 func (k *Keeper) readNotices(ioloop.Events) {
 	for range 4 * Window { // then the other descriptors have their turn
 		packet, err := k.notices.Read()
@@ -127,6 +131,8 @@ func (k *Keeper) dispatch(packet sys.Packet) {
 		k.changed(notice)
 	case noticeLeftovers:
 		k.outcome.Leftovers = notice.nextProcesses()
+	case noticeExpired:
+		k.listener.Died(errors.New("the keeper has killed the ranks, since the agent was stopped or starved for longer than -host-timeout"))
 	case noticeBye:
 		k.outcome.Survivors = notice.nextProcesses()
 		k.saidBye = true
@@ -162,6 +168,7 @@ func (k *Keeper) changed(notice record) {
 
 func (k *Keeper) close() {
 	k.closed = true
+	delete(k.parent.keepers, k)
 	k.watchdog.Stop()
 	k.orders.Close()
 	k.watch.Close()

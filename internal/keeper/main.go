@@ -34,6 +34,7 @@ type process struct {
 	reaper  reaper
 	killer  killer
 	files   leftoverFiles
+	lease   lease
 	exit    chan Processes // ends Main, and names the survivors
 }
 
@@ -80,6 +81,10 @@ func newProcess(ordersNumber, noticesNumber string) (*process, error) {
 		reaper: reaper{ranks: ranks, notices: notices},
 		killer: killer{ranks: ranks, notices: notices},
 	}
+	p.lease.expired = func() {
+		notices.expired()
+		sys.EndInput(orders) // The keeper then takes its node for gone.
+	}
 	p.forker = forker{ranks: ranks, notices: notices, reaper: p.reaper, common: common, queue: make(chan start, Window)}
 	return p, nil
 }
@@ -117,6 +122,8 @@ func (p *process) obey() {
 			p.remove(order.nextString(), order.nextBool())
 		case orderEnd:
 			p.end(order.nextSignal(), time.Duration(order.nextInt())*time.Millisecond)
+		case orderLease:
+			p.lease.renew(time.Duration(order.nextInt()) * time.Millisecond)
 		case orderRelease:
 			p.leave(Processes{})
 			return

@@ -3,6 +3,7 @@ package keeper
 import (
 	"errors"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -25,6 +26,19 @@ func (n notifier) failed(id ID, cause error) {
 
 func (n notifier) changed(id ID, change sys.Change) {
 	n.send(newRecord(noticeChanged).int(int(id)).int(int(change.Status)).int(int(change.CPU.Microseconds())).int(int(change.PeakMemory)))
+}
+
+// expired waits only a moment, since the node is stuck and its socket may be full.
+func (n notifier) expired() {
+	sent := make(chan struct{})
+	go func() {
+		n.send(newRecord(noticeExpired))
+		close(sent)
+	}()
+	select {
+	case <-sent:
+	case <-time.After(100 * time.Millisecond):
+	}
 }
 
 func (n notifier) leftovers(found Processes) { n.send(newRecord(noticeLeftovers).processes(found)) }

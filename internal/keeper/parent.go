@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
@@ -17,6 +18,9 @@ type Parent struct {
 	// Supervisor starts every child of this process, so that a sweep does not take one for an orphan.
 	Supervisor *sys.Supervisor
 
+	keepers map[*Keeper]bool // that are not gone
+	lease   time.Duration    // the last that was given
+
 	mutex        sync.Mutex   // a sweep runs off the loop
 	spared       map[int]bool // the children that the process had at its start
 	sparedGroups map[int]bool // of those children, whose own orphans land here too
@@ -27,7 +31,7 @@ func NewParent() (*Parent, error) {
 	if err := sys.AdoptOrphans(); err != nil {
 		return nil, err
 	}
-	p := &Parent{Supervisor: new(sys.Supervisor), spared: map[int]bool{}, sparedGroups: map[int]bool{}}
+	p := &Parent{Supervisor: new(sys.Supervisor), keepers: map[*Keeper]bool{}, spared: map[int]bool{}, sparedGroups: map[int]bool{}}
 	if sys.HasChildren() { // as after `x & exec mpiexec`
 		for _, earlier := range descendants() {
 			p.spared[earlier.PID] = true
@@ -69,7 +73,19 @@ func (p *Parent) Start(loop *ioloop.Loop, listener Listener) (*Keeper, error) {
 		k.watch.Close()
 		return nil, fmt.Errorf("cannot start the keeper from %s: %w", sys.OwnProgram, err)
 	}
+	p.keepers[k] = true
+	if p.lease > 0 {
+		k.renew(p.lease)
+	}
 	return k, nil
+}
+
+// Lease has each keeper kill everything below it, unless Lease is called again within that time. A term of 0 sets no limit.
+func (p *Parent) Lease(term time.Duration) {
+	p.lease = term
+	for k := range p.keepers {
+		k.renew(term)
+	}
 }
 
 // fork gives the keeper a pipe as its stderr, which is read only when it has died, and so must never block it.

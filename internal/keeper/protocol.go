@@ -28,6 +28,7 @@ const (
 	orderRemove              // pattern, whether to remove its files now or at the end
 	orderEnd                 // signal, milliseconds to wait first: to everything, then exit once it is all gone
 	orderRelease             // exit, and leave everything running
+	orderLease               // milliseconds within which the next must come, or else everything is killed; 0 for no limit
 )
 
 // These are the notices, each with the values that follow it.
@@ -36,6 +37,7 @@ const (
 	noticeFailed                // ID, errno
 	noticeChanged               // ID, wait status, microseconds of CPU, peak bytes
 	noticeLeftovers             // Processes: what orderEnd found
+	noticeExpired               // the lease has, so everything is about to be killed
 	noticeBye                   // Processes: what SIGKILL did not end
 )
 

@@ -8,6 +8,7 @@ package launch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/muster/muster/internal/link"
@@ -31,3 +32,16 @@ type Launcher interface {
 func NoLoginName(launcher string) error {
 	return fmt.Errorf("the launcher %s takes no login name; leave it out, or use -launcher ssh", launcher)
 }
+
+// OwnFault marks an error that lies with the launcher's own host or its settings, so that no other host would fare better.
+func OwnFault(err error) error { return ownFault{err} }
+
+// IsOwnFault reports whether an error has that mark.
+func IsOwnFault(err error) bool {
+	_, isMarked := errors.AsType[ownFault](err)
+	return isMarked
+}
+
+type ownFault struct{ error }
+
+func (f ownFault) Unwrap() error { return f.error }

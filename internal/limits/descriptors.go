@@ -66,6 +66,16 @@ func (a *Account) Reserve(descriptors, ranks, neighbors int) error {
 	return nil
 }
 
+// ReserveForHosts sets descriptors aside for the links to some hosts, or says which limit forbids that.
+func (a *Account) ReserveForHosts(descriptors, hosts int) error {
+	if lacking := descriptors - a.Unreserved(); lacking > 0 {
+		usable, hard := sys.DescriptorLimit()
+		return fmt.Errorf("%d hosts need %d open files or more, and the limit is %d (ulimit -Hn); -fanout needs fewer", hosts, usable+lacking+1, hard)
+	}
+	a.Take(descriptors)
+	return nil
+}
+
 // Screen refuses a hopeless number of ranks, before anything is spent on each. It reserves nothing.
 func (a *Account) Screen(ranks int) error {
 	const usualPerRank = 3

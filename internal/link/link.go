@@ -66,7 +66,7 @@ type Link struct {
 	writing    bool
 	closing    *ioloop.Timer // closing is nil until Close.
 	closed     bool
-	heartbeat  heartbeat
+	input      noticingReader
 }
 
 // Open greets the peer and checks its greeting. It blocks. If it fails, the stream is still the caller's to close.
@@ -103,7 +103,7 @@ func (l *Link) Read(types Types) (any, error) { return l.decoder.next(l.stream, 
 func (l *Link) Attach(loop *ioloop.Loop, types Types, handler Handler) {
 	l.loop, l.types, l.handler = loop, types, handler
 	l.tokens = make(chan struct{}, window)
-	l.heartbeat.reader = l.stream
+	l.input.reader = l.stream
 	for range window {
 		l.tokens <- struct{}{}
 	}
@@ -123,7 +123,7 @@ func (l *Link) readAll() {
 		if !isOpen {
 			return
 		}
-		message, err := l.decoder.next(&l.heartbeat, l.types)
+		message, err := l.decoder.next(&l.input, l.types)
 		if err != nil {
 			l.loop.Post(func() { l.end(err) })
 			return
@@ -227,7 +227,6 @@ func (l *Link) end(err error) {
 	}
 	l.closed, l.queue = true, nil
 	l.closing.Stop()
-	l.heartbeat.timer.Stop()
 	close(l.tokens)
 	go func() { _ = l.stream.Close() }() // Closing a TLS stream writes, and so may block.
 	l.handler.Closed(err)

@@ -3,14 +3,12 @@ package link
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
 	"reflect"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
@@ -137,25 +135,6 @@ func TestAllThatIsSentBeforeACloseArrives(t *testing.T) {
 	}
 	links[0].Close()
 	if err := loop.Run(); err != nil || recorders[0].err != nil || !errors.Is(recorders[1].err, io.EOF) || recorders[1].received != 1000 {
-		t.Errorf("%v, %+v", err, recorders)
-	}
-}
-
-func TestOnlyAPeerThatIsSilentWithoutExcuseIsLost(t *testing.T) {
-	loop, err := ioloop.New()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer loop.Close()
-	open := 1
-	recorders := [2]recorder{{loop: loop, open: &open}, {loop: loop, open: &open}}
-	for i, timeout := range []time.Duration{time.Millisecond, 50 * time.Millisecond} {
-		l := &Link{stream: socketPair(t)[0]}
-		l.Attach(loop, testTypes, &recorders[i])
-		l.Excuse(i == 0)
-		l.Beat(timeout)
-	}
-	if err := loop.Run(); err != nil || recorders[0].err != nil || fmt.Sprint(recorders[1].err) != "no answer for 50ms" {
 		t.Errorf("%v, %+v", err, recorders)
 	}
 }

@@ -4,15 +4,20 @@
 // not name the job or the node, since whatever carries them knows both. Every other protocol lives with its owner.
 package msg
 
-import "strconv"
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/muster/muster/internal/spec"
+)
 
 // Messages returns an empty one of each order and each report, for the links that carry them.
 func Messages() []any {
 	return []any{
-		Launch{}, Mapped{}, Introduce{}, Retire{}, RestartRank{}, RankDied{}, RemoveMarkers{}, Helper{},
-		Credit{}, Input{}, Forward{}, Interrupt{}, Resize{}, Stop{}, Finish{},
+		Open{}, Launch{}, Mapped{}, Introduce{}, Retire{}, RestartRank{}, RankDied{}, RemoveMarkers{}, Helper{},
+		Credit{}, HoldOutput{}, Input{}, Forward{}, Checkpoint{}, Interrupt{}, Resize{}, Stop{}, Finish{},
 
-		Started{}, Launched{}, LaunchFailed{}, WantHelper{}, Inited{}, Finalized{}, Disconnected{}, Aborted{}, Violated{},
+		FreePort{}, Started{}, Launched{}, LaunchFailed{}, WantHelper{}, Inited{}, Finalized{}, Disconnected{}, Aborted{}, Violated{},
 		Alone{}, StoppedByTerminal{}, Exited{}, Output{}, InputTaken{}, Remark{}, Broken{}, Lingering{}, Done{},
 
 		Fence{}, FenceDone{}, WatchBarriers{}, Waiting{}, Reopen{},
@@ -37,6 +42,18 @@ func (p Proc) String() string {
 	name := "rank " + strconv.Itoa(p.Rank)
 	if p.Group > 0 {
 		name += " of spawned group " + strconv.Itoa(p.Group)
+	}
+	return name
+}
+
+// NameRanks names ascending ranks of one group for a user.
+func NameRanks(group int, numbers []int) string {
+	name := fmt.Sprintf("ranks %.300s", spec.Ranges(numbers))
+	if len(numbers) == 1 {
+		name = fmt.Sprint("rank ", numbers[0])
+	}
+	if group > 0 {
+		name += fmt.Sprint(" of spawned group ", group)
 	}
 	return name
 }

@@ -11,6 +11,11 @@ import (
 // An Order goes from a job to a node.
 type Order interface{ isOrder() }
 
+// Open makes a node ahead of its [Launch], which would do so otherwise.
+type Open struct {
+	WantsPort bool // The node is to answer with [FreePort].
+}
+
 // Launch starts a node's share of a group. The node answers with [Launched] or [LaunchFailed].
 type Launch struct {
 	Group     int
@@ -80,6 +85,13 @@ type Credit struct {
 	Bytes  int
 }
 
+// HoldOutput has a node leave one stream of one rank unread, or go on with it. It is for a reader that others do not share.
+type HoldOutput struct {
+	Proc
+	Stream Stream
+	IsHeld bool
+}
+
 // Input is a piece of stdin for the ranks that read it. The next comes only after [InputTaken].
 type Input struct {
 	Data  []byte // empty for end of file, after which a terminal may have more
@@ -89,6 +101,13 @@ type Input struct {
 // Forward passes a signal on to every rank. SIGSTOP and SIGCONT reach all that they have started, too.
 type Forward struct {
 	Signal syscall.Signal
+}
+
+// Checkpoint has each rank signalled once it can have caught the signal.
+type Checkpoint struct {
+	Signal   syscall.Signal
+	Interval time.Duration // between checkpoints; a rank has at least as long to get ready
+	IsLast   bool          // Ranks that start later get it too.
 }
 
 // Interrupt is Ctrl-C for one rank.
@@ -112,6 +131,8 @@ type Stop struct {
 	Signal syscall.Signal
 	Grace  time.Duration
 	Linger time.Duration // for a node whose ranks have all exited, to wait first as under [Finish]
+	// AwaitsStart lets a host that is still starting get there or fail, so that the next attempt knows which it is.
+	AwaitsStart bool
 	// Status and Cause are the verdict, for a node that has a user of its own.
 	Status int
 	Cause  string
@@ -127,6 +148,9 @@ type Finish struct {
 }
 
 func (Launch) isOrder()        {}
+func (Open) isOrder()          {}
+func (HoldOutput) isOrder()    {}
+func (Checkpoint) isOrder()    {}
 func (Introduce) isOrder()     {}
 func (RestartRank) isOrder()   {}
 func (RemoveMarkers) isOrder() {}

@@ -31,12 +31,19 @@ type LaunchFailed struct {
 	Cause  string
 }
 
+// FreePort answers [Open] with a TCP port that nothing on the node's host uses just now.
+type FreePort struct {
+	Port    int
+	Failure string
+}
+
 // WantHelper asks mpiexec for its PMIx helper, for a host that has none. The answer is [Helper].
 type WantHelper struct{}
 
 // Inited says that a rank has sent init, for the first time or again.
 type Inited struct {
 	Proc
+	Service Service
 }
 
 // Finalized says that a rank has sent finalize.
@@ -96,7 +103,8 @@ type StoppedByTerminal struct {
 
 // InputTaken says that a node has room for the next [Input].
 type InputTaken struct {
-	Readers int // that are left on it
+	Readers int // on it that want more
+	Read    int // bytes of the input that one of its ranks is known to have read
 }
 
 // Output is what a rank wrote. Unlike other messages, it only lends its Data, for the call that passes it on.
@@ -126,6 +134,7 @@ type Done struct {
 	Leftovers Processes // what the ranks had left running at [Finish]
 	Survivors Processes // what not even SIGKILL has ended
 	Overdue   Processes // what still held the ranks' output when it had to end: see [Finish.MustEnd]
+	InputRead int       // the final [InputTaken.Read]
 }
 
 // Processes counts some processes, and names one of them.
@@ -136,6 +145,7 @@ type Processes struct {
 }
 
 func (Started) isReport()           {}
+func (FreePort) isReport()          {}
 func (Launched) isReport()          {}
 func (LaunchFailed) isReport()      {}
 func (Inited) isReport()            {}

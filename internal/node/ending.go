@@ -42,6 +42,7 @@ type ending struct {
 	ranks  *Ranks
 	tasks  *Tasks
 	output *streams.Output
+	input  *streams.Input
 
 	stage  Stage
 	timer  loop.Timer // of the present stage
@@ -132,9 +133,7 @@ func (e *ending) closeServices(open Services) {
 		e.givesUpTasks = true
 		e.reportIfDone()
 	})
-	for r := range e.ranks.live { // Their source has not seen them end.
-		r.closeStdin()
-	}
+	clear(e.ranks.live) // Their source has not seen the last of them end.
 	e.output.Seal()
 	e.reportIfDone()
 }
@@ -145,7 +144,7 @@ func (e *ending) reportIfDone() {
 	}
 	e.stage = Done
 	e.timer.Stop()
-	report := msg.Done{Survivors: e.remains.Survivors, Overdue: e.overdue}
+	report := msg.Done{Survivors: e.remains.Survivors, Overdue: e.overdue, InputRead: e.input.Close()}
 	if e.isFinish && e.overdue.Count == 0 {
 		report.Leftovers = e.remains.Leftovers
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/hashicorp/go-hclog"
@@ -27,12 +28,14 @@ type rig struct {
 	source   *source
 	services [2]*service
 	writers  msg.Processes // what the inspector finds
+	catches  bool          // likewise
 	events   []string
 	reports  []msg.Report
 }
 
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t}
+	r.loop.Pass(time.Hour)
 	r.source = &source{rig: r}
 	r.services = [2]*service{{rig: r, name: "pmi"}, {rig: r, name: "pmix"}}
 	config := node.Config{Loop: &r.loop, Files: &loop.Queue{Loop: &r.loop}, Log: hclog.NewNullLogger(), Report: r.report}
@@ -88,6 +91,8 @@ func (r *rig) runRank() (*node.Rank, *pipe) {
 	return rank, stdout
 }
 
+func (r *rig) Catches(*node.Rank, syscall.Signal) bool          { return r.catches }
+func (*rig) FindPort() msg.FreePort                             { return msg.FreePort{Port: 7} }
 func (*rig) Sample(_ msg.Depth, done func([]msg.Sample))        { done([]msg.Sample{{Memory: 7}}) }
 func (r *rig) FindWriters(_ []string, done func(msg.Processes)) { done(r.writers) }
 

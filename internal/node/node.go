@@ -45,12 +45,13 @@ type Node struct {
 	parts  Parts
 	report func(msg.Report)
 
-	ranks   *Ranks
-	starter *starter
-	ending  *ending
-	tasks   *Tasks
-	output  *streams.Output
-	input   *streams.Input
+	ranks        *Ranks
+	starter      *starter
+	ending       *ending
+	checkpointer *checkpointer
+	tasks        *Tasks
+	output       *streams.Output
+	input        *streams.Input
 }
 
 // New returns a node that has no ranks yet. It calls assemble to make its parts.
@@ -63,15 +64,17 @@ func New(config Config, assemble func(Core) Parts) *Node {
 	}
 	n.tasks = &Tasks{loop: config.Loop, files: config.Files, idle: func() { n.ending.reportIfDone() }}
 	n.output = streams.NewOutput(n.report, func() { n.ending.outputEnded() })
-	n.input = streams.NewInput(config.Loop, config.Options.Interactive, n.report)
+	n.input = streams.NewInput(config.Loop, config.Options, n.report)
 	n.ranks = &Ranks{
-		parts: &n.parts, log: config.Log, report: n.report, tasks: n.tasks, output: n.output, input: n.input,
+		parts: &n.parts, loop: config.Loop, log: config.Log, report: n.report, tasks: n.tasks, output: n.output, input: n.input,
 		groups: map[int]*Group{}, live: map[*Rank]bool{},
 	}
 	n.ending = &ending{
-		parts: &n.parts, loop: config.Loop, log: config.Log, report: config.Report, ranks: n.ranks, tasks: n.tasks, output: n.output,
+		parts: &n.parts, loop: config.Loop, log: config.Log, report: config.Report, ranks: n.ranks, tasks: n.tasks,
+		output: n.output, input: n.input,
 	}
-	n.starter = &starter{parts: &n.parts, ranks: n.ranks, ending: n.ending}
+	n.checkpointer = &checkpointer{loop: config.Loop, parts: &n.parts, ranks: n.ranks}
+	n.starter = &starter{parts: &n.parts, ranks: n.ranks, ending: n.ending, checkpointer: n.checkpointer}
 	n.parts = assemble(Core{
 		Loop: config.Loop, Log: config.Log, Options: config.Options, Ranks: n.ranks, Tasks: n.tasks, Report: n.ranks.relay,
 		Stage: func() Stage { return n.ending.stage }, SourceEnded: n.ending.sourceEnded,
@@ -83,6 +86,10 @@ func New(config Config, assemble func(Core) Parts) *Node {
 func (n *Node) Obey(order msg.Order) {
 	services := n.parts.Services
 	switch order := order.(type) {
+	case msg.Open:
+		if order.WantsPort {
+			n.report(n.parts.Inspector.FindPort())
+		}
 	case msg.Launch:
 		n.starter.launch(order)
 	case msg.RestartRank:
@@ -104,8 +111,15 @@ func (n *Node) Obey(order msg.Order) {
 	case msg.WatchBarriers, msg.RankDied:
 		services.obeyAll(order)
 
-	case msg.Forward, msg.Interrupt, msg.Resize, msg.RemoveMarkers:
+	case msg.Forward:
 		n.parts.Source.Obey(order)
+		n.checkpointer.forwarded(order.Signal)
+	case msg.Interrupt, msg.Resize, msg.RemoveMarkers:
+		n.parts.Source.Obey(order)
+	case msg.Checkpoint:
+		n.checkpointer.obey(order)
+	case msg.HoldOutput:
+		n.output.Hold(order)
 	case msg.Credit:
 		n.output.Credit(order)
 	case msg.Input:

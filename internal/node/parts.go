@@ -46,11 +46,14 @@ type Remains struct {
 	Survivors msg.Processes // have outlived SIGKILL
 }
 
-// An Inspector looks at the ranks' processes. Each method calls done once, now or later.
+// An Inspector looks at the ranks' processes and their host. A method that takes done calls it once, now or later.
 type Inspector interface {
 	Sample(depth msg.Depth, done func([]msg.Sample))
 	// FindWriters looks for the processes that have one of the files open as other than their stdin.
 	FindWriters(files []string, done func(msg.Processes))
+	// Catches reports whether a running rank is seen to catch or to ignore a signal.
+	Catches(r *Rank, signal syscall.Signal) bool
+	FindPort() msg.FreePort
 }
 
 // NoInspector is for ranks whose processes cannot be seen from here.
@@ -61,6 +64,12 @@ func (NoInspector) Sample(_ msg.Depth, done func([]msg.Sample)) { done(nil) }
 
 // FindWriters is part of [Inspector].
 func (NoInspector) FindWriters(_ []string, done func(msg.Processes)) { done(msg.Processes{}) }
+
+// Catches is part of [Inspector].
+func (NoInspector) Catches(*Rank, syscall.Signal) bool { return false }
+
+// FindPort is part of [Inspector].
+func (NoInspector) FindPort() msg.FreePort { return msg.FreePort{Failure: "its ranks are elsewhere"} }
 
 // A Cleaner removes the files that services make, or that killed ranks leave, even if this process is killed first.
 type Cleaner interface {

@@ -3,6 +3,7 @@ package node
 import (
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/place"
@@ -76,17 +77,26 @@ type Rank struct {
 	Program *Program // if the group has programs
 	PID     int      // once it has started, if it is known
 
-	isRunning    bool
-	hasConnected bool
-	outputs      []*streams.Stream
-	stdin        *streams.Reader // nil unless stdin is relayed to it
+	isRunning   bool
+	startedAt   time.Time
+	connectedAt time.Time // of its first init
+	hasCaught   bool      // It has been seen to catch the checkpoint signal.
+	outputs     []*streams.Stream
+	stdin       *streams.Reader // nil unless stdin is relayed to it
 }
 
 // IsRunning reports whether the rank has started, and has not exited.
 func (r *Rank) IsRunning() bool { return r.isRunning }
 
 // HasConnected reports whether the rank has ever sent init, to any service.
-func (r *Rank) HasConnected() bool { return r.hasConnected }
+func (r *Rank) HasConnected() bool { return !r.connectedAt.IsZero() }
+
+func (r *Rank) mpi() spec.MPIUse {
+	if r.Program == nil {
+		return spec.NoMPI
+	}
+	return r.Program.Found.Profile.Use
+}
 
 // flushOutput passes on what the rank has written so far, as far as there is credit.
 func (r *Rank) flushOutput() {

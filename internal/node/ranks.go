@@ -1,12 +1,16 @@
 package node
 
 import (
+	"cmp"
 	"errors"
+	"maps"
+	"slices"
 	"syscall"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/muster/muster/internal/limits"
+	"github.com/muster/muster/internal/loop"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
@@ -19,6 +23,7 @@ import (
 // else of it, and has its last requests and, as far as there is credit, its last output before it hears of its exit.
 type Ranks struct {
 	parts  *Parts
+	loop   loop.Loop
 	log    hclog.Logger
 	report func(msg.Report)
 	tasks  *Tasks
@@ -37,6 +42,10 @@ func (rs *Ranks) Find(proc msg.Proc) *Rank {
 	return nil
 }
 
+func (rs *Ranks) liveInOrder() []*Rank {
+	return slices.SortedFunc(maps.Keys(rs.live), func(a, b *Rank) int { return cmp.Or(a.Proc.Group-b.Proc.Group, a.Proc.Rank-b.Proc.Rank) })
+}
+
 // ServiceEnv returns the variables that the services have for one rank. See [Service.RankEnv].
 func (rs *Ranks) ServiceEnv(r *Rank) (env spec.Env) {
 	for _, service := range rs.parts.Services {
@@ -50,11 +59,11 @@ func (rs *Ranks) Signal(r *Rank, signal syscall.Signal) { rs.parts.Source.Signal
 
 // Started takes over the streams of a rank that runs.
 func (rs *Ranks) Started(r *Rank, process Process) {
-	r.isRunning, r.PID = true, process.PID
+	r.isRunning, r.PID, r.startedAt = true, process.PID, rs.loop.Now()
 	rs.log.Debug("started", "group", r.Proc.Group, "rank", r.Proc.Rank, "pid", r.PID)
 	rs.report(msg.Started{Proc: r.Proc, PID: process.PID, CPUs: process.CPUs, Peer: process.Peer})
 	if process.Stdin != nil {
-		r.stdin = rs.input.Add(process.Stdin)
+		r.stdin = rs.input.Add(r.Proc, process.Stdin)
 	}
 	for _, output := range process.Outputs {
 		r.outputs = append(r.outputs, rs.output.Add(r.Proc, output.Stream, output.End))
@@ -137,8 +146,8 @@ func (rs *Ranks) retire(order msg.Retire) {
 func (rs *Ranks) relay(report msg.Report) {
 	switch report := report.(type) {
 	case msg.Inited:
-		if r := rs.Find(report.Proc); r != nil {
-			r.hasConnected = true
+		if r := rs.Find(report.Proc); r != nil && !r.HasConnected() {
+			r.connectedAt = rs.loop.Now()
 		}
 	case msg.Aborted:
 		r := rs.Find(report.Proc)

@@ -8,9 +8,10 @@ import (
 // A starter takes a group through its parts: the services add it, the source and then each service prepare it, and the
 // source starts its ranks. Other orders go on while a part takes its time.
 type starter struct {
-	parts  *Parts
-	ranks  *Ranks
-	ending *ending
+	parts        *Parts
+	ranks        *Ranks
+	ending       *ending
+	checkpointer *checkpointer
 }
 
 // A preparer is a source or a service.
@@ -79,6 +80,7 @@ func (st *starter) start(g *Group, ranks []*Rank) {
 		g.members[r.Local] = r
 		st.ranks.live[r] = true
 	}
+	st.checkpointer.ranksAdded(ranks)
 	if err := st.parts.Source.Start(ranks); err != nil {
 		for _, r := range ranks {
 			st.ranks.NotStarted(r)

@@ -67,6 +67,9 @@ func NewProcess(otherThreads int) (*Process, error) {
 	return p, nil
 }
 
+// OpenAccount returns a part of the process's budget of descriptors.
+func (p *Process) OpenAccount() *limits.Account { return p.descriptors.Open() }
+
 // withholdOuterConnection keeps the ranks from inheriting the PMI connection of a job that mpiexec is itself a rank of.
 func withholdOuterConnection() {
 	if fd, err := strconv.Atoi(os.Getenv("PMI_FD")); err == nil {

@@ -38,7 +38,7 @@ func (p *Process) NewDialledNode(served spec.Standalone, log hclog.Logger, repor
 }
 
 func (p *Process) newNode(options spec.Node, log hclog.Logger, report func(msg.Report), assemble func(wiring) node.Parts) *node.Node {
-	account := p.descriptors.Open()
+	account := p.OpenAccount()
 	config := node.Config{Loop: p.Loop, Files: &p.files, Log: log, Options: options, Report: func(r msg.Report) {
 		if _, isDone := r.(msg.Done); isDone {
 			account.Close()

@@ -1,11 +1,9 @@
 package overlay
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"syscall"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -13,6 +11,13 @@ import (
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/spec"
+)
+
+const (
+	// suspensionDelay is how soon after SIGTSTP an agent expects SIGSTOP. Slurm sends it after two seconds.
+	suspensionDelay = 5 * time.Second
+	// firstMessagePatience is how long an agent that has been told to end waits to hear whom it can tell.
+	firstMessagePatience = time.Second
 )
 
 // AgentConfig is what an [Agent] needs of its process.
@@ -23,6 +28,9 @@ type AgentConfig struct {
 	Login     spec.Env // its own environment
 	NewNode   NewNode
 	Connector func(start StartAgent) Connector // makes the one for the agents below it
+	// Lease has all ranks of this host killed unless it is called again within that time, or never for 0. So they end
+	// with their link even if the agent is stuck.
+	Lease func(time.Duration)
 	// Ended is the last call. Whatever still runs on this host is to be killed.
 	Ended func(err error)
 }
@@ -32,15 +40,19 @@ type Agent struct {
 	config AgentConfig
 	uplink *routedConn
 	err    error
+	early  []func() // what signals have asked for before its first message
 
 	// Its first message brings these.
-	self   AgentID
-	start  StartAgent
-	router *router // nil until then
-	log    hclog.Logger
+	self      AgentID
+	start     StartAgent
+	router    *router // nil until then
+	log       hclog.Logger
+	heartbeat heartbeat
 
-	nodes   map[Address]heldNode // until they are done
-	hadNode bool
+	nodes       map[Address]heldNode // until they are done
+	hadNode     bool
+	isSignalled bool       // Its host is going down, or a scheduler is ending it.
+	absence     loop.Timer // runs while it expects to be suspended
 }
 
 type heldNode struct {
@@ -58,6 +70,10 @@ func NewAgent(config AgentConfig) *Agent {
 // Received is part of [link.Handler].
 func (a *Agent) Received(received any) {
 	to, message := a.uplink.receive(received)
+	// Ctrl-Z stops mpiexec too. An agent whose own node is done learns of it only by the orders that it passes on.
+	if isSuspended, isNews := suspensionIn(message); isNews && a.start.Dedicated {
+		a.heartbeat.isExcused = isSuspended && !a.isSignalled
+	}
 	switch {
 	case message == nil:
 	case a.router == nil:
@@ -77,10 +93,23 @@ func (a *Agent) begin(self AgentID, first any) {
 		return
 	}
 	a.self, a.start = self, start
-	a.uplink.Beat(start.Cluster.HostTimeout)
 	a.router = newRouter(a.config.Loop, a.config.Connector(start), self, a.uplink.send, a.leaveIfIdle)
-	a.router.from = " from " + start.Host.Name
-	a.log = nodehost.NewLogger(start.Host.Name, start.Log, func(line []byte) { a.uplink.send(Address{Agent: self}, Logged{Line: line}) })
+	a.router.from, a.router.ownName = " from "+start.Host.Name, "the agent on "+start.Host.Name
+	a.log = nodehost.NewLogger(start.Host.Name, start.Log, func(line []byte) { a.tellParent(Logged{Line: line}) })
+	a.heartbeat = heartbeat{loop: a.config.Loop, conn: a.uplink, timeout: start.Cluster.HostTimeout, beaten: a.beaten, expired: a.uplink.Abort}
+	a.heartbeat.begin()
+	for _, repeat := range a.early {
+		a.config.Loop.Defer(repeat)
+	}
+}
+
+func (a *Agent) tellParent(message any) { a.uplink.send(Address{Agent: a.self}, message) }
+
+func (a *Agent) beaten(isParentAlive bool) {
+	a.heartbeat.ping()
+	if isParentAlive && a.absence.Cancel == nil {
+		a.config.Lease((leaseBeats - 1) * a.heartbeat.period())
+	}
 }
 
 // take is for a message to this agent itself.
@@ -92,18 +121,9 @@ func (a *Agent) take(to Address, message any) {
 		a.nodes[to] = heldNode{made, message}
 		a.hadNode = true
 	case msg.Order:
-		a.noteSuspension(message)
 		if n, isHeld := a.nodes[to]; isHeld {
 			n.Obey(a.localized(message, n.how))
 		}
-	}
-}
-
-// noteSuspension excuses mpiexec's silence while its job is suspended, since Ctrl-Z stops mpiexec too.
-func (a *Agent) noteSuspension(order msg.Order) {
-	forward, isForward := order.(msg.Forward)
-	if isForward && a.start.Dedicated && (forward.Signal == syscall.SIGSTOP || forward.Signal == syscall.SIGCONT) {
-		a.uplink.Excuse(forward.Signal == syscall.SIGSTOP)
 	}
 }
 
@@ -127,39 +147,53 @@ func (a *Agent) report(from Address, report msg.Report) {
 	}
 }
 
-func (a *Agent) areNodesDone() bool { return a.hadNode && len(a.nodes) == 0 }
-
 func (a *Agent) leaveIfIdle() {
-	if a.start.Dedicated && a.areNodesDone() && a.router.isEmpty() {
+	if a.start.Dedicated && a.hadNode && len(a.nodes) == 0 && a.router.isEmpty() {
+		a.tellParent(Leaving{})
 		a.uplink.Close()
 	}
 }
 
-// Signalled has the agent's jobs stopped, with time to save their work. It is for when a host shuts down or a scheduler ends it.
-func (a *Agent) Signalled(signal string) {
-	if !a.hadNode {
-		a.uplink.Abort()
+// Signalled is for when the host shuts down, or a scheduler ends the agent. It leaves the stop to each job, since only that
+// knows the ranks' grace and their checkpoint signal, and whether it has had the signal too.
+func (a *Agent) Signalled(signal syscall.Signal) {
+	if a.router == nil {
+		a.early = append(a.early, func() { a.Signalled(signal) })
+		a.config.Loop.After(firstMessagePatience, a.leaveIfUnused)
 		return
 	}
-	byJob := func(x, y Address) int { return cmp.Or(cmp.Compare(x.Job, y.Job), x.Node-y.Node) }
-	for _, address := range slices.SortedFunc(maps.Keys(a.nodes), byJob) {
-		a.uplink.send(address, msg.Broken{Cause: fmt.Sprintf("the agent on %s got %s", a.start.Host.Name, signal)})
-		a.nodes[address].Obey(msg.Stop{Signal: syscall.SIGTERM, Grace: spec.DefaultSignalGrace})
+	a.isSignalled = true
+	a.heartbeat.isExcused = false // A suspended mpiexec must not keep it for ever.
+	a.tellParent(AgentSignalled{Signal: signal})
+}
+
+func (a *Agent) leaveIfUnused() {
+	if a.router == nil {
+		a.uplink.Abort()
 	}
+}
+
+// ExpectSuspension is for SIGTSTP, by which a scheduler announces that it will stop all processes of an allocation. mpiexec
+// may be outside it.
+func (a *Agent) ExpectSuspension() {
+	if a.router == nil {
+		a.early = append(a.early, a.ExpectSuspension)
+		return
+	}
+	a.tellParent(Absence{Begins: true})
+	a.config.Lease(0)
+	a.absence.Stop()
+	a.absence = a.config.Loop.After(suspensionDelay, func() { // If it is stopped meanwhile, this comes when it runs again.
+		a.absence = loop.Timer{}
+		a.tellParent(Absence{})
+	})
 }
 
 // Closed is part of [link.Handler].
 func (a *Agent) Closed(error) {
-	end := func() { a.config.Ended(a.err) }
-	if a.router == nil {
-		end()
-		return
+	a.heartbeat.timer.Stop()
+	if a.router != nil {
+		a.router.abortAll()
 	}
-	if a.areNodesDone() && !a.router.isEmpty() { // Most likely the job is over, and those below are about to leave.
-		a.router.emptied = end
-		a.router.hangUpAll()
-		return
-	}
-	a.router.abortAll()
-	end()
+	a.config.Ended(a.err)
 }

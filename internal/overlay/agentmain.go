@@ -10,8 +10,6 @@ import (
 	"slices"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/launch"
 	"github.com/muster/muster/internal/launch/slurm"
@@ -50,7 +48,8 @@ func runAgent() error {
 	var agentErr error
 	agent := NewAgent(AgentConfig{
 		Loop: process.Loop, Hostname: process.Hostname, Login: os.Environ(), NewNode: NodesOf(process),
-		Uplink: linkConn{uplink, process.IO, Types(), new(link.Broadcast)},
+		Uplink: linkConn{uplink, process.IO, Types(), new(link.Broadcast), func() {}},
+		Lease:  process.Parent.Lease,
 		Connector: func(start StartAgent) Connector {
 			launchers = NewLaunchers(process, start.Cluster, start.Dir)
 			return launchers
@@ -60,7 +59,7 @@ func runAgent() error {
 			process.IO.Stop()
 		},
 	})
-	passOnFirstSignal(process.IO, agent)
+	passOnSignals(process.IO, agent)
 	err = process.IO.Run()
 	if launchers != nil {
 		launchers.Close()
@@ -68,12 +67,17 @@ func runAgent() error {
 	return cmp.Or(err, agentErr)
 }
 
-func passOnFirstSignal(eventLoop *ioloop.Loop, agent *Agent) {
-	caught := make(chan os.Signal, 1)
-	signal.Notify(caught, unix.SIGTERM, unix.SIGHUP, unix.SIGINT)
+func passOnSignals(eventLoop *ioloop.Loop, agent *Agent) {
+	caught := make(chan os.Signal, 4)
+	signal.Notify(caught, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGTSTP)
 	go func() { // It ends with the process.
-		name := unix.SignalName((<-caught).(syscall.Signal))
-		eventLoop.Post(func() { agent.Signalled(name) })
+		for s := range caught {
+			if s == syscall.SIGTSTP {
+				eventLoop.Post(agent.ExpectSuspension)
+			} else {
+				eventLoop.Post(func() { agent.Signalled(s.(syscall.Signal)) })
+			}
+		}
 	}()
 }
 

@@ -2,7 +2,6 @@ package overlay
 
 import (
 	"context"
-	"time"
 
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/spec"
@@ -16,8 +15,7 @@ type Conn interface {
 	Close()
 	Abort()
 	IsFlushed() bool
-	Beat(timeout time.Duration)
-	Excuse(excused bool)
+	WasHeard() bool
 }
 
 // A Connector starts agents.
@@ -33,10 +31,24 @@ type linkConn struct {
 	loop      *ioloop.Loop
 	types     link.Types
 	broadcast *link.Broadcast // shared with the links beside it
+	closed    func()          // is called when it has
 }
 
-func (c linkConn) Attach(handler link.Handler) { c.Link.Attach(c.loop, c.types, handler) }
-func (c linkConn) Send(message any)            { c.broadcast.Send(c.Link, message) }
+func (c linkConn) Attach(handler link.Handler) {
+	c.Link.Attach(c.loop, c.types, closingHandler{handler, c.closed})
+}
+
+func (c linkConn) Send(message any) { c.broadcast.Send(c.Link, message) }
+
+type closingHandler struct {
+	link.Handler
+	closed func()
+}
+
+func (h closingHandler) Closed(err error) {
+	h.closed()
+	h.Handler.Closed(err)
+}
 
 // A routedConn carries the messages of all the agents and nodes beyond it. It sends an [Address] only when that changes.
 type routedConn struct {

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/internal/launch/daemon"
 	"github.com/muster/muster/internal/launch/slurm"
 	"github.com/muster/muster/internal/launch/ssh"
+	"github.com/muster/muster/internal/limits"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/spec"
@@ -34,6 +35,14 @@ func launcherFor(host spec.Host, cluster spec.Cluster) launcherKind {
 	}
 }
 
+// descriptorsFor returns how many this process holds for each agent.
+func descriptorsFor(kind launcherKind) int {
+	if kind == byShell {
+		return 4 // They are three pipes and a pidfd.
+	}
+	return 1
+}
+
 func (ls *Launchers) newLauncher(kind launcherKind) launch.Launcher {
 	switch kind {
 	case bySlurm:
@@ -52,7 +61,8 @@ type Launchers struct {
 	enterDir func()
 
 	made      map[launcherKind]launch.Launcher
-	types     link.Types // made with the first launcher
+	types     link.Types      // made with the first launcher
+	account   *limits.Account // likewise
 	broadcast link.Broadcast
 	cancels   []context.CancelFunc // one for each call of Connect
 }
@@ -66,17 +76,25 @@ func NewLaunchers(process *nodehost.Process, cluster spec.Cluster, dir string) *
 
 // Connect is part of [Connector].
 func (ls *Launchers) Connect(ctx context.Context, hosts []spec.Host, done func(index int, conn Conn, err error)) {
-	if len(ls.made) == 0 {
+	if ls.account == nil {
+		ls.account = ls.process.OpenAccount()
 		ls.process.Threads.ReserveForLogins()
 		ls.types = Types()
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	ls.cancels = append(ls.cancels, cancel)
 
-	indexes := map[launcherKind][]int{}
+	indexes, descriptors := map[launcherKind][]int{}, 0
 	for index, host := range hosts {
 		kind := launcherFor(host, ls.cluster)
 		indexes[kind] = append(indexes[kind], index)
+		descriptors += descriptorsFor(kind)
+	}
+	if err := ls.account.ReserveForHosts(descriptors, len(hosts)); err != nil {
+		for index := range hosts {
+			ls.process.Loop.Defer(func() { done(index, nil, launch.OwnFault(err)) })
+		}
+		return
 	}
 	for kind, own := range indexes {
 		ownHosts := make([]spec.Host, len(own))
@@ -92,10 +110,16 @@ func (ls *Launchers) start(ctx context.Context, kind launcherKind, hosts []spec.
 		ls.made[kind] = ls.newLauncher(kind)
 	}
 	launcher, eventLoop := ls.made[kind], ls.process.IO
+	release := func() { ls.account.Release(descriptorsFor(kind)) }
 	go func() { // Close waits for what it has started.
 		ls.enterDir()
 		launcher.Start(ctx, hosts, func(i int, l *link.Link, err error) {
-			eventLoop.Post(func() { done(i, linkConn{l, eventLoop, ls.types, &ls.broadcast}, err) })
+			eventLoop.Post(func() {
+				if err != nil {
+					release()
+				}
+				done(i, linkConn{l, eventLoop, ls.types, &ls.broadcast, release}, err)
+			})
 		})
 	}()
 }

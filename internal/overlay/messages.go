@@ -1,6 +1,10 @@
 package overlay
 
 import (
+	"syscall"
+	"time"
+
+	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
@@ -8,7 +12,7 @@ import (
 
 // Types returns what the links between mpiexec and its agents carry.
 func Types() link.Types {
-	return link.NewTypes(append(msg.Messages(), Address{}, StartAgent{}, OpenNode{}, AgentLost{}, Logged{})...)
+	return link.NewTypes(append(msg.Messages(), Address{}, StartAgent{}, OpenNode{}, AgentLost{}, AgentSignalled{}, Absence{}, Leaving{}, Logged{})...)
 }
 
 // An AgentID numbers the agents below one [Root], from 1. The root itself is 0.
@@ -47,9 +51,23 @@ type OpenNode struct {
 
 // AgentLost says that an agent cannot be started, or heard from any more. It is also the orderly end of one.
 type AgentLost struct {
-	Cause  string
-	Behind bool // the fault is that of a host above it
+	Cause      string
+	Blame      job.Blame
+	TimeToLive time.Duration // see [job.Lost]
 }
+
+// AgentSignalled says that an agent has had a signal that ends a job.
+type AgentSignalled struct {
+	Signal syscall.Signal
+}
+
+// Absence tells an agent's parent that the agent is about to be suspended, or is back.
+type Absence struct {
+	Begins bool
+}
+
+// Leaving tells an agent's parent that the agent has done all its work, and closes its link.
+type Leaving struct{}
 
 // Logged is a line of an agent's log.
 type Logged struct {

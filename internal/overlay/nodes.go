@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"syscall"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -32,6 +33,7 @@ func NodesOf(process *nodehost.Process) NewNode {
 // A Listener hears from a job's nodes. It must not call back into them.
 type Listener interface {
 	Reported(node int, report msg.Report)
+	Signalled(signalled job.HostSignalled)
 	Lost(lost job.Lost)
 }
 
@@ -47,7 +49,7 @@ type NodesConfig struct {
 }
 
 // Nodes are those of one job, as its driver needs them. A node of this host runs in this process, and any other behind a
-// dedicated agent. Each is made at its first launch.
+// dedicated agent. Each is made by [msg.Open], or by its first launch.
 type Nodes struct {
 	config NodesConfig
 	origin Origin
@@ -79,9 +81,13 @@ func (ns *Nodes) beginAttempt() {
 // SetOrigin must come before the first launch on another host.
 func (ns *Nodes) SetOrigin(origin Origin) { ns.origin = origin }
 
-// Order is part of [driver.Nodes]. An order for a node that is lost, or has had no launch, is dropped.
+// SetTerminal is for the nodes that are made from now on.
+func (ns *Nodes) SetTerminal(terminal spec.Terminal) { ns.config.Spec.Node.Terminal = terminal }
+
+// Order is part of [driver.Nodes]. An order for a node that is lost, or has not been made, is dropped.
 func (ns *Nodes) Order(index int, order msg.Order) {
-	if _, isLaunch := order.(msg.Launch); isLaunch {
+	switch order.(type) {
+	case msg.Open, msg.Launch:
 		ns.OpenIfLocal(index)
 		ns.openIfRemote(index)
 	}
@@ -195,12 +201,19 @@ func (n *remoteNode) Reported(report msg.Report) {
 	}
 }
 
+// Signalled is part of [NodeListener].
+func (n *remoteNode) Signalled(signal syscall.Signal) {
+	if n.attempt == n.nodes.attemptNodes {
+		n.nodes.config.Listener.Signalled(job.HostSignalled{Node: n.address.Node, Signal: signal})
+	}
+}
+
 // Lost is part of [NodeListener]. A later spawn may try the host again, with a new agent.
 func (n *remoteNode) Lost(lost AgentLost) {
 	n.noteHeard()
 	delete(n.attempt.remote, n.address.Node)
 	n.attempt.fanout.remove(n.address.Node)
 	if n.attempt == n.nodes.attemptNodes {
-		n.nodes.config.Listener.Lost(job.Lost{Node: n.address.Node, Cause: lost.Cause, Behind: lost.Behind})
+		n.nodes.config.Listener.Lost(job.Lost{Node: n.address.Node, Cause: lost.Cause, Blame: lost.Blame, TimeToLive: lost.TimeToLive})
 	}
 }

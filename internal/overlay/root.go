@@ -8,7 +8,7 @@
 package overlay
 
 import (
-	"slices"
+	"syscall"
 
 	"github.com/muster/muster/internal/loop"
 	"github.com/muster/muster/internal/msg"
@@ -16,9 +16,10 @@ import (
 
 // A NodeListener hears from one node.
 type NodeListener interface {
-	// Reported brings a report. [msg.Done] is the last call.
 	Reported(report msg.Report)
-	// Lost is the last call for a node whose agent has gone before the node was done.
+	// Signalled says that the node's agent has had a signal that ends a job.
+	Signalled(signal syscall.Signal)
+	// Lost is the last call. It comes even after the node is done, since its agent may be a relay for other nodes.
 	Lost(lost AgentLost)
 }
 
@@ -32,7 +33,7 @@ type RootEvents struct {
 type Root struct {
 	router    *router
 	events    RootEvents
-	nodes     map[AgentID][]openNode // those that are not done
+	nodes     map[AgentID][]openNode
 	lastAgent AgentID
 	lastJob   JobID
 }
@@ -90,20 +91,19 @@ func (r *Root) received(from Address, message any) {
 		for _, n := range lost {
 			n.listener.Lost(message)
 		}
+	case AgentSignalled:
+		for _, n := range r.nodes[from.Agent] {
+			n.listener.Signalled(message.Signal)
+		}
 	case msg.Report:
 		r.reported(from, message)
 	}
 }
 
 func (r *Root) reported(from Address, report msg.Report) {
-	open := r.nodes[from.Agent]
-	at := slices.IndexFunc(open, func(n openNode) bool { return n.address == from })
-	if at < 0 {
-		return
+	for _, n := range r.nodes[from.Agent] {
+		if n.address == from {
+			n.listener.Reported(report)
+		}
 	}
-	listener := open[at].listener
-	if _, isDone := report.(msg.Done); isDone {
-		r.nodes[from.Agent] = slices.Delete(open, at, at+1)
-	}
-	listener.Reported(report)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/loop"
 	"github.com/muster/muster/internal/spec"
 )
@@ -21,6 +22,7 @@ type router struct {
 	connector Connector
 	self      AgentID
 	from      string // " from HOST" in an agent, since a login that fails there may work from mpiexec's host
+	ownName   string // names this process for the user
 	up        func(from Address, message any)
 	emptied   func() // is called when the last branch has ended
 
@@ -30,7 +32,7 @@ type router struct {
 }
 
 func newRouter(l loop.Loop, connector Connector, self AgentID, up func(Address, any), emptied func()) *router {
-	return &router{loop: l, connector: connector, self: self, up: up, emptied: emptied, routes: map[AgentID]*branch{}}
+	return &router{loop: l, connector: connector, self: self, ownName: "mpiexec", up: up, emptied: emptied, routes: map[AgentID]*branch{}}
 }
 
 // send passes a message down. The first for an agent is its [StartAgent].
@@ -46,7 +48,7 @@ func (r *router) send(to Address, message any) {
 func (r *router) addRoute(agent AgentID, start StartAgent) {
 	b := r.routes[start.Parent]
 	if start.Parent == r.self {
-		b = &branch{router: r, agent: agent, start: start}
+		b = &branch{router: r, agent: agent, start: start, depths: map[AgentID]int{r.self: -1}}
 		r.branches = append(r.branches, b)
 		r.unbegun = append(r.unbegun, b)
 		if len(r.unbegun) == 1 {
@@ -54,12 +56,13 @@ func (r *router) addRoute(agent AgentID, start StartAgent) {
 		}
 	}
 	if b == nil {
-		lost := AgentLost{Cause: "cannot start " + start.Host.Name + ": the host above it is lost", Behind: true}
+		lost := AgentLost{Cause: "cannot start " + start.Host.Name + ": the host above it is lost", Blame: job.BlameRelay}
 		r.loop.Defer(func() { r.up(Address{Agent: agent}, lost) })
 		return
 	}
 	r.routes[agent] = b
 	b.agents = append(b.agents, agent)
+	b.depths[agent] = b.depths[start.Parent] + 1
 }
 
 // begin starts all the branches of one turn of the loop together, since Slurm starts them in one step.
@@ -88,12 +91,6 @@ func (r *router) isFlushed() bool {
 // hangUp closes the link to an agent, if it is next to this process. Those beyond it then close in turn.
 func (r *router) hangUp(agent AgentID) {
 	if b := r.routes[agent]; b != nil && b.agent == agent {
-		b.hangUp()
-	}
-}
-
-func (r *router) hangUpAll() {
-	for _, b := range slices.Clone(r.branches) {
 		b.hangUp()
 	}
 }

@@ -102,6 +102,11 @@ func (c *Caller) connect(r *node.Rank) {
 	p.config.Policy.Connected(c, r)
 }
 
+// OwesReplies is part of [ioloop.Replier].
+func (c *Caller) OwesReplies(isPeerSure bool) bool {
+	return c.connection != nil && c.connection.OwesReplies(isPeerSure)
+}
+
 // Closed is part of [ioloop.Handler].
 func (c *Caller) Closed(error) {
 	if c.connection == nil {

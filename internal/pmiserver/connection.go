@@ -54,6 +54,9 @@ func (c *Connection) open(conn Conn) {
 // Received is part of [ioloop.Handler].
 func (c *Connection) Received(data []byte) int { return c.session.Received(data) }
 
+// OwesReplies is part of [ioloop.Replier].
+func (c *Connection) OwesReplies(isPeerSure bool) bool { return c.session.OwesReplies(isPeerSure) }
+
 // Closed is part of [ioloop.Handler].
 func (c *Connection) Closed(error) { c.Close() }
 

@@ -172,10 +172,18 @@ func (s *server) received(message any) {
 		}
 	case Sync:
 		s.send(message)
+	case msg.Inited:
+		message.Service = msg.PMIx
+		s.report(message)
 	case msg.Report:
-		if s.config.Stage() < node.Draining {
-			s.config.Report(message)
-		}
+		s.report(message)
+	}
+}
+
+// report drops what was still on its way when the helper ended.
+func (s *server) report(report msg.Report) {
+	if s.config.Stage() < node.Draining {
+		s.config.Report(report)
 	}
 }
 

@@ -38,17 +38,12 @@ type nameRequest struct {
 }
 
 // DialNames connects to the name server of a job. It blocks, and comes before any rank starts.
-func DialNames(what spec.Job) (*NameClient, error) {
-	cluster := what.Cluster
+func DialNames(ctx context.Context, cluster spec.Cluster) (*NameClient, error) {
 	secret, err := trust.ReadSecret(cluster.SecretFile)
 	if err != nil {
 		return nil, err
 	}
-	patience := nameServerTime
-	if what.Timeout > 0 {
-		patience = min(patience, what.Timeout)
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(ctx, nameServerTime)
 	defer cancel()
 	dialer := tcplink.Dialer{Address: cluster.NameServer, Secret: secret, HostTimeout: cmp.Or(cluster.HostTimeout, spec.DefaultHostTimeout)}
 	server, err := dialer.Dial(ctx)

@@ -17,29 +17,46 @@ import (
 type process struct {
 	world *world
 	host  string
+	agent *overlay.Agent // is nil in mpiexec
 
-	deferred []func()
-	links    []*linkEnd
-	sources  []*source
-	isDead   bool
+	pending      []func()
+	isRunning    bool
+	stalledUntil time.Time
+	isDead       bool
+
+	links   []*linkEnd // An agent's uplink is first.
+	sources []*source
+	lease   *happening
 }
 
-// run is one turn of the process's loop.
+// run is one turn of the process's loop. It waits while the process is stalled.
 func (p *process) run(fn func()) {
-	p.deferred = append(p.deferred, fn)
-	for len(p.deferred) > 0 && !p.isDead {
-		next := p.deferred[0]
-		p.deferred = p.deferred[1:]
+	p.pending = append(p.pending, fn)
+	if p.isRunning {
+		return
+	}
+	p.isRunning = true
+	for len(p.pending) > 0 && !p.isDead && !p.world.now.Before(p.stalledUntil) {
+		next := p.pending[0]
+		p.pending = p.pending[1:]
 		next()
 	}
+	p.isRunning = false
 }
 
 func (p *process) Now() time.Time  { return p.world.now }
-func (p *process) Defer(fn func()) { p.deferred = append(p.deferred, fn) }
+func (p *process) Defer(fn func()) { p.pending = append(p.pending, fn) }
 
 func (p *process) After(delay time.Duration, fn func()) loop.Timer {
-	h := p.world.at(p.world.now.Add(delay), func() { p.run(fn) })
-	return loop.Timer{Cancel: func() { h.do = nil }}
+	isCancelled := false // It may be so while it waits for a stall to end.
+	h := p.world.at(p.world.now.Add(delay), func() {
+		p.run(func() {
+			if !isCancelled {
+				fn()
+			}
+		})
+	})
+	return loop.Timer{Cancel: func() { h.do, isCancelled = nil, true }}
 }
 
 func (p *process) Go(work, then func()) {
@@ -49,31 +66,69 @@ func (p *process) Go(work, then func()) {
 	})
 }
 
+// soon is for what the kernel wakes the loop for.
+func (p *process) soon(fn func()) {
+	p.world.at(p.world.within(100*time.Microsecond), func() { p.run(fn) })
+}
+
+func (p *process) uplink() *linkEnd { return p.links[0] }
+
+func (p *process) stallFor(length time.Duration) {
+	p.stalledUntil = later(p.stalledUntil, p.world.now.Add(length))
+	p.world.at(p.stalledUntil, func() { p.run(func() {}) })
+}
+
+func (p *process) freezeRanksFor(length time.Duration) {
+	for _, s := range p.sources {
+		for _, r := range s.unreaped {
+			r.freeze(+1)
+			p.world.at(p.world.now.Add(length), func() { r.freeze(-1) })
+		}
+	}
+}
+
+// renewLease stands for the keepers' leases.
+func (p *process) renewLease(term time.Duration) {
+	if p.lease != nil {
+		p.lease.do = nil
+	}
+	if term > 0 {
+		p.lease = p.world.at(p.world.now.Add(term), func() {
+			for _, s := range p.sources {
+				s.notify(func() { s.core.Report(msg.Broken{Cause: "on " + p.host + ", the keeper has killed the ranks"}) })
+			}
+			p.orphanKeepers()
+		})
+	}
+}
+
+func (p *process) orphanKeepers() {
+	for _, s := range p.sources {
+		s.orphan()
+	}
+}
+
 // die closes the process's links, and has its keepers kill its ranks.
 func (p *process) die() {
 	if p.isDead {
 		return
 	}
 	p.isDead = true
+	p.renewLease(0)
 	for _, end := range p.links {
 		end.hangUp()
 	}
-	for _, s := range p.sources {
-		s.orphan()
-	}
+	p.orphanKeepers()
 }
 
 // newNode is an [overlay.NewNode].
 func (p *process) newNode(options spec.Node, log hclog.Logger, report func(msg.Report)) overlay.Node {
-	return node.New(node.Config{Loop: p, Files: &loop.Queue{Loop: p}, Log: log, Options: options, Report: report}, func(core node.Core) node.Parts {
-		pmi := pmiserver.New(pmiserver.Config{Core: core, Hostname: p.host, MaxBytes: 1 << 20, Cleaner: node.NoCleaner{}})
-		s := &source{core: core, process: p, pmi: pmi, notices: lane{clock: &p.world.clock}, unstarted: map[*node.Group]int{}}
+	config := node.Config{Loop: p, Files: &loop.Queue{Loop: p}, Log: log, Options: options, Report: report}
+	return node.New(config, func(core node.Core) node.Parts {
+		s := &source{core: core, process: p, notices: lane{clock: &p.world.clock}, unstarted: map[*node.Group]int{}}
+		s.pmi = pmiserver.New(pmiserver.Config{Core: core, Hostname: p.host, MaxBytes: 1 << 20, Cleaner: node.NoCleaner{}})
+		s.pmix = &helper{source: s, groups: map[int]*helperGroup{}}
 		p.sources = append(p.sources, s)
-		return node.Parts{Source: s, Inspector: node.NoInspector{}, Services: node.Services{msg.PMI: pmi}}
+		return node.Parts{Source: s, Inspector: s, Services: node.Services{msg.PMI: s.pmi, msg.PMIx: s.pmix}}
 	})
-}
-
-// soon is for what the kernel wakes the loop for.
-func (p *process) soon(fn func()) {
-	p.world.at(p.world.within(100*time.Microsecond), func() { p.run(fn) })
 }

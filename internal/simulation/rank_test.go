@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"fmt"
 	"strings"
 	"syscall"
 	"time"
@@ -10,87 +9,140 @@ import (
 	"github.com/muster/muster/internal/node"
 )
 
-// A rank is a process that sends each request of its script when the last has had its reply, and then exits.
+// A rank is a process that takes the steps of its script, and then exits.
 type rank struct {
 	*node.Rank
-	world  *world
-	source *source
-	pid    int
+	world   *world
+	source  *source
+	pid     int // its index among the world's ranks, from 1
+	attempt int
+
 	socket *socket
 	stdout *pipe
+	stdin  *inputPipe // is nil unless it reads stdin
 
-	script []exchange
-	isDead bool
+	script    []func() // Each step calls proceed when it is done.
+	wantReply string
+	freezes   int
+	postponed []func() // until it is thawed
+
+	hasHandlers bool
+	isSaving    bool
+	hasFinished bool
+	isDead      bool
+
+	written, delivered int       // bytes of output
+	blockedSince       time.Time // in a write; zero if it is not
 }
 
-type exchange struct{ request, inReply string }
-
 func (w *world) newRank(s *source, of *node.Rank) *rank {
-	r := &rank{Rank: of, world: w, source: s, pid: 100 + len(w.ranks), stdout: &pipe{process: s.process}}
+	r := &rank{Rank: of, world: w, source: s, pid: len(w.ranks) + 1, attempt: of.Group.Restarts, stdout: &pipe{process: s.process}}
 	r.socket = &socket{process: s.process, replied: r.replied}
+	if of.Proc.Group == 0 && w.what.Node.Stdin.Has(of.Proc.Rank) {
+		r.stdin = &inputPipe{process: s.process}
+	}
+	w.note("%v starts on %s", r.Proc, r.host())
+	w.rules.checkStart(r)
 	w.ranks = append(w.ranks, r)
-	r.writeScript()
+	r.script = r.newScript()
 	r.proceed()
 	return r
 }
 
-// writeScript goes on from the barrier that the others are at, as a program that is written for -restart rank does.
-func (r *rank) writeScript() {
-	w, g := r.world, r.Group
-	r.script = []exchange{{"cmd=init pmi_version=1 pmi_subversion=1", "rc=0"}}
-	for round := w.barriersPassed; round < w.rounds; round++ {
-		key := fmt.Sprintf("kvsname=%s key=k%d-", g.Space, round)
-		value := fmt.Sprintf("value=attempt%d", g.Restarts)
-		r.script = append(r.script, exchange{fmt.Sprintf("cmd=put %s%d %s", key, r.Proc.Rank, value), "rc=0"}, exchange{"cmd=barrier_in", "barrier_out"})
-		if !w.what.Survive { // Otherwise its neighbour need not have put its value.
-			r.script = append(r.script, exchange{fmt.Sprintf("cmd=get %s%d", key, (r.Proc.Rank+1)%g.Size), value})
-		}
+func (r *rank) host() string { return r.source.process.host }
+
+// after is for all that the rank does by itself.
+func (r *rank) after(longest time.Duration, do func()) {
+	r.world.at(r.world.within(longest), func() { r.run(do) })
+}
+
+func (r *rank) run(do func()) {
+	switch {
+	case r.isDead:
+	case r.freezes > 0:
+		r.postponed = append(r.postponed, do)
+	default:
+		r.world.rules.checkRunning(r)
+		do()
 	}
-	r.script = append(r.script, exchange{"cmd=finalize", "finalize_ack"})
+}
+
+func (r *rank) freeze(delta int) {
+	r.freezes += delta
+	postponed := r.postponed
+	r.postponed = nil
+	for _, do := range postponed {
+		r.after(time.Millisecond, do)
+	}
 }
 
 func (r *rank) proceed() {
-	r.world.at(r.world.within(time.Millisecond), func() {
+	r.after(time.Millisecond, func() {
 		switch {
-		case r.isDead:
+		case r.isSaving:
 		case len(r.script) == 0:
-			r.say("goodbye\n")
+			r.hasFinished = true
 			r.end(msg.Exited{})
 		default:
-			r.socket.send(r.script[0].request + "\n")
+			step := r.script[0]
+			r.script = r.script[1:]
+			step()
 		}
 	})
 }
 
-func (r *rank) say(text string) {
-	r.world.bytesWritten += len(text)
-	r.stdout.write(text)
-}
-
 func (r *rank) replied(reply string) {
-	if r.isDead {
+	if strings.Contains(reply, "barrier_out rc=-1") { // Its spawn has failed.
+		r.end(msg.Exited{Code: 1})
 		return
 	}
-	if want := r.script[0]; !strings.Contains(reply, want.inReply) {
-		r.world.fail("%v sent %q and got %q", r.Proc, want.request, reply)
+	if !strings.Contains(reply, r.wantReply) {
+		r.world.breaks(madeForItsAttempt, "%v got %q, and not %q", r.Proc, reply, r.wantReply)
 	}
-	r.script = r.script[1:]
 	r.proceed()
 }
 
-// signal kills the rank, unless the signal is the one by which it learns of another's death.
+// signal is for what Muster sends.
 func (r *rank) signal(signal syscall.Signal) {
-	if signal != syscall.SIGUSR1 {
-		r.end(msg.Exited{Signal: signal})
+	switch {
+	case r.isDead, signal == syscall.SIGUSR1: // That is how it learns of another's death.
+	case signal == checkpointSignal:
+		r.world.rules.checkCheckpointSignal(r)
+		if r.world.rules.isLastCheckpoint() {
+			r.saveAndExit()
+		}
+	case signal == syscall.SIGTERM && r.hasHandlers && r.world.what.Recovery.CheckpointSignal == 0:
+		r.saveAndExit()
+	default:
+		r.world.rules.checkKill(r, signal)
+		r.die(signal)
 	}
 }
+
+func (r *rank) saveAndExit() {
+	if r.isSaving {
+		return
+	}
+	r.isSaving = true
+	takes := time.Millisecond
+	if r.world.scenario.has(savesSlowly) {
+		takes = saveTime
+	}
+	r.world.at(r.world.now.Add(takes), func() { r.run(func() { r.end(msg.Exited{Code: 3}) }) })
+}
+
+func (r *rank) die(signal syscall.Signal) { r.end(msg.Exited{Signal: signal}) }
 
 func (r *rank) end(how msg.Exited) {
 	if r.isDead {
 		return
 	}
+	r.world.note("%v ends with %d", r.Proc, how.Status())
 	r.isDead = true
 	r.socket.hangUp()
 	r.stdout.hangUp()
+	if r.stdin != nil {
+		r.stdin.hangUp()
+	}
 	r.source.reap(r, how)
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-// A referee works out the verdict from what the job has been told, by the rules in docs/recovery.md.
+// A referee works out the verdict from what the job has been told, by the rules in docs/recovery.md. It knows only
+// of ranks and agents that are killed.
 type referee struct {
 	what     spec.Job
 	lost     map[int]bool
@@ -19,9 +20,7 @@ type referee struct {
 
 type attemptNotes struct {
 	signs    []*sign // as they came
-	started  []int   // nodes
 	finished int     // ranks that have exited with 0
-	stopping bool
 }
 
 // A sign is the first that the job hears of a failure. Its status may come later, or never.
@@ -34,15 +33,16 @@ type sign struct {
 func (r *referee) hear(event job.Event) {
 	switch event := event.(type) {
 	case job.Lost:
-		wasCutShort := r.stopping && !slices.Contains(r.started, event.Node) // The stop may have ended its login.
-		if !event.Behind && !wasCutShort {
+		if event.Blame == job.NoLoss {
+			return
+		}
+		if event.Blame == job.BlameHost {
 			r.lost[event.Node] = true
 		}
 		r.signs = append(r.signs, &sign{proc: msg.Proc{Rank: -1}, status: msg.StatusInternal})
 	case job.Reported:
 		switch report := event.Report.(type) {
 		case msg.Started:
-			r.started = append(r.started, event.Node)
 			for _, s := range r.signs {
 				s.replaced = s.replaced || s.proc.Rank == report.Rank
 			}
@@ -94,33 +94,14 @@ func (r *referee) wantsRestart() bool {
 	return r.status() != 0 && !r.what.Node.RestartsRanks && r.restarts < r.what.Recovery.MaxRestarts && slots >= r.what.Apps[0].Ranks
 }
 
-// judgeStep checks what must hold after each step of the job.
-func (w *world) judgeStep(effects job.Effects) {
-	r := w.referee
+// judgeStep checks the verdict as far as one step of the job shows it.
+func (r *referee) judgeStep(w *world, effects job.Effects) {
 	if slices.Contains(effects.Log, eventlog.Entry(eventlog.BarrierPassed{})) && r.awaitsSuccessor() {
-		w.fail("a barrier has not waited for a rank that is to start again")
+		w.breaks(rightVerdict, "a barrier has not waited for a rank that is to start again")
 	}
-	startsRanks := false
-	for _, order := range effects.Orders {
-		switch order.Order.(type) {
-		case msg.Stop:
-			r.stopping = true
-		case msg.Launch, msg.RestartRank:
-			startsRanks = true
-			if r.lost[order.Node] {
-				w.fail("ranks are started on node %d, which is lost", order.Node)
-			}
-		}
-	}
-	if startsRanks {
-		if left := len(w.livingRanks()); left > 0 && !w.what.Node.RestartsRanks {
-			w.fail("an attempt begins while %d ranks of the last are left", left)
-		}
-		w.planKills()
-	}
-	isOver := effects.Restarting || (effects.Done && !w.driver.Latest().Done)
+	isOver := effects.Restarting || (effects.Done && !w.latest.Done)
 	if isOver && effects.Restarting != r.wantsRestart() {
-		w.fail("restarting is %v", effects.Restarting)
+		w.breaks(rightVerdict, "restarting is %v", effects.Restarting)
 	}
 	if effects.Restarting {
 		r.attemptNotes = attemptNotes{}
@@ -128,25 +109,17 @@ func (w *world) judgeStep(effects job.Effects) {
 	}
 }
 
-// judgeEnd checks what must hold when nothing more can happen.
-func (w *world) judgeEnd() {
-	r, end := w.referee, w.driver.Latest()
-	mustFinish, size := 0, w.what.Apps[0].Ranks
+func (r *referee) judgeEnd(w *world) {
+	mustFinish := 0
 	if r.status() == 0 {
-		mustFinish = size
-	} else if w.what.Survive && len(r.lost) == 0 {
-		mustFinish = size - len(r.signs)
+		mustFinish = w.scenario.ranks
+	} else if r.what.Survive && len(r.lost) == 0 {
+		mustFinish = w.scenario.ranks - len(r.signs)
 	}
-	switch {
-	case !end.Done:
-		w.fail("the job hangs")
-	case len(w.livingRanks())+len(w.livingAgents()) > 0:
-		w.fail("%d ranks and %d agents are left", len(w.livingRanks()), len(w.livingAgents()))
-	case end.Status != r.status():
-		w.fail("status %d, want %d", end.Status, r.status())
-	case r.finished < mustFinish:
-		w.fail("%d ranks have finished, want %d", r.finished, mustFinish)
-	case len(r.lost) == 0 && w.bytesDelivered != w.bytesWritten:
-		w.fail("%d bytes of %d are delivered", w.bytesDelivered, w.bytesWritten)
+	if w.latest.Status != r.status() {
+		w.breaks(rightVerdict, "status %d, want %d", w.latest.Status, r.status())
+	}
+	if r.finished < mustFinish {
+		w.breaks(rightVerdict, "%d ranks have finished, want %d", r.finished, mustFinish)
 	}
 }

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"math/rand/v2"
 	"slices"
 	"syscall"
 	"testing"
@@ -25,18 +24,19 @@ type tenant struct {
 func (t *tenant) Order(_ int, order msg.Order) { t.root.Send(t.address, order) }
 func (t *tenant) Reported(report msg.Report)   { t.StepLater(job.Reported{Report: report}) }
 func (t *tenant) Lost(lost overlay.AgentLost)  { t.StepLater(job.Lost{Cause: lost.Cause}) }
+func (*tenant) Signalled(syscall.Signal)       {}
 func (*tenant) Forget()                        {}
 func (*tenant) Say(string)                     {}
 func (*tenant) Stepped(_, _ job.Effects)       {}
 
 func TestOneAgentHoldsTheNodesOfSeveralJobs(t *testing.T) {
-	what := spec.Job{Apps: []spec.App{{Ranks: 2, Args: []string{"app"}}}, Hosts: []spec.Host{{Name: "node1", Slots: 2}}}
-	w := newWorld(rand.New(rand.NewPCG(1, 0)), what)
+	w := newWorld(scenario{slots: []int{2}, ranks: 2, rounds: 2})
+	what := w.what
 	root := overlay.NewRoot(w.mpiexec, w.mpiexec, overlay.RootEvents{Emptied: func() {}})
 	var tenants []*tenant
 	w.mpiexec.run(func() {
-		relay := root.StartAgent(overlay.StartAgent{Host: spec.Host{Name: "relay"}})
-		agent := root.StartAgent(overlay.StartAgent{Host: what.Hosts[0], Parent: relay})
+		relay := root.StartAgent(overlay.StartAgent{Host: spec.Host{Name: "relay"}, Cluster: what.Cluster})
+		agent := root.StartAgent(overlay.StartAgent{Host: what.Hosts[0], Parent: relay, Cluster: what.Cluster})
 		for _, name := range []string{"a", "b", "c"} {
 			next := &tenant{root: root, address: overlay.Address{Agent: agent, Job: root.NewJob()}}
 			next.Driver = driver.New(w.mpiexec, job.New(name, what, place.New(what, ownHost), kvs.NewStore(1<<20)), next, next)
@@ -46,15 +46,15 @@ func TestOneAgentHoldsTheNodesOfSeveralJobs(t *testing.T) {
 		}
 	})
 	w.runUntil(func() bool { return len(w.ranks) == 6 })
-	w.ranks[slices.IndexFunc(w.ranks, func(r *rank) bool { return r.Group.Space == "b_0" })].signal(syscall.SIGSEGV)
-	w.runUntil(w.hasFailed)
+	w.ranks[slices.IndexFunc(w.ranks, func(r *rank) bool { return r.Group.Space == "b_0" })].die(syscall.SIGSEGV)
+	w.runUntil(func() bool { return w.now.Sub(w.began) > forever })
 
 	for i, want := range []int{0, 139, 0} {
 		if end := tenants[i].Latest(); !end.Done || end.Status != want {
 			t.Errorf("job %d: done is %v, with status %d; want %d", i, end.Done, end.Status, want)
 		}
 	}
-	if agents := len(w.livingAgents()); agents != 2 || w.failure != "" {
-		t.Errorf("%d agents wait for more jobs. %s", agents, w.failure)
+	if agents := len(w.livingAgents()); agents != 2 || w.broken != "" {
+		t.Errorf("%d agents wait for more jobs. %s", agents, w.complaint)
 	}
 }

@@ -3,80 +3,58 @@ package simulation
 import (
 	"flag"
 	"fmt"
-	"math/rand/v2"
-	"strings"
-	"syscall"
+	"maps"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"sync"
 	"testing"
-	"time"
-
-	"github.com/muster/muster/internal/spec"
 )
 
-var jobs = flag.Int("jobs", 2000, "how many jobs to simulate")
+var (
+	jobs    = flag.Uint64("jobs", 4000, "how many jobs to simulate")
+	first   = flag.Uint64("first", 0, "the seed of the first job")
+	tracing = flag.Bool("messages", false, "put every message into the story of a failure")
+)
 
-// deadlySignals give each death of an attempt a status of its own, more often than not.
-var deadlySignals = []syscall.Signal{syscall.SIGKILL, syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGABRT, syscall.SIGFPE, syscall.SIGILL}
-
-func randomJob(random *rand.Rand) spec.Job {
-	what := spec.Job{Grace: 2 * time.Second, Watch: spec.Watch{Events: "wanted"}, Cluster: spec.Cluster{Fanout: random.IntN(3)}}
-	slots := 0
-	for index := range 1 + random.IntN(5) {
-		host := spec.Host{Name: fmt.Sprint("node", index), Slots: 1 + random.IntN(3)}
-		if index == 0 && random.IntN(2) == 0 {
-			host.Name = ownHost
-		}
-		what.Hosts = append(what.Hosts, host)
-		slots += host.Slots
-	}
-	what.Apps = []spec.App{{Ranks: 1 + random.IntN(slots), Args: []string{"app"}}}
-	switch random.IntN(4) {
-	case 1:
-		what.Recovery.MaxRestarts = 1 + random.IntN(3)
-	case 2:
-		what.Recovery.MaxRestarts, what.Node.RestartsRanks = 1+random.IntN(3), true
-	case 3:
-		what.Survive = true
-	}
-	return what
+// A search runs the jobs on all CPUs, and keeps the first seed that breaks each rule.
+type search struct {
+	mutex    sync.Mutex
+	failures map[rule][]uint64
+	endings  map[string]int
 }
 
-// planKills is for when ranks are about to start.
-func (w *world) planKills() {
-	for range w.random.IntN(3) {
-		w.at(w.within(time.Duration(10+5*w.rounds)*time.Millisecond), func() {
-			agents, ranks := w.livingAgents(), w.livingRanks()
-			if w.random.IntN(4) == 0 && len(agents) > 0 {
-				victim := agents[w.random.IntN(len(agents))]
-				w.note(func() string { return "the agent on " + victim.host + " is killed" })
-				victim.die()
-			} else if len(ranks) > 0 {
-				victim := ranks[w.random.IntN(len(ranks))]
-				w.note(func() string { return fmt.Sprint(victim.Proc, " is killed") })
-				victim.signal(deadlySignals[w.random.IntN(len(deadlySignals))])
+func (s *search) take(seed uint64) {
+	w := run(draw(seed))
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if w.broken != "" {
+		s.failures[w.broken] = append(s.failures[w.broken], seed)
+	}
+	s.endings[fmt.Sprintf("failed %v, lost a host %v, restarted %v", w.latest.Status != 0, len(w.rules.lostHosts) > 0, w.job.Restarts() > 0)]++
+}
+
+func TestNoJobBreaksARule(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // Almost nothing outlives its job.
+	s := search{failures: map[rule][]uint64{}, endings: map[string]int{}}
+	var workers sync.WaitGroup
+	count := uint64(runtime.GOMAXPROCS(0))
+	for worker := range count {
+		workers.Go(func() {
+			for seed := *first + worker; seed < *first+*jobs; seed += count {
+				s.take(seed)
 			}
 		})
 	}
-}
+	workers.Wait()
 
-func TestJobsWithRandomDeathsEndWithTheRightVerdict(t *testing.T) {
-	endings := map[string]int{}
-	for seed := range uint64(*jobs) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		w := newWorld(random, randomJob(random))
-		w.run()
-		w.judgeEnd()
-		if w.failure != "" {
-			var story []string
-			for _, line := range w.story {
-				story = append(story, fmt.Sprintf("%.200s", line()))
-			}
-			t.Fatalf("seed %d: %s\n%+v\n%s", seed, w.failure, w.what, strings.Join(story, "\n"))
-		}
-		r := w.referee
-		endings[fmt.Sprint("failed ", r.status() != 0, ", lost a host ", len(r.lost) > 0, ", restarted ", w.job.Restarts() > 0)]++
+	for _, broken := range slices.Sorted(maps.Keys(s.failures)) {
+		seed := slices.Min(s.failures[broken])
+		t.Errorf("%d jobs break a rule. To see the first again: -first %d -jobs 1\n%v", len(s.failures[broken]), seed, shrink(run(draw(seed))))
 	}
-	t.Log(endings)
-	if len(endings) != 7 { // There is no success with a lost host and no restart.
-		t.Errorf("the jobs do not end in every possible way: %v", endings)
+	t.Log(s.endings)
+	const possible = 7 // There is no success with a lost host and no restart.
+	if *jobs >= 1000 && len(s.endings) < possible {
+		t.Errorf("the jobs do not end in every possible way: %v", s.endings)
 	}
 }

@@ -4,73 +4,135 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
-	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/eventlog"
+	"github.com/muster/muster/internal/foreground"
 	"github.com/muster/muster/internal/job"
-	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/overlay"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/kvs"
 )
 
-// ownHost is where mpiexec runs.
-const ownHost = "head"
-
-// A world is one run of mpiexec. It stands in for package foreground too.
+// A world is one run of mpiexec, and all that is true of it whether or not Muster knows.
 type world struct {
 	clock
-	what   spec.Job
-	rounds int // of put, barrier and get in each rank's script
+	scenario scenario
+	what     spec.Job
+	began    time.Time
 
 	mpiexec *process
+	command *foreground.OwnJob
+	job     *job.Job
 	agents  []*process
 	ranks   []*rank
+	files   *files
+	input   *input
 
-	job     *job.Job
-	driver  *driver.Driver
-	nodes   *overlay.Nodes
-	referee *referee
+	steps          int
+	latest         job.Effects
+	barriersPassed map[int]int // in this attempt, by group
+	portHosts      []string    // on which each port was found, from port 1
+	said           []string
 
-	barriersPassed int // in this attempt
-	bytesWritten   int
-	bytesDelivered int
+	struck      []faultClass
+	faultyHosts map[string]bool // that Muster may blame
+	downHosts   map[string]bool // that take no logins
+	wasKilled   bool
 
-	failure string          // the first thing that must not have happened
-	story   []func() string // is spelt out only after a failure
+	rules     *rules
+	referee   *referee // is nil for a scenario that it does not know
+	broken    rule     // the first
+	complaint string
+	story     []event
 }
 
-func newWorld(random *rand.Rand, what spec.Job) *world {
-	w := &world{clock: clock{random: random, now: time.Unix(1, 0)}, what: what, rounds: 1 + random.IntN(3)}
-	w.mpiexec = &process{world: w, host: ownHost}
-	w.job = job.New("j", what, place.New(what, ownHost), kvs.NewStore(1<<20))
-	w.referee = &referee{what: what, lost: map[int]bool{}}
-	w.nodes = overlay.NewNodes(overlay.NodesConfig{
-		Root: overlay.NewRoot(w.mpiexec, w.mpiexec, overlay.RootEvents{Emptied: func() {}}),
-		Spec: what, HostOf: w.job.Host, Hostname: ownHost, Log: hclog.NewNullLogger(), NewNode: w.mpiexec.newNode, Listener: w,
+// An event is spelt out only after a failure.
+type event struct {
+	at     time.Time
+	format string
+	args   []any
+}
+
+func newWorld(s scenario) *world {
+	w := &world{
+		clock: clock{random: rand.New(rand.NewPCG(s.seed, 0)), now: time.Unix(1e9, 0)}, scenario: s, what: s.spec(),
+		barriersPassed: map[int]int{}, faultyHosts: map[string]bool{}, downHosts: map[string]bool{},
+	}
+	w.began, w.mpiexec, w.files, w.input = w.now, &process{world: w, host: ownHost}, newFiles(w), &input{world: w}
+	w.rules = newRules(w)
+	if s.isPlain() {
+		w.referee = &referee{what: w.what, lost: map[int]bool{}}
+	}
+	plan := place.New(w.what, ownHost)
+	firstNodes := plan.Deal(0, w.what.Apps)
+	w.job = job.New("j", w.what, plan, kvs.NewStore(1<<20))
+	w.command = foreground.NewOwnJob(foreground.OwnJobConfig{
+		Surroundings: foreground.Surroundings{Loop: w.mpiexec, Exit: w.exit, Hostname: ownHost, Files: w.files, Input: w.input},
+		Name:         "mpiexec", Spec: w.what, Job: w, Connector: w.mpiexec, NewNode: w.mpiexec.newNode,
 	})
-	w.driver = driver.New(w.mpiexec, w, w.nodes, w)
+	_ = w.command.CheckFiles(firstNodes) // These files never fail it.
 	return w
 }
 
-// run returns when nothing more can happen, or something has that must not.
-func (w *world) run() {
-	w.mpiexec.run(func() { w.driver.Step(job.Begin{}) })
-	w.runUntil(w.hasFailed)
+// run returns when nothing more can happen, or a rule is broken.
+func run(s scenario) *world {
+	w := newWorld(s)
+	for _, f := range s.faults {
+		if f.kind == hostDown {
+			f.kind.strike(w, f)
+		}
+	}
+	w.mpiexec.run(func() { w.command.Step(job.Begin{}) })
+	w.runUntil(func() bool { return w.broken != "" || w.now.Sub(w.began) > 3*forever })
+	w.rules.checkEnd()
+	if w.referee != nil {
+		w.referee.judgeEnd(w)
+	}
+	return w
 }
 
-func (w *world) hasFailed() bool { return w.failure != "" }
-
-func (w *world) note(line func() string) { w.story = append(w.story, line) }
-
-func (w *world) fail(format string, args ...any) {
-	if w.failure == "" {
-		w.failure = fmt.Sprintf(format, args...)
+// Step makes a world a [foreground.Machine], so that it hears all that the job does.
+func (w *world) Step(now time.Time, event job.Event) job.Effects {
+	w.trace("the job gets %T%+v", event, event)
+	w.planFaults()
+	effects := w.job.Step(now, event)
+	for _, entry := range effects.Log {
+		if passed, isBarrier := entry.(eventlog.BarrierPassed); isBarrier {
+			w.barriersPassed[passed.Group]++
+		}
 	}
+	w.rules.checkStep(event, effects)
+	if w.referee != nil {
+		w.referee.hear(event)
+		w.referee.judgeStep(w, effects)
+	}
+	if effects.Restarting {
+		clear(w.barriersPassed)
+	}
+	w.latest = effects
+	return effects
+}
+
+func (w *world) Host(node int) spec.Host { return w.job.Host(node) }
+
+func (w *world) planFaults() {
+	for _, f := range w.scenario.faults {
+		if f.step == w.steps && f.kind != hostDown {
+			w.at(w.now.Add(f.delay), func() {
+				if !w.mpiexec.isDead {
+					f.kind.strike(w, f)
+				}
+			})
+		}
+	}
+	w.steps++
+}
+
+func (w *world) exit() {
+	w.note("mpiexec exits with %d", w.latest.Status)
+	w.mpiexec.die()
 }
 
 func (w *world) livingRanks() []*rank {
@@ -81,34 +143,27 @@ func (w *world) livingAgents() []*process {
 	return slices.DeleteFunc(slices.Clone(w.agents), func(p *process) bool { return p.isDead })
 }
 
-// Step makes a world a [driver.Machine], so that the referee hears all that the job does.
-func (w *world) Step(now time.Time, event job.Event) job.Effects {
-	w.referee.hear(event)
-	effects := w.job.Step(now, event)
-	if slices.Contains(effects.Log, eventlog.Entry(eventlog.BarrierPassed{})) {
-		w.barriersPassed++
-	}
-	if effects.Restarting {
-		w.barriersPassed = 0
-	}
-	w.judgeStep(effects)
-	return effects
+func (w *world) note(format string, args ...any) {
+	w.story = append(w.story, event{w.now, format, args})
 }
 
-func (w *world) Say(line string) { w.note(func() string { return "mpiexec: " + line }) }
-
-func (w *world) Stepped(before, after job.Effects) {
-	if after.Done && !before.Done {
-		w.nodes.HangUp()
+func (w *world) trace(format string, args ...any) {
+	if *tracing {
+		w.note("    "+format, args...)
 	}
 }
 
-func (w *world) Reported(node int, report msg.Report) {
-	if output, isOutput := report.(msg.Output); isOutput {
-		w.bytesDelivered += len(output.Data)
-		return
+func (w *world) breaks(broken rule, format string, args ...any) {
+	if w.broken == "" {
+		w.broken, w.complaint = broken, fmt.Sprintf(format, args...)
 	}
-	w.driver.StepLater(job.Reported{Node: node, Report: report})
 }
 
-func (w *world) Lost(lost job.Lost) { w.driver.StepLater(lost) }
+// String tells the story of a run that has broken a rule.
+func (w *world) String() string {
+	lines := []string{fmt.Sprintf("%s: %s", w.broken, w.complaint), w.scenario.String()}
+	for _, e := range w.story {
+		lines = append(lines, fmt.Sprintf("%9.3f  %.200s", e.at.Sub(w.began).Seconds(), fmt.Sprintf(e.format, e.args...)))
+	}
+	return strings.Join(lines, "\n")
+}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/eventlog"
-	"github.com/muster/muster/internal/job"
+	"github.com/muster/muster/internal/msg"
 )
 
 // A Summary keeps the last exit of each rank of the last attempt.
@@ -46,7 +46,7 @@ func (s Summary) Lines() []string {
 			return cmp.Or(cmp.Compare(measure.of(a), measure.of(b)), a.Group-b.Group, a.Rank-b.Rank)
 		})
 		whose := func(e eventlog.RankExit) string {
-			return fmt.Sprintf("%s (%s, %s)", measure.show(measure.of(e)), job.NameRanks(e.Group, []int{e.Rank}), e.Host)
+			return fmt.Sprintf("%s (%s, %s)", measure.show(measure.of(e)), msg.NameRanks(e.Group, []int{e.Rank}), e.Host)
 		}
 		median := (measure.of(exits[(len(exits)-1)/2]) + measure.of(exits[len(exits)/2])) / 2
 		rows = append(rows, []string{measure.name, whose(exits[0]), measure.show(median), whose(exits[len(exits)-1])})

@@ -2,16 +2,20 @@ package streams
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/muster/muster/internal/loop"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
 )
 
 const (
 	// maxLead is how much of stdin is kept for the slowest reader, so that it does not hold up the others.
 	maxLead = 16 << 20
+	// soleLead is that for the job's only reader. What it never reads from a pipe is lost to the caller, so this is small.
+	soleLead = 64 << 10
 	// pieceOverhead is about what keeping a piece costs beyond its bytes.
 	pieceOverhead = 64
 	// typedAhead is how long the first typed line is left for the shell, unless a rank is seen to want it.
@@ -20,27 +24,52 @@ const (
 	ctrlD = 4
 )
 
-// Input passes stdin to the ranks that read it, where they cannot simply inherit it.
+// Input passes stdin to the ranks that read it, where they cannot simply inherit it. It counts how far they have read, so
+// that the job can give the rest back.
 //
-// Invariant: each [msg.Input] gets one [msg.InputTaken], as soon as no reader is maxLead behind.
+// Invariant: each [msg.Input] gets one [msg.InputTaken], as soon as no reader is a whole lead behind.
 type Input struct {
-	loop       loop.Loop
-	report     func(msg.Report)
-	passesKeys bool // Input comes key by key, as under -interactive, and not by lines.
+	loop    loop.Loop
+	report  func(msg.Report)
+	options spec.Node
+	lead    int
 
-	readers    []*Reader
+	readers    []*Reader // the latest of each rank
+	received   int       // bytes
+	furthest   int       // of those, how many some rank is known to have read
 	owesAnswer bool
 }
 
 // NewInput returns an Input that has no readers.
-func NewInput(l loop.Loop, passesKeys bool, report func(msg.Report)) *Input {
-	return &Input{loop: l, passesKeys: passesKeys, report: report}
+func NewInput(l loop.Loop, options spec.Node, report func(msg.Report)) *Input {
+	in := &Input{loop: l, options: options, report: report, lead: maxLead}
+	if len(options.Stdin.List) == 1 && !options.Terminal.Stdin {
+		in.lead = soleLead
+	}
+	return in
 }
 
-// Add gives a rank all input from now on.
-func (in *Input) Add(end WriteEnd) *Reader {
-	r := &Reader{input: in, end: end}
-	in.readers = append(in.readers, r)
+// Add gives a rank all input from now on. One that has started again first gets what its last start has left unread.
+func (in *Input) Add(proc msg.Proc, end WriteEnd) *Reader {
+	r := &Reader{input: in, rank: proc.Rank, end: end, offset: in.received}
+	at := slices.IndexFunc(in.readers, func(other *Reader) bool { return other.rank == proc.Rank })
+	if at < 0 {
+		in.readers = append(in.readers, r)
+		return r
+	}
+	last := in.readers[at]
+	in.readers[at] = r
+	unread := last.takeBack()
+	if last.hasGap {
+		in.report(msg.Remark{Text: fmt.Sprintf("%v has missed %d bytes of stdin while it was down", proc, in.received-last.offset)})
+		return r
+	}
+	r.offset = last.offset
+	for _, piece := range slices.Concat([][]byte{unread}, last.pieces) {
+		if len(piece) > 0 { // The job sends the end of the input again.
+			r.add(piece)
+		}
+	}
 	return r
 }
 
@@ -50,11 +79,21 @@ func (in *Input) Obey(order msg.Input) {
 		in.awaitDemand(in.loop.Now().Add(typedAhead))
 		return
 	}
+	in.received += len(order.Data)
 	for _, r := range in.readers {
 		r.add(order.Data)
 	}
 	in.owesAnswer = true
 	in.answerIfRoom()
+}
+
+// Close is for when the ranks are gone. It returns how many bytes the one that has got furthest has read.
+func (in *Input) Close() (read int) {
+	for _, r := range in.readers {
+		r.takeBack()
+	}
+	in.readers, in.owesAnswer = nil, false
+	return in.furthest
 }
 
 func (in *Input) awaitDemand(until time.Time) {
@@ -68,24 +107,38 @@ func (in *Input) awaitDemand(until time.Time) {
 }
 
 func (in *Input) answerIfRoom() {
-	if !in.owesAnswer || slices.ContainsFunc(in.readers, func(r *Reader) bool { return r.behind >= maxLead }) {
+	if !in.owesAnswer || slices.ContainsFunc(in.readers, func(r *Reader) bool { return !r.isClosed && r.behind >= in.lead }) {
 		return
 	}
 	in.owesAnswer = false
-	in.readers = slices.DeleteFunc(in.readers, func(r *Reader) bool { return r.isClosed })
-	in.report(msg.InputTaken{Readers: len(in.readers)})
+	wanting := 0
+	for _, r := range in.readers {
+		if !r.isClosed && !r.hasAll {
+			wanting++
+		}
+		if r.offset > in.furthest {
+			in.furthest = max(in.furthest, r.offset-r.end.Unread())
+		}
+	}
+	in.report(msg.InputTaken{Readers: wanting, Read: in.furthest})
 }
 
-// A Reader is one rank's stdin.
+// A Reader is the stdin of one start of one rank.
 type Reader struct {
-	input    *Input
-	end      WriteEnd
-	pieces   [][]byte // are shared with the other readers; an empty one closes a pipe
-	behind   int      // what the pieces cost, in bytes
-	isClosed bool
+	input *Input
+	rank  int
+	end   WriteEnd
+
+	offset int      // in the input, of the next byte to write
+	pieces [][]byte // are shared with the other readers; an empty one closes a pipe
+	behind int      // what the pieces cost, in bytes
+
+	hasAll   bool // The end of the input is among the pieces, or has been written.
+	isClosed bool // The rank gets no more. Pieces are kept only if it may start again.
+	hasGap   bool // Some have not been kept.
 }
 
-// Close drops what the rank has not read. A second call does nothing.
+// Close is for when the rank has ended. A second call does nothing.
 func (r *Reader) Close() {
 	r.close()
 	r.input.answerIfRoom()
@@ -94,20 +147,25 @@ func (r *Reader) Close() {
 func (r *Reader) wantsInput() bool { return !r.isClosed && r.end.WantsInput() }
 
 func (r *Reader) add(piece []byte) {
-	if r.isClosed {
+	switch {
+	case r.isClosed && (r.hasGap || r.behind >= maxLead || !r.input.options.RestartsRanks):
+		r.pieces, r.hasGap = nil, true
 		return
-	}
-	if r.end.IsTerminal() && r.wasEndedByCtrlD(piece) {
+	case r.end.IsTerminal() && r.wasEndedByCtrlD(piece):
 		piece = append(slices.Clip(piece), ctrlD)
+	case len(piece) == 0:
+		r.hasAll = true
 	}
 	r.pieces = append(r.pieces, piece)
 	r.behind += len(piece) + pieceOverhead
-	r.write()
+	if !r.isClosed {
+		r.write()
+	}
 }
 
 // wasEndedByCtrlD is true of the end of the input, and of a typed line that has no line feed.
 func (r *Reader) wasEndedByCtrlD(piece []byte) bool {
-	return len(piece) == 0 || (piece[len(piece)-1] != '\n' && !r.input.passesKeys && r.end.ReadsLines())
+	return len(piece) == 0 || (piece[len(piece)-1] != '\n' && !r.input.options.Interactive && r.end.ReadsLines())
 }
 
 func (r *Reader) write() {
@@ -133,6 +191,7 @@ func (r *Reader) writeMore() {
 
 // drop forgets bytes of the first piece that have been written.
 func (r *Reader) drop(written int) {
+	r.offset += written
 	r.behind -= written
 	r.pieces[0] = r.pieces[0][written:]
 	if len(r.pieces[0]) == 0 {
@@ -150,7 +209,16 @@ func (r *Reader) await(ready func()) {
 
 func (r *Reader) close() {
 	if !r.isClosed {
-		r.end.Close()
-		r.isClosed, r.pieces, r.behind = true, nil, 0
+		r.isClosed = true
+		r.end.EndInput()
 	}
+}
+
+// takeBack lets go of the rank's stdin, and returns what has been written to it and not read.
+func (r *Reader) takeBack() []byte {
+	r.close()
+	unread := r.end.TakeBack()
+	r.offset -= len(unread)
+	r.input.furthest = max(r.input.furthest, r.offset)
+	return unread
 }

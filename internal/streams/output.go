@@ -17,13 +17,15 @@ const (
 
 // Output reads the ranks' stdout and stderr, as fast as the job gives credit for each.
 //
-// Invariant: a stream that has something to read is either awaited or among the stalled. Its last report has no data.
+// Invariant: an open stream is awaited, among the stalled, or held. Its last report has no data.
 type Output struct {
 	report func(msg.Report)
 	ended  func()
 	buffer []byte // made at the first read
 
 	open    map[*Stream]bool
+	byName  map[streamName][]*Stream // A rank's terminal and its stderr have one name.
+	held    int                      // how many are
 	credits [msg.Streams]int
 	stalled [msg.Streams][]*Stream // have something to read and no credit; the longest waiting is first
 	added   int
@@ -31,16 +33,25 @@ type Output struct {
 	stalls  int
 }
 
+type streamName struct {
+	proc msg.Proc
+	kind msg.Stream
+}
+
 // NewOutput takes the function to call whenever the last open stream has ended.
 func NewOutput(report func(msg.Report), ended func()) *Output {
-	return &Output{report: report, ended: ended, open: map[*Stream]bool{}, credits: [...]int{msg.OutputWindow, msg.OutputWindow}}
+	return &Output{
+		report: report, ended: ended, open: map[*Stream]bool{}, byName: map[streamName][]*Stream{},
+		credits: [...]int{msg.OutputWindow, msg.OutputWindow},
+	}
 }
 
 // Add starts to read one output of one rank.
 func (o *Output) Add(proc msg.Proc, kind msg.Stream, end ReadEnd) *Stream {
 	o.added++
-	s := &Stream{output: o, serial: o.added, proc: proc, kind: kind, end: end}
+	s := &Stream{output: o, serial: o.added, streamName: streamName{proc, kind}, end: end}
 	o.open[s] = true
+	o.byName[s.streamName] = append(o.byName[s.streamName], s)
 	s.await(s.readOnce)
 	return s
 }
@@ -52,7 +63,26 @@ func (o *Output) Credit(order msg.Credit) {
 	for len(o.stalled[kind]) > 0 && o.credits[kind] > 0 {
 		s := o.stalled[kind][0]
 		o.stalled[kind] = o.stalled[kind][1:]
+		s.isStalled = false
 		s.resume()
+	}
+}
+
+// Hold carries out [msg.HoldOutput].
+func (o *Output) Hold(order msg.HoldOutput) {
+	for _, s := range slices.Clone(o.byName[streamName{order.Proc, order.Stream}]) {
+		if s.isHeld == order.IsHeld {
+			continue
+		}
+		s.isHeld = order.IsHeld
+		if s.isHeld {
+			o.held++
+			o.stalls++
+			s.await(nil)
+		} else {
+			o.held--
+			s.resume()
+		}
 	}
 }
 
@@ -67,10 +97,12 @@ func (o *Output) Seal() {
 // HasEnded reports whether no stream is open.
 func (o *Output) HasEnded() bool { return len(o.open) == 0 }
 
-// IsStalled reports whether some stream waits for credit.
-func (o *Output) IsStalled() bool { return len(o.stalled[msg.Stdout])+len(o.stalled[msg.Stderr]) > 0 }
+// IsStalled reports whether some stream waits for its reader.
+func (o *Output) IsStalled() bool {
+	return o.held+len(o.stalled[msg.Stdout])+len(o.stalled[msg.Stderr]) > 0
+}
 
-// Stalls returns how often a stream has had to wait for credit.
+// Stalls returns how often a stream has had to.
 func (o *Output) Stalls() int { return o.stalls }
 
 // Total returns how many bytes have been read.
@@ -93,11 +125,11 @@ func (o *Output) StillWritable() (pipes, terminals []string) {
 type Stream struct {
 	output *Output
 	serial int // keeps the order of sealing the same from run to run
-	proc   msg.Proc
-	kind   msg.Stream
-	end    ReadEnd
+	streamName
+	end ReadEnd
 
 	isStalled bool
+	isHeld    bool
 	isSealed  bool
 	remaining int // the most that it may still yield, once it is sealed
 }
@@ -114,7 +146,7 @@ func (s *Stream) readOnce() { s.read() }
 // read passes on one piece, and reports whether there may be another.
 func (s *Stream) read() (more bool) {
 	o := s.output
-	if !o.open[s] || s.isStalled {
+	if !o.open[s] || s.isStalled || s.isHeld {
 		return false
 	}
 	if o.credits[s.kind] <= 0 {
@@ -153,7 +185,9 @@ func (s *Stream) stall() {
 }
 
 func (s *Stream) resume() {
-	s.isStalled = false
+	if !s.output.open[s] || s.isStalled || s.isHeld {
+		return
+	}
 	s.await(s.readOnce)
 	if s.isSealed {
 		s.Flush()
@@ -174,6 +208,13 @@ func (s *Stream) close() {
 	o := s.output
 	s.end.Close()
 	delete(o.open, s)
+	o.byName[s.streamName] = slices.DeleteFunc(o.byName[s.streamName], func(other *Stream) bool { return other == s })
+	if len(o.byName[s.streamName]) == 0 {
+		delete(o.byName, s.streamName)
+	}
+	if s.isHeld {
+		o.held--
+	}
 	o.report(msg.Output{Proc: s.proc, Stream: s.kind})
 	if o.HasEnded() {
 		o.ended()

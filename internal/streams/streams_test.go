@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/streams"
 	"github.com/muster/muster/internal/testenv/fakeloop"
 )
@@ -21,6 +22,7 @@ type end struct {
 
 	room       int // for bytes to the rank
 	written    string
+	taken      int // of those, by the rank
 	isTerminal bool
 	isAwaited  bool // by a rank that reads
 }
@@ -35,6 +37,10 @@ func (*end) OtherEnd() (string, bool) { return "pipe:[1]", false }
 func (e *end) IsTerminal() bool       { return e.isTerminal }
 func (*end) ReadsLines() bool         { return true }
 func (e *end) WantsInput() bool       { return e.isAwaited }
+
+func (e *end) EndInput()        { e.isClosed = true }
+func (e *end) Unread() int      { return len(e.written) - e.taken }
+func (e *end) TakeBack() []byte { return []byte(e.written[e.taken:]) }
 
 func (e *end) Read(buffer []byte) (int, error) {
 	if e.unread == 0 {
@@ -87,10 +93,10 @@ func TestOutputMovesAgainstTheCreditOfItsOwnStream(t *testing.T) {
 
 func TestInputWaitsForItsSlowestReaderOnlyWhenThatIsFarBehind(t *testing.T) {
 	var answers []int
-	input := streams.NewInput(new(fakeloop.Loop), false, func(report msg.Report) { answers = append(answers, report.(msg.InputTaken).Readers) })
+	input := streams.NewInput(new(fakeloop.Loop), spec.Node{}, func(report msg.Report) { answers = append(answers, report.(msg.InputTaken).Readers) })
 	quick, slow := &end{room: 1 << 30}, new(end)
-	input.Add(quick)
-	slowReader := input.Add(slow)
+	input.Add(msg.Proc{}, quick)
+	slowReader := input.Add(msg.Proc{Rank: 1}, slow)
 	piece := []byte(strings.Repeat("x", 8<<20))
 	input.Obey(msg.Input{Data: piece})
 	input.Obey(msg.Input{Data: piece})
@@ -107,9 +113,9 @@ func TestInputWaitsForItsSlowestReaderOnlyWhenThatIsFarBehind(t *testing.T) {
 }
 
 func TestATerminalGetsCtrlDWhereOneWasTyped(t *testing.T) {
-	input := streams.NewInput(new(fakeloop.Loop), false, func(msg.Report) {})
+	input := streams.NewInput(new(fakeloop.Loop), spec.Node{}, func(msg.Report) {})
 	terminal := &end{room: 100, isTerminal: true}
-	input.Add(terminal)
+	input.Add(msg.Proc{}, terminal)
 	for _, piece := range []string{"line\n", "part", "", "more\n"} {
 		input.Obey(msg.Input{Data: []byte(piece)})
 	}
@@ -121,9 +127,9 @@ func TestATerminalGetsCtrlDWhereOneWasTyped(t *testing.T) {
 func TestATypedLineIsAskedForWhenARankWantsIt(t *testing.T) {
 	var loop fakeloop.Loop
 	answers := 0
-	input := streams.NewInput(&loop, false, func(msg.Report) { answers++ })
+	input := streams.NewInput(&loop, spec.Node{}, func(msg.Report) { answers++ })
 	terminal := &end{isTerminal: true}
-	input.Add(terminal)
+	input.Add(msg.Proc{}, terminal)
 	input.Obey(msg.Input{Offer: true})
 	loop.Pass(time.Second)
 	before := answers

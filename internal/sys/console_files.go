@@ -3,7 +3,15 @@ package sys
 import "golang.org/x/sys/unix"
 
 // A FileID tells one file from another, whatever their names. The zero value is no file.
-type FileID struct{ device, inode uint64 }
+type FileID struct {
+	device, inode uint64
+	IsSpecial     bool // It is a pipe, a socket or a device.
+}
+
+func fileIDFrom(stat *unix.Stat_t) FileID {
+	kind := stat.Mode & unix.S_IFMT
+	return FileID{stat.Dev, stat.Ino, kind != unix.S_IFREG && kind != unix.S_IFDIR}
+}
 
 // IsSame reports whether both are one file.
 func (id FileID) IsSame(other FileID) bool { return id == other && id != FileID{} }
@@ -14,7 +22,7 @@ func FileIDOf(fd int) FileID {
 	if unix.Fstat(fd, &stat) != nil {
 		return FileID{}
 	}
-	return FileID{stat.Dev, stat.Ino}
+	return fileIDFrom(&stat)
 }
 
 // FileIDAt identifies the file that a name leads to. It can block on a shared folder.
@@ -23,13 +31,7 @@ func FileIDAt(name string) FileID {
 	if unix.Stat(name, &stat) != nil {
 		return FileID{}
 	}
-	return FileID{stat.Dev, stat.Ino}
-}
-
-// IsSpecialFile reports whether a descriptor is known to be no regular file, as a pipe or a device is.
-func IsSpecialFile(fd int) bool {
-	var stat unix.Stat_t
-	return unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT != unix.S_IFREG
+	return fileIDFrom(&stat)
 }
 
 // OpenToAppend opens a file for writing at its end, makes it if there is none, and empties it on request. It blocks on a

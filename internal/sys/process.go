@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -149,4 +150,19 @@ func OpenMemory(pid int) (*os.File, error) { return os.Open(fmt.Sprintf("/proc/%
 // HasLoaded reports whether a process has mapped a file whose name starts with prefix.
 func HasLoaded(pid int, prefix string) bool {
 	return strings.Contains(MemoryMap(pid), "/"+prefix)
+}
+
+// Catches reports whether a process is seen to catch or to ignore a signal.
+func Catches(pid int, signal syscall.Signal) bool {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // One that is gone catches nothing.
+	for line := range strings.Lines(string(status)) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), ":\t")
+		if name != "SigCgt" && name != "SigIgn" {
+			continue
+		}
+		if mask, _ := strconv.ParseUint(value, 16, 64); mask&(1<<(signal-1)) != 0 {
+			return true
+		}
+	}
+	return false
 }

@@ -131,3 +131,6 @@ func FreePort() (int, error) {
 	}
 	return bound.(*unix.SockaddrInet4).Port, nil
 }
+
+// EndInput has each read of a socket, also one that is waiting, meet the end once it has had what is there.
+func EndInput(socket int) { _ = unix.Shutdown(socket, unix.SHUT_RD) } // It fails only if the socket has ended anyway.

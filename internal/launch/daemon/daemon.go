@@ -48,7 +48,7 @@ func (r launcher) Start(ctx context.Context, hosts []spec.Host, done func(int, *
 	dials.SetLimit(maxDials)
 	for index, host := range hosts {
 		if err != nil {
-			done(index, nil, err)
+			done(index, nil, launch.OwnFault(err))
 			continue
 		}
 		dials.Go(func() error {

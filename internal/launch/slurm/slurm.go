@@ -58,7 +58,7 @@ func (s *launcher) Start(ctx context.Context, hosts []spec.Host, done func(int, 
 	awaited := outsidersFirst(hosts, done)
 	self, err := launch.OpenOwnBuild()
 	if err != nil {
-		failAll(awaited, err)
+		failAll(awaited, launch.OwnFault(err))
 		return
 	}
 	defer self.Close()
@@ -100,7 +100,7 @@ func outsidersFirst(hosts []spec.Host, done func(int, *link.Link, error)) []awai
 		}
 		outsiders = append(outsiders, awaitedNode{host.Name, func(l *link.Link, err error) {
 			if err != nil {
-				err = fmt.Errorf("it is not in SLURM_JOB_NODELIST: %w", err)
+				err = launch.OwnFault(fmt.Errorf("it is not in SLURM_JOB_NODELIST: %w", err))
 			}
 			done(index, l, err)
 		}})
@@ -116,7 +116,7 @@ func (s *launcher) runStep(ctx context.Context, nodes []awaitedNode, shipped str
 	secret := trust.NewSecretText()
 	board, err := newSwitchboard(s.cluster, trust.SecretOf(secret))
 	if err != nil {
-		failAll(nodes, err)
+		failAll(nodes, launch.OwnFault(err))
 		return nil
 	}
 	defer board.close()

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/muster/muster/internal/console"
+	"github.com/muster/muster/internal/launch"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
 )
@@ -76,7 +77,7 @@ func startSrun(command *exec.Cmd, supervisor *sys.Supervisor) (*srun, error) {
 	if err != nil {
 		input.Close()
 		output.Close()
-		return nil, fmt.Errorf("cannot run %s: %w", command.Args[0], cmp.Or(errors.Unwrap(err), err))
+		return nil, launch.OwnFault(fmt.Errorf("cannot run %s: %w", command.Args[0], cmp.Or(errors.Unwrap(err), err)))
 	}
 	s := &srun{process: command.Process, input: input, lines: make(chan string), ended: make(chan struct{})}
 	go func() {

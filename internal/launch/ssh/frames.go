@@ -1,13 +1,14 @@
 package ssh
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/link"
 )
 
 // FramedArgument after [launch.AgentFlag] is followed by a mark, and says that the agent must write through [Framed].
@@ -62,10 +63,10 @@ func (d *dialogue) Read(data []byte) (int, error) {
 // agentEnded returns the error that ends the link. It takes the status as the shell gives it.
 func (d *dialogue) agentEnded(status int) error {
 	if name := unix.SignalName(syscall.Signal(status - 128)); name != "" {
-		return errors.New("its agent was killed by " + name)
+		return link.EndedError("its agent was killed by " + name)
 	}
 	if status != 0 {
-		return errors.New(d.reason(fmt.Sprint("its agent ended with status ", status)))
+		return link.EndedError(d.reason(fmt.Sprint("its agent ended with status ", status)))
 	}
 	d.awaitEnd() // a scheduler's tool that is killed may count as a failed task
 	return io.EOF

@@ -108,7 +108,7 @@ func (s *launcher) attemptWithPrompts(ctx context.Context, host spec.Host, refus
 func (s *launcher) attempt(ctx context.Context, host spec.Host, prompts prompting) (*link.Link, error) {
 	self, err := s.self()
 	if err != nil {
-		return nil, fmt.Errorf("cannot read Muster's own binary: %w", err)
+		return nil, launch.OwnFault(fmt.Errorf("cannot read Muster's own binary: %w", err))
 	}
 	words, err := loginCommand(s.cluster, host, prompts)
 	if err != nil {
@@ -120,7 +120,7 @@ func (s *launcher) attempt(ctx context.Context, host spec.Host, prompts promptin
 	defer s.inFlight.Release(1)
 	login, err := s.logins.start(words)
 	if err != nil {
-		return nil, err
+		return nil, launch.OwnFault(err)
 	}
 	watch := watchLogin(ctx, login, s.cluster.HostTimeout)
 	l, err := bootstrap(login, self, s.cluster, watch.progress)

@@ -19,9 +19,9 @@ type child struct {
 	command *keeper.Program
 	stdin   keeper.Input
 
-	owed     []syscall.Signal    // that were forwarded before it was ordered
-	id       keeper.ID           // once it has been ordered
-	terminal *streams.Descriptor // the master of its terminal, if it has one
+	owed     []syscall.Signal          // that were forwarded before it was ordered
+	id       keeper.ID                 // once it has been ordered
+	terminal *streams.OutputDescriptor // the master of its terminal, if it has one
 }
 
 // streamCount returns how many descriptors of streams the child may come with.
@@ -42,11 +42,7 @@ func (c *child) streamCount() int {
 // openStreams takes over all files but the PMI socket. If it fails, the process has the streams that could be opened.
 func (c *child) openStreams(io *ioloop.Loop, account *limits.Account, files keeper.Files) (process node.Process, err error) {
 	if fd := files.FDs[keeper.Stdin]; fd >= 0 {
-		var stdin *streams.Descriptor
-		stdin, err = streams.OpenWriteEnd(io, account, fd, files.Terminal)
-		if err == nil {
-			process.Stdin = stdin
-		}
+		process.Stdin, err = streams.OpenWriteEnd(io, account, fd, files.Terminal)
 	}
 	for _, file := range []keeper.File{keeper.Stdout, keeper.Stderr, keeper.Screen} {
 		if files.FDs[file] < 0 {

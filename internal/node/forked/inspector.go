@@ -2,11 +2,13 @@ package forked
 
 import (
 	"context"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/stack"
 	"github.com/muster/muster/internal/sys"
 )
@@ -107,4 +109,14 @@ func writesToAny(pid int, files map[string]bool) bool {
 		}
 	}
 	return false
+}
+
+func (inspector) Catches(r *node.Rank, signal syscall.Signal) bool { return sys.Catches(r.PID, signal) }
+
+func (inspector) FindPort() msg.FreePort {
+	port, err := sys.FreePort()
+	if err != nil {
+		return msg.FreePort{Failure: err.Error()}
+	}
+	return msg.FreePort{Port: port}
 }

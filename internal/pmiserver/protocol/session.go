@@ -37,10 +37,11 @@ type Session struct {
 	tagged        int  // how many tagged requests are pending
 
 	// While an untagged request is pending, the next stays unused in the connection, so that replies keep their order.
-	blocked    bool
-	firstWaits bool // that next one has come
-	lookahead  wire.Decoder
-	looked     int // bytes from it on that have been searched for an abort
+	blocked      bool
+	firstWaits   bool // that next one has come
+	lookahead    wire.Decoder
+	willFinalize bool // A finalize is among the requests that wait.
+	looked       int  // bytes from it on that have been searched for an abort
 }
 
 // Open starts a session for a rank of a group that has been added. A rank has at most one at a time.
@@ -98,6 +99,12 @@ func (s *Session) AllowFrames() { s.decoder.Frames = true }
 // IsInited reports whether the rank is between init and finalize.
 func (s *Session) IsInited() bool { return s.inited }
 
+// OwesReplies is for a rank that sends no more, as [ioloop.Replier] has it. Over TCP that is also how a death looks, and it
+// must not go unnoticed for as long as a barrier stands. So there the rank must have said all that it has to.
+func (s *Session) OwesReplies(isPeerSure bool) bool {
+	return !s.closed && (s.blocked || s.tagged > 0) && (isPeerSure || s.willFinalize)
+}
+
 // Close ends the session, because its connection or its rank is gone.
 func (s *Session) Close() {
 	if s.inited && !s.closed {
@@ -121,6 +128,8 @@ func (s *Session) lookForAbort(queued []byte) {
 			return
 		case string(request.Cmd) == "abort":
 			s.abort(request)
+		case string(request.Cmd) == "finalize":
+			s.willFinalize = true
 		}
 		s.looked += length
 	}
@@ -143,7 +152,7 @@ func (s *Session) init() {
 }
 
 func (s *Session) finalize() {
-	s.inited = false
+	s.inited, s.willFinalize = false, false
 	s.server.report(msg.Finalized{Proc: s.proc})
 }
 

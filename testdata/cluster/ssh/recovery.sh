@@ -15,7 +15,7 @@ doomed() {
 for fanout in 8 1; do
 	exits 0 doomed -fanout $fanout -hosts node1,node2,node3 -checkpoint-dir saved -events events
 	prints '0 node1' '1 node3'
-	says 'mpiexec: lost node2.*mpiexec: restarting the job without node2 in 200ms \(restart 1 of 2\)'
+	says 'mpiexec: lost node2.*mpiexec: restarting the job without node2 in [0-9.]+m?s \(restart 1 of 2\).*'
 	grep -q '"event":"host_lost","host":"node2"' events
 	[[ -d saved && -z $(ls -A saved) ]]
 done

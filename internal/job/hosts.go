@@ -1,0 +1,110 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"syscall"
+
+	"github.com/muster/muster/internal/msg"
+)
+
+// A Blame says whose fault it is that a node is [Lost]. Only a host that is blamed is left out of later attempts.
+type Blame uint8
+
+// The blames.
+const (
+	BlameHost   Blame = iota
+	BlameRelay        // A host between the job and this one is lost, and has been reported first.
+	BlameNobody       // The process at this end of the link has stalled, so the host has rightly given it up.
+	BlameSetup        // No host could be started so, as for want of ssh or of descriptors. A restart would not mend that.
+	NoLoss            // The job has given up the host's start.
+)
+
+// hostFates takes what becomes of whole hosts, and says what that means for their ranks and for the next attempt.
+type hostFates struct {
+	nodes         *nodeTable
+	roster        *roster
+	verdict       *verdict
+	losses        *losses
+	recovery      *recovery
+	starter       *starter
+	interruptions *interruptions
+	stdin         *stdinRelay
+
+	isRelayNamed bool // The last host that was lost by itself has a line.
+}
+
+// lost fails the job, unless the node was only about to start spawned groups, which then fail in its place.
+func (h *hostFates) lost(lost Lost) {
+	n := h.nodes.all[lost.Node]
+	if lost.Blame == BlameHost && n.stage != unused && n.isRemote {
+		h.recovery.loseHost(n, lost.Cause)
+	}
+	if lost.Blame != BlameRelay {
+		h.isRelayNamed = n.isInUse()
+	}
+	if !n.isInUse() { // Its ranks are gone, and their output is in. Any hosts below it are reported next.
+		return
+	}
+	h.nodes.setStage(n, gone)
+	h.recovery.awaitRanks(lost.TimeToLive)
+	h.stdin.nodeLost(n)
+
+	groups := h.roster.groupsOn(n)
+	if !n.hasRunRanks && !slices.ContainsFunc(groups, func(g *group) bool { return g.spawner == nil }) {
+		for _, g := range groups {
+			h.starter.launchFailed(msg.LaunchFailed{Group: g.index, Cause: lost.Cause})
+		}
+		h.nodes.setStage(n, unused) // A later spawn may try it again.
+		if h.verdict.phase == stopping && lost.TimeToLive > 0 {
+			h.losses.add(loss{kind: lostHost, subject: n.host, cause: h.describe(n, lost)})
+		}
+		return
+	}
+	cause := h.describe(n, lost)
+	for _, g := range groups {
+		for _, number := range g.shareOn[n].ranks {
+			h.roster.end(&g.ranks[number])
+		}
+		g.spawner = nil // No answer can come any more, so its ranks' failures must not wait for one.
+	}
+	if lost.Blame != NoLoss {
+		h.fail(n, lost, cause)
+	}
+}
+
+// describe names each host of a lost branch once, with the first group's ranks that it had.
+func (h *hostFates) describe(n *node, lost Lost) string {
+	line := lost.Cause
+	if lost.Blame == BlameRelay && lost.TimeToLive > 0 {
+		line = "lost " + n.host + " with the host above it"
+		if !h.isRelayNamed {
+			line = lost.Cause + "; with it " + n.host
+		}
+		h.isRelayNamed = true
+	}
+	if g := h.roster.groups[0]; g != nil && g.shareOn[n] != nil {
+		line += " (" + msg.NameRanks(0, g.shareOn[n].ranks) + ")"
+	}
+	return line
+}
+
+func (h *hostFates) fail(n *node, lost Lost, cause string) {
+	kind := fault
+	if lost.Blame == BlameSetup {
+		kind = lastingFault
+	}
+	wasReached := lost.TimeToLive > 0 || n.hasRunRanks
+	if wasReached || lost.Blame == BlameHost {
+		h.losses.add(loss{kind: lostHost, subject: n.host, cause: cause, isMinor: !wasReached})
+	}
+	h.verdict.failNode(n, failure{kind: kind, status: msg.StatusInternal, cause: cause})
+}
+
+// signalled is for a host whose agent has had a signal that ends a job. That is how a host shuts down in order, and also
+// how a scheduler ends a job.
+func (h *hostFates) signalled(n *node, signal syscall.Signal) {
+	cause := fmt.Sprintf("the agent on %s got %s", n.host, signalName(signal))
+	h.recovery.expectShutdown(n, cause)
+	h.interruptions.hostSignalled(signal, cause)
+}
