@@ -10,7 +10,10 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
+
+	"github.com/muster/muster/internal/sys"
 )
 
 // A client is the half of a scripted rank that speaks PMI. See playRank for its statements.
@@ -55,6 +58,9 @@ func (c *client) speak(verb, text string) error {
 		closing := c.connection
 		c.connection = c.earlier
 		return closing.Close()
+	case "shutdown":
+		_, err := sys.OnDescriptor(c.WriteCloser.(syscall.Conn), func(fd int) (bool, error) { return true, syscall.Shutdown(fd, syscall.SHUT_WR) })
+		return err
 	case "dropped":
 		// A reset is as good as an end of file.
 		if last, _ := io.ReadAll(c.replies); strings.Contains(string(last), "cmd=set") {

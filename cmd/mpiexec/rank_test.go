@@ -31,6 +31,7 @@ import (
 //	send "BYTES"          send a Go string literal, a byte at a time
 //	flood N LINE          send a line N times without reading, and go on once the server has stopped taking them
 //	dial, hangup          open a further connection to PMI_PORT; close the newest and go back to the one before
+//	shutdown              send no more, and go on reading
 //	dropped               the server closes the connection without having let it in
 //	singleton             start `mpiexec -pmi_args` as an MPI library does, and take its call
 //

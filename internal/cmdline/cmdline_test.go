@@ -125,7 +125,7 @@ func TestSettingsOfTheJob(t *testing.T) {
 		"-grace .5":                    func(j *spec.Job) { j.Grace, j.SignalGrace = time.Second/2, time.Second/2 },
 
 		"-fail-fast -keep-daemons":         func(j *spec.Job) { j.FailFast, j.KeepDaemons = true, true },
-		"-fail-fast -disable-auto-cleanup": func(j *spec.Job) { j.Survive = true },
+		"-fail-fast -disable-auto-cleanup": func(j *spec.Job) { j.Node.RunsOn = true },
 		"-print-all-exitcodes -pmi-port":   func(j *spec.Job) { j.PrintExitCodes, j.Node.Port = true, true },
 		"-mpi-memory-alloc-kinds cuda":     func(j *spec.Job) { j.MemoryKinds = "cuda" },
 		"MPIEXEC_UNIVERSE_SIZE=9":          func(j *spec.Job) { j.Universe = 9 },

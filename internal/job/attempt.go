@@ -135,6 +135,9 @@ func (a *attempt) receive(n *node, report msg.Report) {
 		a.starter.portFound(report)
 	case msg.Launched:
 		a.starter.launched(report)
+		if g := a.roster.groups[report.Group]; g != nil {
+			a.ranks.failWhoNeverInited(g)
+		}
 	case msg.LaunchFailed:
 		if n.isRemote {
 			report.Cause = "on " + n.host + ", " + report.Cause

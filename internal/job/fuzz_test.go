@@ -16,7 +16,7 @@ func FuzzReports(f *testing.F) {
 	anymsg.AddSeeds(f, 200)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		script, what := anymsg.Script(data), jobOf(3)
-		for _, option := range []*bool{&what.Survive, &what.Node.RestartsRanks, &what.Node.Hold, &what.Node.Stdin.All, &what.Watch.Summary} {
+		for _, option := range []*bool{&what.Node.RunsOn, &what.Node.RestartsRanks, &what.Node.Hold, &what.Node.Stdin.All, &what.Watch.Summary} {
 			*option = script.Choose(2) == 1
 		}
 		what.Recovery.MaxRestarts, what.PrintExitCodes, what.Watch.Stalls = script.Choose(3), true, true

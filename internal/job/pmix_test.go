@@ -72,7 +72,7 @@ func TestEveryKindOfBarrierHasTheSameRuleForAMembersDeath(t *testing.T) {
 		for _, survives := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, ", surviving ", survives), func(t *testing.T) {
 				what := jobOf(test.ranks)
-				what.Survive = survives
+				what.Node.RunsOn = survives
 				w := newFamily(what)
 				w.from(0, test.fence)
 				w.exit(test.member, 0)

@@ -23,11 +23,11 @@ type policy struct {
 func (p policy) outcomeOf(f failure) outcome {
 	hasExited := f.kind == death || f.kind == badStatus
 	// If the whole job is to start again, the work that the others would still do is lost anyway.
-	failsFast := p.spec.FailFast || (p.recovery.mayRestartJob(p.verdict) && !p.spec.Survive)
+	failsFast := p.spec.FailFast || (p.recovery.mayRestartJob(p.verdict) && !p.spec.Node.RunsOn)
 	switch {
 	case hasExited && p.canRestartNow(f.rank):
 		return restartRank
-	case f.kind == death && p.spec.Survive && !isNeededByPMIx(f.rank):
+	case f.kind == death && p.spec.Node.RunsOn && (f.rank.state != uninited || !f.rank.group.awaitsEveryInit()):
 		return dropRank
 	case f.kind == badStatus && !failsFast:
 		return runOn
@@ -35,10 +35,6 @@ func (p policy) outcomeOf(f failure) outcome {
 		return stopRanks
 	}
 }
-
-// isNeededByPMIx is true of a rank that has never connected, if its group speaks PMIx. libpmix waits for every rank of its host
-// in the fence of MPI_Init, and cannot be told that one is dead.
-func isNeededByPMIx(r *rank) bool { return r.state == uninited && r.group.speaksPMIx }
 
 // mayRestart reports whether a rank that has ended, or seems to be ending, may yet start again.
 func (p policy) mayRestart(r *rank) bool {

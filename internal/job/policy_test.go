@@ -35,16 +35,16 @@ func TestWhatEachFailureLeadsTo(t *testing.T) {
 	}{
 		{"none", spec.Job{}, 0, runOn, stopRanks},
 		{"-fail-fast", spec.Job{FailFast: true}, 0, stopRanks, stopRanks},
-		{"-disable-auto-cleanup", spec.Job{Survive: true}, 0, runOn, dropRank},
+		{"-disable-auto-cleanup", spec.Job{Node: spec.Node{RunsOn: true}}, 0, runOn, dropRank},
 		{"-max-restarts", spec.Job{Recovery: twice}, 1, stopRanks, stopRanks},
 		{"-max-restarts, all spent", spec.Job{Recovery: twice}, 2, runOn, stopRanks},
-		{"-max-restarts -disable-auto-cleanup", spec.Job{Recovery: twice, Survive: true}, 0, runOn, dropRank},
+		{"-max-restarts -disable-auto-cleanup", spec.Job{Recovery: twice, Node: spec.Node{RunsOn: true}}, 0, runOn, dropRank},
 		{"-restart rank", spec.Job{Recovery: twice, Node: byRank}, 1, restartRank, restartRank},
 		{"-restart rank, all spent", spec.Job{Recovery: twice, Node: byRank}, 2, runOn, stopRanks},
 		{"-restart rank -fail-fast", spec.Job{Recovery: twice, Node: byRank, FailFast: true}, 0, restartRank, restartRank},
 		{"-restart rank -fail-fast, all spent", spec.Job{Recovery: twice, Node: byRank, FailFast: true}, 2, stopRanks, stopRanks},
-		{"-restart rank -disable-auto-cleanup", spec.Job{Recovery: twice, Node: byRank, Survive: true}, 0, restartRank, restartRank},
-		{"-restart rank -disable-auto-cleanup, all spent", spec.Job{Recovery: twice, Node: byRank, Survive: true}, 2, runOn, dropRank},
+		{"-restart rank -disable-auto-cleanup", spec.Job{Recovery: twice, Node: spec.Node{RestartsRanks: true, RunsOn: true}}, 0, restartRank, restartRank},
+		{"-restart rank -disable-auto-cleanup, all spent", spec.Job{Recovery: twice, Node: spec.Node{RestartsRanks: true, RunsOn: true}}, 2, runOn, dropRank},
 	} {
 		t.Run(test.options, func(t *testing.T) {
 			p, r := policyAfterExit(test.what)

@@ -23,10 +23,14 @@ type groupConduct struct {
 	exitedNonzero bool
 	// neverInited is the first rank that has ended without init. It fails the job if another inits.
 	neverInited *failure
-	// diedUninited is a rank that has been killed before init. Open MPI would wait for it for ever, even if it is dropped.
-	diedUninited *rank
-	speaksPMIx   bool
+	// endedUninited is the last rank that has ended so, in any way. The others may have been told to run on without it.
+	endedUninited *rank
+	isSeenInMPI   bool // A rank has connected by PMIx, or with an MPI library loaded.
 }
+
+// awaitsEveryInit reports whether ranks of the group are in MPI_Init, which waits for all of them where the job cannot see it:
+// in libpmix, or in MPICH's shared memory. So they cannot run on without one that has never called it.
+func (g *group) awaitsEveryInit() bool { return g.inits > 0 && (g.isSeenInMPI || g.mpi > spec.NoMPI) }
 
 // rankReports follows each rank from its start to its exit. It tells the other parts, and says which reports are failures.
 type rankReports struct {
@@ -60,6 +64,9 @@ func (rr *rankReports) receive(report msg.Report) {
 		rr.started(r, report)
 	case msg.Inited:
 		rr.inited(r, report.Service)
+	case msg.HasMPI:
+		r.group.isSeenInMPI = true
+		rr.failWhoNeverInited(r.group)
 	case msg.Finalized:
 		rr.finalized(r)
 	case msg.Disconnected:
@@ -111,7 +118,7 @@ func describeBinding(cpus []int) string {
 
 func (rr *rankReports) inited(r *rank, service msg.Service) {
 	g, before := r.group, r.state
-	g.speaksPMIx = g.speaksPMIx || service == msg.PMIx
+	g.isSeenInMPI = g.isSeenInMPI || service == msg.PMIx
 	r.state = inited
 	switch before {
 	case finalized:
@@ -123,11 +130,16 @@ func (rr *rankReports) inited(r *rank, service msg.Service) {
 		}
 	}
 	rr.verdict.suspects.remove(r, awaitingExit) // It has connected anew.
-	if g.neverInited != nil {
+	rr.failWhoNeverInited(g)
+}
+
+// failWhoNeverInited is for when more is known of a group's use of PMI.
+func (rr *rankReports) failWhoNeverInited(g *group) {
+	if g.neverInited != nil && g.inits > 0 {
 		rr.verdict.fail(*g.neverInited)
 	}
-	if g.speaksPMIx && g.diedUninited != nil && g.diedUninited.dropped {
-		rr.verdict.fail(deathOf(g.diedUninited, withoutInit))
+	if r := g.endedUninited; r != nil && r.dropped && g.awaitsEveryInit() {
+		rr.verdict.fail(deathOf(r, withoutInit))
 	}
 }
 
@@ -210,8 +222,8 @@ func (rr *rankReports) judgeExit(r *rank) {
 	if r.exit.status() != 0 {
 		g.exitedNonzero = true
 	}
-	if r.state == uninited && r.exit.signal != 0 {
-		g.diedUninited = r
+	if r.state == uninited {
+		g.endedUninited = r
 	}
 	switch {
 	case endsAJob(r.exit.signal): // systemd and schedulers signal every process, in any order.

@@ -206,3 +206,13 @@ func TestReapStrangersLeavesHelpersToTheirOwners(t *testing.T) {
 	same(t, "the stranger", stateOf(stranger.Process.Pid), "gone")
 	check(t, wait())
 }
+
+func TestAKeeperWhoseLeaseRunsOutSaysSoAndKills(t *testing.T) {
+	parent := newParent(t)
+	n := newNodeOf(t, parent)
+	r := n.run(`read _`)
+	n.order(func(*keeper.Keeper) { parent.Lease(10 * time.Millisecond) })
+	expect[died](n)
+	n.awaitGone()
+	same(t, "the rank", stateOf(r.pid), "gone")
+}

@@ -17,7 +17,7 @@ func Messages() []any {
 		Open{}, Launch{}, Mapped{}, Introduce{}, Retire{}, RestartRank{}, RankDied{}, RemoveMarkers{}, Helper{},
 		Credit{}, HoldOutput{}, Input{}, Forward{}, Checkpoint{}, Interrupt{}, Resize{}, Stop{}, Finish{},
 
-		FreePort{}, Started{}, Launched{}, LaunchFailed{}, WantHelper{}, Inited{}, Finalized{}, Disconnected{}, Aborted{}, Violated{},
+		FreePort{}, Started{}, Launched{}, LaunchFailed{}, WantHelper{}, Inited{}, HasMPI{}, Finalized{}, Disconnected{}, Aborted{}, Violated{},
 		Alone{}, StoppedByTerminal{}, Exited{}, Output{}, InputTaken{}, Remark{}, Broken{}, Lingering{}, Done{},
 
 		Fence{}, FenceDone{}, WatchBarriers{}, Waiting{}, Reopen{},

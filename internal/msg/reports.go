@@ -46,6 +46,12 @@ type Inited struct {
 	Service Service
 }
 
+// HasMPI says that a rank that has sent init has an MPI library loaded, though its program gave no sign of that. A node
+// looks only under [spec.Node.RunsOn], and only at the first of a group.
+type HasMPI struct {
+	Proc
+}
+
 // Finalized says that a rank has sent finalize.
 type Finalized struct {
 	Proc
@@ -149,6 +155,7 @@ func (FreePort) isReport()          {}
 func (Launched) isReport()          {}
 func (LaunchFailed) isReport()      {}
 func (Inited) isReport()            {}
+func (HasMPI) isReport()            {}
 func (Finalized) isReport()         {}
 func (Disconnected) isReport()      {}
 func (Aborted) isReport()           {}

@@ -92,6 +92,7 @@ func (r *rig) runRank() (*node.Rank, *pipe) {
 }
 
 func (r *rig) Catches(*node.Rank, syscall.Signal) bool          { return r.catches }
+func (*rig) FindMPI(_ *node.Rank, done func(bool))              { done(false) }
 func (*rig) FindPort() msg.FreePort                             { return msg.FreePort{Port: 7} }
 func (*rig) Sample(_ msg.Depth, done func([]msg.Sample))        { done([]msg.Sample{{Memory: 7}}) }
 func (r *rig) FindWriters(_ []string, done func(msg.Processes)) { done(r.writers) }

@@ -67,7 +67,7 @@ func New(config Config, assemble func(Core) Parts) *Node {
 	n.input = streams.NewInput(config.Loop, config.Options, n.report)
 	n.ranks = &Ranks{
 		parts: &n.parts, loop: config.Loop, log: config.Log, report: n.report, tasks: n.tasks, output: n.output, input: n.input,
-		groups: map[int]*Group{}, live: map[*Rank]bool{},
+		runsOn: config.Options.RunsOn, groups: map[int]*Group{}, live: map[*Rank]bool{},
 	}
 	n.ending = &ending{
 		parts: &n.parts, loop: config.Loop, log: config.Log, report: config.Report, ranks: n.ranks, tasks: n.tasks,

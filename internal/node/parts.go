@@ -51,6 +51,8 @@ type Inspector interface {
 	Sample(depth msg.Depth, done func([]msg.Sample))
 	// FindWriters looks for the processes that have one of the files open as other than their stdin.
 	FindWriters(files []string, done func(msg.Processes))
+	// FindMPI reports whether a rank, or a process below it, has an MPI library loaded.
+	FindMPI(r *Rank, done func(hasMPI bool))
 	// Catches reports whether a running rank is seen to catch or to ignore a signal.
 	Catches(r *Rank, signal syscall.Signal) bool
 	FindPort() msg.FreePort
@@ -64,6 +66,9 @@ func (NoInspector) Sample(_ msg.Depth, done func([]msg.Sample)) { done(nil) }
 
 // FindWriters is part of [Inspector].
 func (NoInspector) FindWriters(_ []string, done func(msg.Processes)) { done(msg.Processes{}) }
+
+// FindMPI is part of [Inspector].
+func (NoInspector) FindMPI(_ *Rank, done func(bool)) { done(false) }
 
 // Catches is part of [Inspector].
 func (NoInspector) Catches(*Rank, syscall.Signal) bool { return false }

@@ -29,6 +29,7 @@ type Ranks struct {
 	tasks  *Tasks
 	output *streams.Output
 	input  *streams.Input
+	runsOn bool // see [spec.Node]
 
 	groups map[int]*Group // that are not retired
 	live   map[*Rank]bool
@@ -148,6 +149,7 @@ func (rs *Ranks) relay(report msg.Report) {
 	case msg.Inited:
 		if r := rs.Find(report.Proc); r != nil && !r.HasConnected() {
 			r.connectedAt = rs.loop.Now()
+			rs.lookForMPI(r)
 		}
 	case msg.Aborted:
 		r := rs.Find(report.Proc)
@@ -160,6 +162,18 @@ func (rs *Ranks) relay(report msg.Report) {
 		return
 	}
 	rs.report(report)
+}
+
+func (rs *Ranks) lookForMPI(r *Rank) {
+	if !rs.runsOn || r.Group.wasSearchedForMPI || r.Group.MPI() != spec.NoMPI {
+		return
+	}
+	r.Group.wasSearchedForMPI = true
+	rs.parts.Inspector.FindMPI(r, func(hasMPI bool) {
+		if hasMPI {
+			rs.report(msg.HasMPI{Proc: r.Proc})
+		}
+	})
 }
 
 func (rs *Ranks) relaySpawn(request msg.Spawn) {

@@ -113,7 +113,7 @@ func (r *referee) judgeEnd(w *world) {
 	mustFinish := 0
 	if r.status() == 0 {
 		mustFinish = w.scenario.ranks
-	} else if r.what.Survive && len(r.lost) == 0 {
+	} else if r.what.Node.RunsOn && len(r.lost) == 0 {
 		mustFinish = w.scenario.ranks - len(r.signs)
 	}
 	if w.latest.Status != r.status() {

@@ -132,13 +132,13 @@ func (s scenario) hostName(index int) string {
 
 func (s scenario) spec() spec.Job {
 	what := spec.Job{
-		Apps: []spec.App{{Ranks: s.ranks, Args: []string{"app"}}}, Grace: grace, SignalGrace: signalGrace, Survive: s.has(runsOn),
+		Apps: []spec.App{{Ranks: s.ranks, Args: []string{"app"}}}, Grace: grace, SignalGrace: signalGrace,
 		Watch: spec.Watch{Events: "wanted"}, Cluster: spec.Cluster{Fanout: s.fanout, HostTimeout: hostTimeout},
 	}
 	for index, slots := range s.slots {
 		what.Hosts = append(what.Hosts, spec.Host{Name: s.hostName(index), Slots: slots})
 	}
-	what.Node.Placement.Torch, what.Node.RestartsRanks = s.has(torch), s.has(restartsRanks)
+	what.Node.Placement.Torch, what.Node.RestartsRanks, what.Node.RunsOn = s.has(torch), s.has(restartsRanks), s.has(runsOn)
 	if s.has(restartsJob) || s.has(restartsRanks) {
 		what.Recovery.MaxRestarts = s.restarts
 	}

@@ -36,7 +36,6 @@ type Job struct {
 	Linger      *time.Duration // Linger replaces DefaultLinger, and reaching this bound is no failure.
 
 	FailFast       bool // Any nonzero status stops the other ranks.
-	Survive        bool // A rank's death does not stop the others.
 	KeepDaemons    bool // After a success, what the ranks left running is spared.
 	PrintExitCodes bool
 	MemoryKinds    string // MemoryKinds is served as PMI_mpi_memory_alloc_kinds.
@@ -68,6 +67,7 @@ type Node struct {
 
 	CheckpointDir string // CheckpointDir is an absolute path, or "" for none.
 	RestartsRanks bool   // A failed rank starts again, and not the whole job.
+	RunsOn        bool   // A rank's death does not stop the others.
 	Debuggable    bool   // Any process of the user may trace the ranks.
 	Hold          bool   // Ranks are stopped before their program's first instruction, until SIGCONT.
 

@@ -2,6 +2,7 @@ package forked
 
 import (
 	"context"
+	"slices"
 	"syscall"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/stack"
 	"github.com/muster/muster/internal/sys"
 )
@@ -109,6 +111,14 @@ func writesToAny(pid int, files map[string]bool) bool {
 		}
 	}
 	return false
+}
+
+func (in inspector) FindMPI(r *node.Rank, done func(bool)) {
+	hasMPI, pid := false, r.PID
+	in.config.Tasks.Go(time.Second, func(context.Context) {
+		processes := append(sys.ReadFamily(nil).Take(pid), sys.Process{PID: pid})
+		hasMPI = slices.ContainsFunc(processes, func(p sys.Process) bool { return program.LoadedBy(p.PID).HasMPI() })
+	}, func() { done(hasMPI) })
 }
 
 func (inspector) Catches(r *node.Rank, signal syscall.Signal) bool { return sys.Catches(r.PID, signal) }

@@ -4,7 +4,6 @@ sleepers() {
 	begin mpiexec "$@" -hosts node1,node2 sh -c 'echo $PPID >up$PMI_RANK; sleep 600; true'
 	eventually test -s up0 -a -s up1
 }
-parent() { ps -o ppid= -p "$1"; }
 
 # Hosts that cannot be started are named with ssh's reason, and without the banner.
 echo 'A banner' >/run/cluster/banner

@@ -46,3 +46,4 @@ ends() {
 runs() { pgrep -x -r R,S,D,T "$1" >/dev/null; }
 gone() { ! runs "$1"; }
 nothing_left() { for name in ssh mpiexec 'muster-.*' sleep; do eventually gone "$name"; done; }
+parent() { ps -o ppid= -p "$1"; }
