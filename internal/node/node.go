@@ -67,8 +67,9 @@ func New(config Config, assemble func(Core) Parts) *Node {
 	n.input = streams.NewInput(config.Loop, config.Options, n.report)
 	n.ranks = &Ranks{
 		parts: &n.parts, loop: config.Loop, log: config.Log, report: n.report, tasks: n.tasks, output: n.output, input: n.input,
-		runsOn: config.Options.RunsOn, groups: map[int]*Group{}, live: map[*Rank]bool{},
+		groups: map[int]*Group{}, live: map[*Rank]bool{},
 	}
+	n.ranks.search = mpiSearch{ranks: n.ranks, isWanted: config.Options.RunsOn}
 	n.ending = &ending{
 		parts: &n.parts, loop: config.Loop, log: config.Log, report: config.Report, ranks: n.ranks, tasks: n.tasks,
 		output: n.output, input: n.input,

@@ -21,9 +21,9 @@ type Group struct {
 	Seats    []place.Seat // one for each of Ranks
 	Crowded  bool         // Ranks outnumber CPUs, and so must not spin.
 
-	members           []*Rank
-	isAbandoned       bool
-	wasSearchedForMPI bool
+	members      []*Rank
+	isAbandoned  bool
+	searchedRank *Rank // see [mpiSearch]
 }
 
 // IsAbandoned reports whether no more of the group's ranks are to start, since one could not or the group is retired.

@@ -29,7 +29,7 @@ type Ranks struct {
 	tasks  *Tasks
 	output *streams.Output
 	input  *streams.Input
-	runsOn bool // see [spec.Node]
+	search mpiSearch
 
 	groups map[int]*Group // that are not retired
 	live   map[*Rank]bool
@@ -111,6 +111,9 @@ func (rs *Ranks) Exited(r *Rank, report msg.Exited) {
 	report.Proc = r.Proc
 	rs.log.Debug("exited", "group", r.Proc.Group, "rank", r.Proc.Rank, "code", report.Code, "signal", int(report.Signal))
 	rs.report(report)
+	if report.Signal != 0 {
+		rs.search.rankKilled(r)
+	}
 }
 
 func (rs *Ranks) end(r *Rank) {
@@ -149,7 +152,7 @@ func (rs *Ranks) relay(report msg.Report) {
 	case msg.Inited:
 		if r := rs.Find(report.Proc); r != nil && !r.HasConnected() {
 			r.connectedAt = rs.loop.Now()
-			rs.lookForMPI(r)
+			rs.search.rankConnected(r)
 		}
 	case msg.Aborted:
 		r := rs.Find(report.Proc)
@@ -162,18 +165,6 @@ func (rs *Ranks) relay(report msg.Report) {
 		return
 	}
 	rs.report(report)
-}
-
-func (rs *Ranks) lookForMPI(r *Rank) {
-	if !rs.runsOn || r.Group.wasSearchedForMPI || r.Group.MPI() != spec.NoMPI {
-		return
-	}
-	r.Group.wasSearchedForMPI = true
-	rs.parts.Inspector.FindMPI(r, func(hasMPI bool) {
-		if hasMPI {
-			rs.report(msg.HasMPI{Proc: r.Proc})
-		}
-	})
 }
 
 func (rs *Ranks) relaySpawn(request msg.Spawn) {

@@ -80,6 +80,10 @@ func (r *rules) noteNodes(event job.Event) {
 		case msg.Done:
 			delete(r.openNodes, event.Node)
 		}
+	case job.HostSignalled:
+		if host := r.Host(event.Node).Name; r.downHosts[host] {
+			r.triedWhile[host] = r.attempt
+		}
 	case job.Lost:
 		if r.openNodes[event.Node] {
 			r.lostHosts = append(r.lostHosts, r.Host(event.Node).Name)

@@ -120,6 +120,10 @@ func draw(seed uint64) scenario {
 	for range 1 + random.IntN(3) {
 		s.faults = append(s.faults, drawFault(random, s, faultKinds))
 	}
+	// Floods take long to simulate, so they are kept for the jobs that can tell most by them.
+	if slices.ContainsFunc(s.faults, func(f fault) bool { return f.kind.class == isSlowReader }) && !s.has(floods) {
+		s.maybe(random, 6, floods)
+	}
 	return s
 }
 

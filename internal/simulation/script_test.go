@@ -40,6 +40,7 @@ func (r *rank) newScript() (script []func()) {
 		add(s.has(floods) && r.Proc.Rank < 3, r.write(floodLine))
 	}
 	add(true, r.finalize, r.write(8))
+	add(s.has(worksLong), r.work(longestWork)) // So one host may be done long before the next.
 	return script
 }
 
