@@ -34,9 +34,8 @@ type waitingCall struct {
 
 func (b *barriers) enter(barrier msg.Barrier, blob []byte, end func(msg.FenceDone)) {
 	call := waitingCall{msg.Fence{Barrier: barrier, Blob: blob}, end}
-	queue := append(b.waiting[barrier.BarrierID], call)
-	b.waiting[barrier.BarrierID] = queue
-	if len(queue) == 1 {
+	b.waiting[barrier.BarrierID] = append(b.waiting[barrier.BarrierID], call)
+	if len(b.waiting[barrier.BarrierID]) == 1 {
 		b.link.Send(call.report)
 	}
 }
