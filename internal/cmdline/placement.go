@@ -54,8 +54,8 @@ func placementOptions() []option {
 		{names: "threads", values: "N", help: "set each rank's OMP_NUM_THREADS to N, or with auto to its share of the CPUs",
 			detail: "It replaces an inherited value, but not one from -genv, -env or -x. Without it the variable is left alone.",
 			apply:  func(p *parser, v []string) error { return p.threads(v[0]) }},
-		{names: "torch", help: "set the variables of PyTorch's env:// start-up; implies -fail-fast",
-			detail: "They are RANK, LOCAL_RANK, WORLD_SIZE, LOCAL_WORLD_SIZE, MASTER_ADDR and a free MASTER_PORT. " +
+		{names: "torch", help: "set the variables that PyTorch's torchrun sets; implies -fail-fast",
+			detail: "Among them are RANK, LOCAL_RANK, NODE_RANK, WORLD_SIZE, MASTER_ADDR and a free MASTER_PORT. " +
 				"-genv overrides the last two. Unbound ranks that share a host get -threads auto, unless OMP_NUM_THREADS is set.",
 			apply: on(func(p *parser) { p.Job.Node.Placement.Torch, p.Job.FailFast = true, true })},
 		{names: "report-bindings", variables: "HYDRA_TOPO_DEBUG", help: "print each rank's CPUs on stderr",

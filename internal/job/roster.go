@@ -25,6 +25,7 @@ type group struct {
 
 // A share is the ranks of a group on one node.
 type share struct {
+	number  int // its index in the group's shares
 	node    *node
 	ranks   []int
 	turns   []int // see [msg.Launch]
@@ -98,7 +99,7 @@ func (ro *roster) place(r *rank, n *node, turn int) {
 	g := r.group
 	s := g.shareOn[n]
 	if s == nil {
-		s = &share{node: n}
+		s = &share{node: n, number: len(g.shares)}
 		g.shareOn[n] = s
 		g.shares = append(g.shares, s)
 	}

@@ -77,7 +77,7 @@ func (st *starter) launchShares(g *group) {
 func (st *starter) describe(apps []spec.App, by *spawner) msg.Launch {
 	order := msg.Launch{
 		Group: st.groups, Size: spec.Size(apps), Apps: apps, Universe: st.spec.Universe, Slots: st.recovery.slotsLeft(), ByNode: st.spec.ByNode,
-		Namespace: st.spec.Namespace + st.recovery.suffix(), Restarts: st.recovery.attempts,
+		Namespace: st.spec.Namespace + st.recovery.suffix(), Restarts: st.recovery.attempts, MaxRestarts: st.spec.Recovery.MaxRestarts,
 	}
 	if by != nil {
 		order.Spawner, order.Parent, order.Preput = &by.Proc, by.space, by.Preput
@@ -109,6 +109,7 @@ func (st *starter) place(g *group) {
 func (st *starter) launchShare(g *group, s *share, neighbors int) {
 	order := g.launch
 	order.Ranks, order.Turns, order.Neighbors = s.ranks, s.turns, neighbors
+	order.Share, order.Shares = s.number, len(g.shares)
 	order.Marker, order.Proofs = st.recovery.markers.of(g, s, st.nodes)
 	g.launching++
 	st.nodes.order(s.node, order)

@@ -38,6 +38,11 @@ type Launch struct {
 	Restarts  int        // of the job so far
 	Marker    string     // to leave in the checkpoint folder, if not empty
 	Proofs    []Marker   // that must be there, since ranks have moved here from those hosts
+
+	// These are for -torch.
+	Share       int // this node's number among those that have ranks of the group, in the order of their lowest ranks
+	Shares      int // how many those are
+	MaxRestarts int
 }
 
 // Mapped brings the node map, if a [Launch] could not say it yet.

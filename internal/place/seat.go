@@ -2,7 +2,6 @@ package place
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
@@ -76,16 +75,6 @@ func SeatsElsewhere(how spec.Placement, launch msg.Launch) []Seat {
 		}
 	}
 	return seats
-}
-
-func torchEnv(how spec.Placement, launch msg.Launch, local int) []string {
-	if !how.Torch || launch.Parent != "" { // A spawned group would meet at the first group's port.
-		return nil
-	}
-	return []string{
-		"RANK=" + strconv.Itoa(launch.Ranks[local]), "WORLD_SIZE=" + strconv.Itoa(launch.Size),
-		"LOCAL_RANK=" + strconv.Itoa(local), "LOCAL_WORLD_SIZE=" + strconv.Itoa(len(launch.Ranks)),
-	}
 }
 
 func bindingEnv(how spec.Placement) []string {

@@ -64,7 +64,7 @@ _muster_mpiexec() {
 	_muster_option '-gpus-per-proc' 'N' 'give each rank N of the visible GPUs'
 	_muster_option '-g' 'N' 'give each rank N of the visible GPUs'
 	_muster_option '-threads' 'N' 'set each rank'\''s OMP_NUM_THREADS to N, or with auto to its share of the CPUs'
-	_muster_option '-torch' '' 'set the variables of PyTorch'\''s env:// start-up; implies -fail-fast'
+	_muster_option '-torch' '' 'set the variables that PyTorch'\''s torchrun sets; implies -fail-fast'
 	_muster_option '-report-bindings' '' 'print each rank'\''s CPUs on stderr'
 	_muster_option '-display-map' '' 'print on stderr what -dry-run would, and run the job'
 	_muster_option '-print-rank-map' '' 'print on stderr what -dry-run would, and run the job'

@@ -33,7 +33,7 @@ func programEnv(options spec.Node, launch msg.Launch, app spec.App, found progra
 		env = env.With("SLURM_NTASKS", size).With("SLURM_NPROCS", size)
 	}
 	if options.Placement.Torch {
-		env = env.MarkSupplied("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
+		env = env.MarkSupplied(place.TorchVariables()...)
 	}
 	return env
 }
