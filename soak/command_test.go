@@ -57,11 +57,14 @@ func (t *trial) start(c *command) {
 	stderr.Close()
 }
 
-func (c *command) wait() {
+func (c *command) wait() { c.status = awaitStatus(c.Cmd) }
+
+// awaitStatus returns a negative number for a signal.
+func awaitStatus(c *exec.Cmd) int {
 	_ = c.Wait() // the state says more
 	state := c.ProcessState.Sys().(syscall.WaitStatus)
-	c.status = state.ExitStatus()
 	if state.Signaled() {
-		c.status = -int(state.Signal())
+		return -int(state.Signal())
 	}
+	return state.ExitStatus()
 }

@@ -1,6 +1,9 @@
-// Package soak runs many short jobs, strikes each with a fault at a random moment, and counts what Muster gets wrong.
+// Package soak runs many short jobs, strikes them with faults at random moments, and counts what Muster gets wrong.
 //
-// `make soak` runs thousands. Without -jobs it runs one for each kind of fault, to keep it working.
+// There are two kinds of trial. A [trial] has one fault, and an exact verdict. A [mix] has options drawn at random and up
+// to three faults, as in internal/simulation, and is judged by the rules that hold for every mix.
+//
+// `make soak` runs thousands. Without -jobs it runs one trial for each kind of fault and a few mixes, to keep it working.
 package soak
 
 import (
@@ -18,7 +21,7 @@ import (
 )
 
 var (
-	jobs = flag.Int("jobs", 0, "how many jobs to run; 0 for one with each fault, on CPUs that are not kept busy")
+	jobs = flag.Int("jobs", 0, "how many jobs to run; 0 for one with each fault and a few mixes, on CPUs that are not kept busy")
 	seed = flag.Uint64("seed", 1, "decides what each job is, and what strikes it")
 	only = flag.Int("only", -1, "run only the job with this number, as many times as -jobs says")
 )
@@ -31,6 +34,8 @@ type plan struct {
 	Jobs, Only       int
 	Seed             uint64
 	Mpiexec, Pmiserv string
+	MPIPrograms      []program
+	PMIxHelper       string // It is empty if there is no Open MPI.
 	Folder           string
 	OnCluster        bool // and so as root, among mounts of its own
 }
@@ -58,6 +63,7 @@ func TestSoak(t *testing.T) {
 		testenv.RequireTool(t, tool)
 	}
 	p := plan{Jobs: *jobs, Only: *only, Seed: *seed, Mpiexec: testenv.Mpiexec(t), Pmiserv: testenv.Pmiserv(t), Folder: t.TempDir()}
+	p.buildMPIPrograms(t)
 	self := must(os.Executable())
 	conductor := exec.CommandContext(t.Context(), self, conductorArgument)
 	p.OnCluster = os.Geteuid() == 0
@@ -72,6 +78,23 @@ func TestSoak(t *testing.T) {
 	if err := conductor.Run(); err != nil {
 		t.Error(err)
 	}
+}
+
+// buildMPIPrograms has a subtest for each family, so that the soak goes on without one that is not installed.
+func (p *plan) buildMPIPrograms(t *testing.T) {
+	source := testenv.Testdata(t, "mpi/mixed.c")
+	t.Run("build with MPICH", func(t *testing.T) {
+		p.MPIPrograms = append(p.MPIPrograms, program{Name: "MPICH", Family: mpich, Path: testenv.BuildMPI(t, source)})
+	})
+	t.Run("build with Open MPI", func(t *testing.T) {
+		for _, library := range testenv.OpenMPIs(t) {
+			p.MPIPrograms = append(p.MPIPrograms, program{Name: "Open MPI " + library.Version, Family: openMPI, Path: library.Build(t, source)})
+			if p.Jobs == 0 { // The short soak has time for only one.
+				break
+			}
+		}
+		p.PMIxHelper = testenv.PMIxHelper(t)
+	})
 }
 
 // check is for what only a broken soak gets wrong. The end of its pid namespace clears up.

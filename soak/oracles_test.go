@@ -47,7 +47,7 @@ func (c *command) ownLines() (own string) {
 func (c *command) succeeded() bool { return c.status == 0 && c.ownLines() == "" }
 
 // furtherLosses is the line that may follow a verdict, about other hosts or files that are lost too.
-const furtherLosses = `(mpiexec: (lost \S+ with the host above it|cannot write to .+: no space left on device).*\n)*`
+const furtherLosses = `(mpiexec: (lost \S+ with the host above it|lost \S+: its agent reached the host's limit|cannot write to .+: no space left on device).*\n)*`
 
 func (c *command) has(v verdict) bool {
 	if v.line != "" {
@@ -112,25 +112,6 @@ func (t *trial) checkLines(stream, text string, rank, least int) {
 	}
 }
 
-// checkProcesses gives them no time at all after an orderly end.
-func (t *trial) checkProcesses() {
-	try := func() error { return noneOf(t.processes()) }
-	err := try()
-	if err != nil && t.abrupt {
-		err = testenv.Eventually(try)
-	}
-	if err == nil {
-		return
-	}
-	t.find(leftoverProcesses, "%v", err)
-	check(testenv.Eventually(func() error {
-		for _, p := range t.processes() {
-			signal(p.PID, unix.SIGKILL)
-		}
-		return try()
-	}))
-}
-
 func (t *trial) checkFiles() {
 	isMeantToStay := func(file string) bool {
 		isCopy, _ := filepath.Match("muster-*", filepath.Base(file))
@@ -140,8 +121,7 @@ func (t *trial) checkFiles() {
 	roots := []string{"/"}
 	for _, n := range t.nodes {
 		if t.style == ssh {
-			sshd := strings.TrimSpace(string(must(os.ReadFile("/run/cluster/" + n.name + "/sshd.pid"))))
-			roots = append(roots, "/proc/"+sshd+"/root/")
+			roots = append(roots, rootOf(n.name))
 		}
 	}
 	err := testenv.Eventually(func() error { // a keeper on another host outlives its ranks

@@ -67,7 +67,7 @@ func (s *site) inspectServers() {
 		ask := func(words ...string) *exec.Cmd {
 			return s.command(append([]string{s.path("bin/pmiserv"), words[0], "-server", pair.resident.address, "-timeout", "10"}, words[1:]...)...)
 		}
-		s.settle(atTheEnd, leftoverState, func() error {
+		s.settle(leftoverState, func() error {
 			if said, err := ask("delete", "soak").CombinedOutput(); err != nil {
 				return fmt.Errorf("%w: %s", err, said)
 			}
@@ -80,7 +80,7 @@ func (s *site) inspectServers() {
 			return nil
 		})
 		for _, v := range []*server{pair.resident, pair.launcher} {
-			s.settle(atTheEnd, leftoverDescriptors, func() error {
+			s.settle(leftoverDescriptors, func() error {
 				if now := v.countDescriptors(); now > v.descriptors {
 					return fmt.Errorf("%s began with %d, and has %d", v, v.descriptors, now)
 				}

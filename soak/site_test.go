@@ -6,7 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
@@ -37,7 +39,7 @@ func conduct(p plan) bool {
 	if s.Jobs > 0 {
 		check(s.command("sh", "-c", "while :; do :; done").Start())
 	} else {
-		s.Jobs = len(s.faults)
+		s.Jobs = len(s.faults) + quickMixes
 	}
 	s.residents = map[int]bool{}
 	for _, resident := range family() {
@@ -48,7 +50,7 @@ func conduct(p plan) bool {
 	running.SetLimit(jobsAtOnce)
 	for id := range s.Jobs {
 		running.Go(func() error {
-			s.draw(id).run()
+			s.runJob(id)
 			return nil
 		})
 	}
@@ -63,6 +65,21 @@ func conduct(p plan) bool {
 	return s.print(s.faults)
 }
 
+// runJob begins with one trial for each fault, and the quick mixes. After those, the two kinds take turns.
+func (s *site) runJob(id int) {
+	j := s.newJob(id)
+	switch afterFaults := j.number - len(s.faults); {
+	case afterFaults < 0:
+		drawTrial(j, s.faults[j.number]).run()
+	case afterFaults < quickMixes:
+		drawQuickMix(j, afterFaults).run()
+	case j.number%2 == 0:
+		drawTrial(j, s.faults[j.number/2%len(s.faults)]).run()
+	default:
+		drawMix(j).run()
+	}
+}
+
 func (s *site) path(parts ...string) string {
 	return filepath.Join(append([]string{s.Folder}, parts...)...)
 }
@@ -70,8 +87,15 @@ func (s *site) path(parts ...string) string {
 func (s *site) furnish() {
 	unix.Umask(0) // some jobs are another user's
 	check(os.MkdirAll(s.path("bin"), 0o755))
-	for _, program := range []string{s.Mpiexec, s.Pmiserv, "testdata/rank.sh", "testdata/login.sh"} {
-		check(os.WriteFile(s.path("bin", filepath.Base(program)), must(os.ReadFile(program)), 0o755))
+	files := []string{s.Mpiexec, s.Pmiserv, "testdata/rank.sh", "testdata/login.sh", shellProgram.Path}
+	for _, p := range s.MPIPrograms {
+		files = append(files, p.Path)
+	}
+	if s.PMIxHelper != "" {
+		files = append(files, s.PMIxHelper)
+	}
+	for _, file := range files {
+		check(os.WriteFile(s.path("bin", filepath.Base(file)), must(os.ReadFile(file)), 0o755))
 	}
 	s.env = []string{
 		"PATH=" + s.path("bin") + ":" + os.Getenv("PATH"), "GORACE=" + os.Getenv("GORACE"), "MUSTER_SECRET_FILE=" + s.path("secret"),
@@ -96,16 +120,38 @@ func (s *site) command(words ...string) *exec.Cmd {
 
 // takeCensus finds what no job can be blamed for, such as a zombie, or an agent that has never had a rank.
 func (s *site) takeCensus() {
-	s.settle(atTheEnd, leftoverProcesses, func() error {
+	s.settle(leftoverProcesses, func() error {
 		return noneOf(slices.DeleteFunc(family(), func(p process) bool { return s.residents[p.PID] }))
 	})
+	if s.OnCluster { // Elsewhere, other programs share /dev/shm.
+		s.settle(leftoverFiles, func() error { return noneOf(sharedMemoryFiles()) })
+	}
 }
 
-// settle counts a finding unless try comes to succeed.
-func (s *site) settle(row string, c counter, try func() error) {
+// anonymousFile matches what MPICH 4.0 and Open MPI 4 may leave when a rank is killed in MPI_Init. Nothing in those names
+// tells a launcher whose they are.
+var anonymousFile = regexp.MustCompile(`/(mpich_shar_tmp\w+|open_mpi\.\d+)$`)
+
+// sharedMemoryFiles returns what is in /dev/shm on all hosts of the cluster.
+func sharedMemoryFiles() []string {
+	files := must(filepath.Glob("/dev/shm/*"))
+	for _, name := range numbered("node", clusterNodes) {
+		files = append(files, must(filepath.Glob(rootOf(name)+"dev/shm/*"))...)
+	}
+	return slices.DeleteFunc(files, anonymousFile.MatchString)
+}
+
+// rootOf returns the path by which the files of one of the cluster's nodes are reached.
+func rootOf(node string) string {
+	sshd := strings.TrimSpace(string(must(os.ReadFile("/run/cluster/" + node + "/sshd.pid"))))
+	return "/proc/" + sshd + "/root/"
+}
+
+// settle is for after the last job. It counts a finding unless try comes to succeed.
+func (s *site) settle(c counter, try func() error) {
 	if err := testenv.Eventually(try); err != nil {
-		s.count(row, c)
-		fmt.Printf("%s, %s: %v\n", row, counterNames[c], err)
+		s.count(atTheEnd, c)
+		fmt.Printf("%s, %s: %v\n", atTheEnd, counterNames[c], err)
 	}
 }
 

@@ -18,6 +18,11 @@ const (
 	hangs           // this and all below must be zero
 	wrongVerdicts
 	lostOutput
+	lostInput
+	lostSaves   // A rank did not get its grace, or died of the checkpoint signal.
+	overlaps    // A rank ran beside a later attempt.
+	wrongBlames // A host was written off though nothing had struck it.
+	staleValues // MASTER_ADDR was not made for its attempt.
 	leftoverProcesses
 	leftoverDescriptors
 	leftoverFiles
@@ -25,16 +30,20 @@ const (
 	counters
 )
 
-var counterNames = [counters]string{"jobs", "struck", "hangs", "wrong verdicts", "lost output", "processes", "descriptors", "files", "server state"}
+var counterNames = [counters]string{
+	"jobs", "struck", "hangs", "wrong verdicts", "lost output", "stdin", "saves", "overlaps", "blame", "stale",
+	"processes", "descriptors", "files", "server state",
+}
 
 // atTheEnd is the row for what is looked at only after the last job.
 const atTheEnd = "at the end"
 
-// A tally has a row of counts for each fault.
+// A tally has a row of counts for each fault, and for each program of the mixes.
 type tally struct {
-	mutex   sync.Mutex
-	rows    map[string][counters]int
-	byStyle map[string]int
+	mutex    sync.Mutex
+	rows     map[string][counters]int
+	byStyle  map[string]int
+	byMishap map[string]int // This counts how often each has struck a mix.
 }
 
 func (t *tally) count(row string, c counter) {
@@ -48,13 +57,17 @@ func (t *tally) count(row string, c counter) {
 	t.rows[row] = counts
 }
 
-func (t *tally) countStyle(name string) {
+func (t *tally) countStyle(name string) { t.countIn(&t.byStyle, name) }
+
+func (t *tally) countMishap(name string) { t.countIn(&t.byMishap, name) }
+
+func (t *tally) countIn(counts *map[string]int, name string) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	if t.byStyle == nil {
-		t.byStyle = map[string]int{}
+	if *counts == nil {
+		*counts = map[string]int{}
 	}
-	t.byStyle[name]++
+	(*counts)[name]++
 }
 
 // print reports whether nothing was found, and each of the faults has struck.
@@ -74,6 +87,7 @@ func (t *tally) print(mustStrike []*fault) (passed bool) {
 	cells("all", sums)
 	check(table.Flush())
 	fmt.Println("jobs by style:", strings.TrimPrefix(fmt.Sprint(t.byStyle), "map"))
+	fmt.Println("mixes were struck by:", strings.TrimPrefix(fmt.Sprint(t.byMishap), "map"))
 
 	passed = slices.Max(sums[hangs:]) == 0
 	for _, f := range mustStrike {

@@ -19,11 +19,13 @@ type wire struct {
 	isCut   bool
 }
 
-// newWire turns Go's keep-alive off, since its probes would be signs of life.
-func newWire(to string) *wire {
+func newWire(to string) *wire { return newWireAt("127.0.0.1", to) }
+
+// newWireAt turns Go's keep-alive off, since its probes would be signs of life.
+func newWireAt(host, to string) *wire {
 	config := net.ListenConfig{KeepAlive: -1}
 	config.SetMultipathTCP(false) // it takes no filter
-	w := &wire{listener: must(config.Listen(context.Background(), "tcp", "127.0.0.1:0")), used: make(chan struct{})}
+	w := &wire{listener: must(config.Listen(context.Background(), "tcp", host+":0")), used: make(chan struct{})}
 	go func() {
 		markUsed := sync.OnceFunc(func() { close(w.used) })
 		for {
@@ -61,10 +63,23 @@ func (w *wire) join(near, far *net.TCPConn) {
 func (w *wire) cut(how func(*net.TCPConn)) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
+	w.cutWhileLocked(how)
+}
+
+func (w *wire) cutWhileLocked(how func(*net.TCPConn)) {
 	w.isCut = true
 	w.listener.Close()
 	for _, socket := range w.sockets {
 		how(socket)
+	}
+}
+
+// silence does nothing to a wire that is cut already, whose sockets may be closed.
+func (w *wire) silence() {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if !w.isCut {
+		w.cutWhileLocked(deafen)
 	}
 }
 
