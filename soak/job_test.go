@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -26,6 +27,7 @@ type job struct {
 	abrupt   bool          // A process or a link is gone, so what it leaves may end after the commands.
 	story    []string
 	findings []string
+	finding  sync.Mutex // This guards findings while the job runs.
 }
 
 func (s *site) newJob(id int) *job {
@@ -65,6 +67,8 @@ func (j *job) tell(format string, args ...any) {
 
 func (j *job) find(c counter, format string, args ...any) {
 	j.count(j.row, c)
+	j.finding.Lock()
+	defer j.finding.Unlock()
 	j.findings = append(j.findings, counterNames[c]+": "+fmt.Sprintf(format, args...))
 }
 

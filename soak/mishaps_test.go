@@ -46,6 +46,7 @@ var (
 
 	agentKilled  = &mishapKind{"agent killed", isBreakdown, 3, withOtherHosts, (*mix).killAgent}
 	keeperKilled = &mishapKind{"keeper killed", isBreakdown, 1, nil, (*mix).killKeeper}
+	readerSlow   = &mishapKind{"reader slow", isHarmless, 1, nil, (*mix).slowReader}
 	readerStuck  = &mishapKind{"reader stuck", isHarmless, 3, nil, (*mix).stickReader}
 
 	mishapKinds = []*mishapKind{
@@ -59,9 +60,11 @@ var (
 		{"mpiexec stalled", isBreakdown, 2, nil, (*mix).stallMpiexec},
 		{"mpiexec signalled", isSignal, 2, nil, (*mix).signalMpiexec},
 		{"agent signalled", isSignal, 2, withOtherHosts, (*mix).signalAgent},
+		{"keeper or helper signalled", isSignal, 1, nil, (*mix).signalKeeperOrHelper},
 		{"all signalled", isSignal, 2, nil, (*mix).signalAll},
 		{"Ctrl-Z", isHarmless, 2, nil, (*mix).suspend},
 		readerStuck,
+		readerSlow,
 	}
 )
 
@@ -271,6 +274,10 @@ func (m *mix) signalMpiexec(p mishap) {
 
 func isHelper(args []string) bool { return filepath.Base(args[0]) == "muster-pmix" }
 
+func (m *mix) signalKeeperOrHelper(p mishap) {
+	m.hit(p, unix.SIGTERM, func() []victim { return append(m.keepers(), m.victims(isHelper)...) })
+}
+
 // signalAll reaches Muster's processes in any order, as a scheduler does.
 func (m *mix) signalAll(p mishap) {
 	all := m.victims(func(args []string) bool { return isAgent(args) || isKeeper(args) || isHelper(args) })
@@ -305,10 +312,7 @@ func (m *mix) pauseMpiexec(p mishap, s unix.Signal) {
 }
 
 func (m *mix) stickReader(p mishap) {
-	r := m.readers[0]
-	if m.has(ownPipes) {
-		r = pick(p, m.readers[1:]...)
-	}
+	r := m.pickReader(p)
 	r.stuck.Lock()
 	defer r.stuck.Unlock()
 	m.noteBlow(p)

@@ -105,7 +105,8 @@ func drawMixOf(j *job, p program, isQuick bool) *mix {
 	for range 1 + m.below(3) {
 		m.mishaps = append(m.mishaps, m.drawMishap())
 	}
-	if m.expects(readerStuck) { // Only a full pipe makes that felt.
+	m.maybeReadLast()
+	if m.expects(readerStuck) || m.expects(readerSlow) { // Only a full pipe makes that felt.
 		m.maybe(2, floods)
 	} else {
 		m.maybe(30, floods)
@@ -230,9 +231,12 @@ func (m *mix) instructRanks() {
 	m.setenv("SOAK_LOAD_MS", pick(m, 0, 0, 100))
 	m.setenv("SOAK_WORK_MS", pick(m, 10, 50, 100))
 	m.setenv("SOAK_SAVE_MS", pick(m, 0, 200))
-	if m.has(floods) {
+	switch {
+	case m.expects(readerLast):
+		m.setenv("SOAK_LINES", linesPastAllBuffers)
+	case m.has(floods):
 		m.setenv("SOAK_LINES", 200+m.below(200))
-	} else {
+	default:
 		m.setenv("SOAK_LINES", 1+m.below(4))
 	}
 	if m.has(lastCheckpoint) {

@@ -42,6 +42,7 @@ func (m *mix) judge() {
 	}
 	r.checkStatus()
 	r.checkOutput(output)
+	r.checkLostHosts()
 	r.checkInput()
 	r.checkSaves()
 	r.checkAttempts()
@@ -147,6 +148,28 @@ func (r rules) checkOutput(output []string) {
 		isOwnedUp := r.hasNamedAsLost(l.host) || r.hasSaid("dropped output|cannot write")
 		if !isOwnedUp || (r.status == 0 && r.mustSucceed(l)) {
 			r.find(lostOutput, "%v wrote %d lines, and %d have arrived", l, l.lines, arrived[l.pid])
+		}
+	}
+}
+
+// checkLostHosts wants a host named if a breakdown has cost it a rank, and no host reported as lost twice.
+// It needs a single blow, since after several the journal does not tell which of them has ended a rank.
+func (r rules) checkLostHosts() {
+	if len(r.blows) != 1 || !r.hasBlow(isBreakdown) || r.has(timesOut) {
+		return
+	}
+	b := r.blows[0]
+	for _, l := range r.lives {
+		isCutShort := slices.Contains(b.hosts, l.host) && l.firstStep <= b.before.steps && !l.hasEnded
+		if isCutShort && !strings.Contains(r.said, l.host) {
+			r.find(wrongVerdicts, "%v is cut short, and its host is never named", l)
+			return
+		}
+	}
+	for _, host := range b.hosts {
+		reports := regexp.MustCompile(`(?m)^lost .*\b`+regexp.QuoteMeta(host)+`\b`).FindAllString(r.said, -1)
+		if len(reports) > 1 && r.lastAttempt == 0 {
+			r.find(wrongVerdicts, "%s is reported as lost %d times", host, len(reports))
 		}
 	}
 }

@@ -19,10 +19,11 @@ const (
 	wrongVerdicts
 	lostOutput
 	lostInput
-	lostSaves   // A rank did not get its grace, or died of the checkpoint signal.
-	overlaps    // A rank ran beside a later attempt.
-	wrongBlames // A host was written off though nothing had struck it.
-	staleValues // MASTER_ADDR was not made for its attempt.
+	lostSaves      // A rank did not get its grace, or died of the checkpoint signal.
+	overlaps       // A rank ran beside a later attempt.
+	wrongBlames    // A host was written off though nothing had struck it.
+	staleValues    // MASTER_ADDR was not made for its attempt.
+	slowedByOthers // A rank waited for the reader of another.
 	leftoverProcesses
 	leftoverDescriptors
 	leftoverFiles
@@ -31,7 +32,7 @@ const (
 )
 
 var counterNames = [counters]string{
-	"jobs", "struck", "hangs", "wrong verdicts", "lost output", "stdin", "saves", "overlaps", "blame", "stale",
+	"jobs", "struck", "hangs", "wrong verdicts", "lost output", "stdin", "saves", "overlaps", "blame", "stale", "slowed",
 	"processes", "descriptors", "files", "server state",
 }
 
