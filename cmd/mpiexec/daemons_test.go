@@ -2,6 +2,7 @@ package main_test
 
 import (
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -9,8 +10,35 @@ import (
 )
 
 func TestSlurm(t *testing.T) {
-	t.Setenv("CLUSTER_TASK_PLUGIN", "task/affinity") // without it no option could narrow an agent
-	runChecks(t, testenv.Cluster{Nodes: 3, Slurm: true}, "slurm.sh")
+	t.Parallel()
+	runChecks(t, testenv.Cluster{Nodes: 3, Slurm: true}, "slurm.sh", pinsTasks)
+}
+
+// pinsTasks has Slurm bind what it starts. Without that, no option could narrow an agent.
+const pinsTasks = "CLUSTER_TASK_PLUGIN=task/affinity"
+
+func TestSlurmSteps(t *testing.T) {
+	t.Parallel()
+	if runtime.NumCPU() < 2 {
+		t.Skip("needs two CPUs")
+	}
+	runChecks(t, testenv.Cluster{Nodes: 3, Slurm: true}, "slurm_steps.sh", pinsTasks, "CLUSTER_GPUS=3")
+}
+
+func TestSlurmSignals(t *testing.T) {
+	t.Parallel()
+	for _, tracker := range []string{"linuxproc", "pgid"} {
+		t.Run(tracker, func(t *testing.T) {
+			t.Parallel()
+			runChecks(t, testenv.Cluster{Nodes: 2, Slurm: true}, "slurm_signals.sh", "CLUSTER_PROCTRACK=proctrack/"+tracker)
+		})
+	}
+}
+
+func TestSlurmTimeLimit(t *testing.T) {
+	t.Parallel()
+	manual, heat := testenv.Testdata(t, "../docs/clusters.md"), testenv.BuildMPI(t, "../../examples/checkpoint/heat.c")
+	runChecks(t, testenv.Cluster{Nodes: 2, Slurm: true}, "slurm_time_limit.sh", "MANUAL="+manual, "HEAT="+heat)
 }
 
 func TestOpenMPIUnderSlurm(t *testing.T) {
@@ -28,11 +56,12 @@ func TestSlurmAndSSHAmongOtherUsers(t *testing.T) {
 }
 
 // runChecks runs a script of testdata/cluster/daemons on the head of a cluster, with the functions of checks.sh.
-func runChecks(t *testing.T, cluster testenv.Cluster, script string) {
+func runChecks(t *testing.T, cluster testenv.Cluster, script string, variables ...string) {
 	testdata := testenv.Testdata(t, "cluster/daemons")
 	command := cluster.Command(t, "bash", "-c", `. "$0/checks.sh"; . "$0/$1"; finish`, testdata, script)
 	command.Dir = t.TempDir()
 	command.Env = append(os.Environ(), "M="+testenv.Mpiexec(t), "S="+testenv.Build(t, "github.com/muster/muster/cmd/pmiserv"))
+	command.Env = append(command.Env, variables...)
 	output, err := command.CombinedOutput()
 	t.Logf("%s", output)
 	if err != nil || !strings.HasSuffix(string(output), "all passed\n") {

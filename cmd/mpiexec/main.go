@@ -42,7 +42,7 @@ func say(line string) { fmt.Fprintln(os.Stderr, "mpiexec:", console.Printable(li
 
 func mpiexec(args []string) (status int, err error) {
 	timer := foreground.NewLaunchTimer(func(limit time.Duration) {
-		say(foreground.TimeoutError(limit).Error() + ", while mpiexec waited for a file")
+		say(foreground.TimeoutError(limit).Error() + "; a file or folder may not be answering")
 		os.Exit(msg.StatusTimeout)
 	})
 	command, err := cmdline.ParseInTime(args, os.Environ(), timer.Set)

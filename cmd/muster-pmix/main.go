@@ -60,6 +60,8 @@ func serve(args []string) error {
 		return errors.New("muster-pmix is started by mpiexec, when a rank needs it")
 	}
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP) // Ranks that are saving their work still need the helper.
+	// If the node is killed, its keeper may remove the folder while the library here still makes files in it.
+	defer os.RemoveAll(args[1]) //nolint:errcheck // There is nobody to tell.
 	loop, err := ioloop.New()
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import "C"
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -23,7 +24,8 @@ func (h *helper) register(group pmix.Register) error {
 		return err
 	}
 	folder := h.folderOf(group.Group)
-	if err := os.MkdirAll(folder, 0o700); err != nil {
+	// Another join of this host may have made it. Its parent is not made again, since only the job's end removes that.
+	if err := os.Mkdir(folder, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	h.groups[group.Namespace] = group

@@ -130,6 +130,7 @@ func (p *parser) finishLauncher() error {
 	if cluster.Launcher != "slurm" { // Slurm puts this argument in the environment, whichever launcher is then chosen.
 		cluster.Args = slices.DeleteFunc(cluster.Args, func(arg string) bool { return arg == "--external-launcher" })
 	}
+	p.settleOwnHostInSlurm()
 	if name, value := p.env.First("HYDRA_LAUNCHER_AUTOFORK"); value != "" {
 		forks, err := truth(value)
 		cluster.NoFork = !forks

@@ -47,14 +47,15 @@ func Job(what spec.Job, timer *LaunchTimer) (status int, err error) {
 	if err := o.watchers.open(what.Watch, process.IO, o.Say); err != nil {
 		return 0, err
 	}
-	o.OpenIfLocal(firstNodes[0]) // Its keeper starts up while this process does the rest.
 	o.SetOrigin(overlay.FindOrigin(what))
+	elapsed := timer.handOver()  // It would leave a keeper behind.
+	o.OpenIfLocal(firstNodes[0]) // Its keeper starts up while this process does the rest.
 	if nameClient != nil {
 		o.names = nameClient
 		nameClient.Attach(process.IO, o.Say)
 	}
 	defer o.catchSignals(process)()
-	o.Step(job.Begin{Elapsed: timer.handOver()})
+	o.Step(job.Begin{Elapsed: elapsed})
 	serveStatus(o)
 	return o.finish()
 }
@@ -83,6 +84,9 @@ func suitedTo(what spec.Job, plan place.Plan, firstNodes []int) spec.Job {
 	for rank, index := range firstNodes {
 		if what.Node.Stdin.Has(rank) && !plan.Hosts[index].Local {
 			what.Node.RemoteStdin = true
+		}
+		if what.Cluster.LocalStep == spec.LocalStepIfRemote && !plan.Hosts[index].Local {
+			what.Cluster.LocalStep = spec.LocalStepAlways
 		}
 	}
 	return what

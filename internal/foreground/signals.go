@@ -19,6 +19,9 @@ import (
 // catchSignals passes signals to the job until the function that it returns is called.
 func (c *command) catchSignals(process *nodehost.Process) (stop func()) {
 	wanted := []syscall.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP}
+	if c.what.Node.Scheduler == "slurm" { // sbatch --signal=B:... may name any.
+		wanted = append(wanted, sys.ProgramSignals()...)
+	}
 	if c.what.Node.Terminal.Columns > 0 {
 		wanted = append(wanted, unix.SIGWINCH)
 	}

@@ -1,7 +1,6 @@
 package hostlist
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,7 +23,7 @@ type Scheduler struct {
 // Schedulers returns all known schedulers, in the order in which they are looked for.
 func Schedulers() []Scheduler {
 	return []Scheduler{
-		{"slurm", "slurm", []string{"SLURM_JOB_NODELIST SLURM_NODELIST", "SLURM_JOB_NUM_NODES SLURM_NNODES", slurmTasks}, slurmHosts},
+		{"slurm", "slurm", []string{slurmNodes, slurmNodeCount, slurmTasks + " SLURM_TASKS_PER_NODE_HET_GROUP_0"}, slurmHosts},
 		{"lsf", "lsf", []string{"LSB_MCPU_HOSTS", "LSF_BINDIR"}, lsfHosts},
 		{"sge", "sge", []string{"PE_HOSTFILE", "SGE_ROOT", "ARC"}, sgeHosts},
 		{"pbs", "ssh", []string{"PBS_NODEFILE"}, pbsHosts},
@@ -50,31 +49,6 @@ func (s Scheduler) Hosts(env spec.Env) ([]spec.Host, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return hosts, nil
-}
-
-const slurmTasks = "SLURM_TASKS_PER_NODE"
-
-// slurmHosts reads counts such as 2,1(x3). Within a step they are the step's, and may be fewer than the job's hosts.
-func slurmHosts(names string, env spec.Env) ([]spec.Host, error) {
-	hosts, err := Parse(names)
-	if err != nil {
-		return nil, err
-	}
-	counts, _ := env.Lookup(slurmTasks)
-	rest := hosts
-	for item := range strings.SplitSeq(counts, ",") {
-		count, repeat, _ := strings.Cut(strings.TrimSuffix(item, ")"), "(x")
-		each, slotsErr := slots(count)
-		times, timesErr := number("the number of hosts", cmp.Or(repeat, "1"), 1, spec.MaxHosts)
-		if err := cmp.Or(slotsErr, timesErr); err != nil {
-			return nil, fmt.Errorf("in %s, %w", slurmTasks, err)
-		}
-		for ; times > 0 && len(rest) > 0; times-- {
-			rest[0].Slots = each
-			rest = rest[1:]
-		}
 	}
 	return hosts, nil
 }

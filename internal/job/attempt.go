@@ -109,7 +109,7 @@ func (a *attempt) take(event Event) {
 	case Lost:
 		a.hosts.lost(event)
 	case HostSignalled:
-		a.hosts.signalled(a.nodes.all[event.Node], event.Signal)
+		a.hosts.signalled(event)
 	case Asked:
 		a.probes.ask(event.Depth, func(overview Overview) {
 			overview.ID = event.ID

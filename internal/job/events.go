@@ -30,10 +30,11 @@ type (
 		// TimeToLive is how long its ranks may still run. It is 0 only if none can have started.
 		TimeToLive time.Duration
 	}
-	// HostSignalled is a signal that ends a job, sent to the agent of a node.
+	// HostSignalled is a signal that was sent to the agent of a node.
 	HostSignalled struct {
-		Node   int
-		Signal syscall.Signal
+		Node     int
+		Signal   syscall.Signal
+		IsInStep bool // The agent is a task of a Slurm step, and so stands for its ranks. Any other reports only signals that end a job.
 	}
 	// Ordered brings an order of its server to a [Joiner].
 	Ordered struct{ Order msg.Order }

@@ -101,10 +101,27 @@ func (h *hostFates) fail(n *node, lost Lost, cause string) {
 	h.verdict.failNode(n, failure{kind: kind, status: msg.StatusInternal, cause: cause})
 }
 
-// signalled is for a host whose agent has had a signal that ends a job. That is how a host shuts down in order, and also
+// signalled is for a host whose agent has had a signal. One that ends a job is how a host shuts down in order, and also
 // how a scheduler ends a job.
-func (h *hostFates) signalled(n *node, signal syscall.Signal) {
+func (h *hostFates) signalled(event HostSignalled) {
+	n, signal := h.nodes.all[event.Node], event.Signal
 	cause := fmt.Sprintf("the agent on %s got %s", n.host, signalName(signal))
-	h.recovery.expectShutdown(n, cause)
-	h.interruptions.hostSignalled(signal, cause)
+	switch {
+	case !event.IsInStep:
+		h.recovery.expectShutdown(n, cause)
+		h.interruptions.hostSignalled(signal, msg.StatusInternal, cause)
+	case endsAJob(signal) || signal == syscall.SIGKILL:
+		h.recovery.expectShutdown(n, cause)
+		h.interruptions.hostSignalled(signal, msg.StatusSignalBase+int(signal), "the job step got "+signalName(signal))
+		h.verdict.isFinal = h.verdict.isFinal || h.isWholeStep(n)
+	case n.isInUse():
+		h.nodes.order(n, msg.Forward{Signal: signal, IsFromStep: true})
+	}
+}
+
+// isWholeStep tells Slurm's signal to a step, which mpiexec need not get, from the shutdown of one of its hosts.
+func (h *hostFates) isWholeStep(signalled *node) bool {
+	isOther := func(n *node) bool { return n != signalled && n.hasRunRanks }
+	return !signalled.isRemote || !slices.ContainsFunc(h.nodes.all, isOther) ||
+		slices.ContainsFunc(h.recovery.shutdowns, func(s shutdown) bool { return s.node != signalled })
 }

@@ -102,13 +102,13 @@ func (in *interruptions) firstSignal(signal syscall.Signal) {
 }
 
 // hostSignalled stops the ranks just as a signal to mpiexec does, since a scheduler may be about to send that too. Unless it
-// does, the status is that of a lost host, and the job may restart.
-func (in *interruptions) hostSignalled(signal syscall.Signal, cause string) {
+// does, the job ends with that status, or may restart.
+func (in *interruptions) hostSignalled(signal syscall.Signal, status int, cause string) {
 	if in.state != undisturbed || in.verdict.phase != running {
 		return
 	}
 	in.isHostsOnly, in.reason = true, cause
-	in.verdict.cutShort(msg.StatusInternal, cause)
+	in.verdict.cutShort(status, cause)
 	in.await(awaitingEcho, hostEchoTime, func() { in.saveOrStop(signal) })
 }
 
@@ -129,9 +129,9 @@ func (in *interruptions) ownSignalFollows(signal syscall.Signal) {
 // saveOrStop holds the signal back for the grace period if the ranks can save their state first. Sent at once, it would
 // kill a program that catches only the checkpoint signal.
 func (in *interruptions) saveOrStop(signal syscall.Signal) {
-	if !in.checkpoints.isPossible() || in.roster.live == 0 {
+	if !in.checkpoints.isPossible() || in.roster.live == 0 || signal == syscall.SIGKILL {
 		in.announceStop()
-		in.teardown.stop(signal, in.spec.SignalGrace)
+		in.teardown.orderStop(msg.Stop{Signal: signal, Grace: in.spec.SignalGrace, IsPassedOn: true})
 		return
 	}
 	in.step.notify(fmt.Sprintf("%s; sending %s to %s, and stopping them in %v, or at a second signal",

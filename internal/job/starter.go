@@ -17,6 +17,7 @@ type groupLaunch struct {
 	spawner    *spawner   // the rank that waits for that; nil for the first group, and once it has its answer
 	introduced []*node    // those without a share that have been told of it
 	awaitsPort bool       // for -torch, before any share is launched
+	slurmStep  *slurmStep // is nil outside Slurm
 	isMapped   bool       // every rank has its domain
 	mpi        spec.MPIUse
 }
@@ -99,6 +100,9 @@ func (st *starter) place(g *group) {
 			st.roster.putInDomain(r, strconv.Itoa(index))
 		}
 	}
+	if st.spec.Node.Scheduler == "slurm" {
+		g.slurmStep = st.describeStep(g)
+	}
 	if !st.plan.LateMap {
 		mapped := mapGroup(g, st.plan)
 		g.launch.Map, g.launch.HostNames = mapped.Map, mapped.HostNames
@@ -111,6 +115,9 @@ func (st *starter) launchShare(g *group, s *share, neighbors int) {
 	order.Ranks, order.Turns, order.Neighbors = s.ranks, s.turns, neighbors
 	order.Share, order.Shares = s.number, len(g.shares)
 	order.Marker, order.Proofs = st.recovery.markers.of(g, s, st.nodes)
+	if g.slurmStep != nil {
+		g.slurmStep.addTo(&order, s)
+	}
 	g.launching++
 	st.nodes.order(s.node, order)
 }

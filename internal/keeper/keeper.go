@@ -72,6 +72,19 @@ func (k *Keeper) Signal(id ID, signal syscall.Signal) {
 	k.orders.Write(newRecord(orderSignal).int(int(id)).int(int(signal)).sealed())
 }
 
+// WatchSignals is for a node whose ranks may get a signal from Slurm that also comes to be passed on.
+func (k *Keeper) WatchSignals() { k.orders.Write(newRecord(orderWatch).sealed()) }
+
+// PassOn gives every rank's process group a signal that was sent to the job.
+func (k *Keeper) PassOn(signal syscall.Signal, route Route) {
+	k.orders.Write(newRecord(orderPassOn).int(int(signal)).int(int(route)).sealed())
+}
+
+// EndByPassingOn is [Keeper.End] with a signal that was sent to the job.
+func (k *Keeper) EndByPassingOn(signal syscall.Signal) {
+	k.orders.Write(newRecord(orderEndPassingOn).int(int(signal)).sealed())
+}
+
 // Suspend stops every process below the keeper, or lets them run again.
 func (k *Keeper) Suspend(suspended bool) {
 	k.orders.Write(newRecord(orderSuspend).bool(suspended).sealed())

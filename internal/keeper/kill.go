@@ -28,11 +28,6 @@ type killer struct {
 }
 
 func (k killer) signalRank(id ID, signal syscall.Signal) {
-	if id == EveryRank {
-		k.ranks.pending.Wait()
-		k.signalGroups(signal)
-		return
-	}
 	k.ranks.withPID(id, func(pid int) {
 		if err := sys.KillGroup(pid, signal); err != nil {
 			_ = sys.Kill(pid, signal) // it has left its group, or is gone

@@ -28,14 +28,16 @@ func Invoked() bool { return (len(os.Args) == 4 && os.Args[1] == keeperFlag) || 
 
 // A process is the keeper process. It hands each order to the part that carries it out.
 type process struct {
-	orders  int
-	notices notifier
-	forker  forker
-	reaper  reaper
-	killer  killer
-	files   leftoverFiles
-	lease   lease
-	exit    chan Processes // ends Main, and names the survivors
+	orders   int
+	notices  notifier
+	forker   forker
+	reaper   reaper
+	killer   killer
+	files    leftoverFiles
+	lease    lease
+	relay    relay
+	unignore []func()       // let the signals in that the keeper ignores
+	exit     chan Processes // ends Main, and names the survivors
 }
 
 // Main is the life of a keeper. It returns its exit status.
@@ -68,8 +70,9 @@ func newProcess(ordersNumber, noticesNumber string) (*process, error) {
 	}
 	sys.SetName(processName) // ps would show "exe"
 	// A signal sent to a whole cgroup must not kill the keeper, and with it ranks that are saving their work.
-	for _, s := range []syscall.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM} {
-		sys.IgnoreHereOnly(s)
+	var unignore []func()
+	for _, s := range append(sys.StoppingSignals(), unix.SIGQUIT) {
+		unignore = append(unignore, sys.IgnoreHereOnly(s))
 	}
 	common, err := commonDescriptors()
 	if err != nil {
@@ -77,10 +80,11 @@ func newProcess(ordersNumber, noticesNumber string) (*process, error) {
 	}
 	ranks, notices := newRankTable(), notifier{socket}
 	p := &process{
-		orders: orders, notices: notices, exit: make(chan Processes, 1),
+		orders: orders, notices: notices, exit: make(chan Processes, 1), unignore: unignore,
 		reaper: reaper{ranks: ranks, notices: notices},
 		killer: killer{ranks: ranks, notices: notices},
 	}
+	p.relay.send = p.killer.signalGroups
 	p.lease.expired = func() {
 		notices.expired()
 		sys.EndInput(orders) // The keeper then takes its node for gone.
@@ -114,6 +118,13 @@ func (p *process) obey() {
 			p.forker.enqueue(start{ID(order.nextInt()), program, order.nextRank()})
 		case orderSignal:
 			p.killer.signalRank(ID(order.nextInt()), order.nextSignal())
+		case orderWatch:
+			p.watchSignals()
+		case orderPassOn:
+			p.killer.ranks.pending.Wait()
+			p.relay.passOn(order.nextSignal(), Route(order.nextInt()))
+		case orderEndPassingOn:
+			p.endByPassingOn(order.nextSignal())
 		case orderSuspend:
 			p.killer.suspend(order.nextBool())
 		case orderReserve:
@@ -129,6 +140,20 @@ func (p *process) obey() {
 			return
 		}
 	}
+}
+
+func (p *process) watchSignals() {
+	p.relay.watch()
+	for _, unignore := range p.unignore {
+		unignore()
+	}
+}
+
+func (p *process) endByPassingOn(signal syscall.Signal) {
+	if !p.relay.isOwed(signal) {
+		signal = 0 // kill(2) sends nothing for it.
+	}
+	p.end(signal, 0)
 }
 
 func (p *process) remove(pattern string, now bool) {

@@ -20,15 +20,18 @@ type kind int
 
 // These are the orders, each with the values that follow it.
 const (
-	orderProgram kind = iota // Program: for the starts that follow
-	orderStart               // ID, Rank
-	orderSignal              // ID, signal: to a rank's process group
-	orderSuspend             // whether to stop everything, or to resume it
-	orderReserve             // make all the threads that may ever be needed
-	orderRemove              // pattern, whether to remove its files now or at the end
-	orderEnd                 // signal, milliseconds to wait first: to everything, then exit once it is all gone
-	orderRelease             // exit, and leave everything running
-	orderLease               // milliseconds within which the next must come, or else everything is killed; 0 for no limit
+	orderProgram      kind = iota // Program: for the starts that follow
+	orderStart                    // ID, Rank
+	orderSignal                   // ID, signal: to a rank's process group
+	orderWatch                    // take note of the signals that come to the keeper itself
+	orderPassOn                   // signal, Route: to every rank that has not had it
+	orderEndPassingOn             // signal: like orderEnd, unless the ranks have had it
+	orderSuspend                  // whether to stop everything, or to resume it
+	orderReserve                  // make all the threads that may ever be needed
+	orderRemove                   // pattern, whether to remove its files now or at the end
+	orderEnd                      // signal, milliseconds to wait first: to everything, then exit once it is all gone
+	orderRelease                  // exit, and leave everything running
+	orderLease                    // milliseconds within which the next must come, or else everything is killed; 0 for no limit
 )
 
 // These are the notices, each with the values that follow it.
@@ -41,11 +44,8 @@ const (
 	noticeBye                   // Processes: what SIGKILL did not end
 )
 
-// An ID is a node's name for a process that it has ordered. It is never 0.
+// An ID is a node's name for a process that it has ordered.
 type ID int
-
-// EveryRank stands for all IDs in [Keeper.Signal].
-const EveryRank ID = 0
 
 // A Program is what many ranks have in common.
 type Program struct {

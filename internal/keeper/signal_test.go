@@ -22,7 +22,7 @@ func TestASignalReachesOneRanksGroupOrEveryRanks(t *testing.T) {
 	awaitState(t, child, "gone")
 
 	n.signal(first.id, unix.SIGKILL) // it is no more, so this must reach nobody
-	n.signal(keeper.EveryRank, unix.SIGTERM)
+	n.order(func(k *keeper.Keeper) { k.PassOn(unix.SIGTERM, keeper.ByMpiexec) })
 	signals := map[keeper.ID]syscall.Signal{}
 	for range 2 {
 		exit := expect[exited](n)

@@ -33,6 +33,8 @@ type Launch struct {
 	HostNames string     `link:"shared"` // of the nodes of Map, with commas between
 	Facts     []kvs.Pair `link:"shared"` // keys that the server provides
 	Preput    []kvs.Pair `link:"shared"`
+	StepEnv   spec.Env   `link:"shared"` // under Slurm, describes the group as a job step
+	HostEnv   spec.Env   // and this node's place in that
 	Turns     []int      // for each of Ranks, how many of the job's live ranks on the machine came before it
 	Neighbors int        // the job's live ranks on the node's machine, this group's included
 	Restarts  int        // of the job so far
@@ -105,7 +107,8 @@ type Input struct {
 
 // Forward passes a signal on to every rank. SIGSTOP and SIGCONT reach all that they have started, too.
 type Forward struct {
-	Signal syscall.Signal
+	Signal     syscall.Signal
+	IsFromStep bool // Slurm has sent it to this node's agent, and not to mpiexec.
 }
 
 // Checkpoint has each rank signalled once it can have caught the signal.
@@ -133,9 +136,10 @@ type RankDied struct {
 // Stop ends a job whose ranks may still run: Signal to every process, and SIGKILL after Grace.
 // The node answers with [Done]. It may follow a Finish or another Stop.
 type Stop struct {
-	Signal syscall.Signal
-	Grace  time.Duration
-	Linger time.Duration // for a node whose ranks have all exited, to wait first as under [Finish]
+	Signal     syscall.Signal
+	Grace      time.Duration
+	Linger     time.Duration // for a node whose ranks have all exited, to wait first as under [Finish]
+	IsPassedOn bool          // Signal has come from outside, and so the ranks may have had it already.
 	// AwaitsStart lets a host that is still starting get there or fail, so that the next attempt knows which it is.
 	AwaitsStart bool
 	// Status and Cause are the verdict, for a node that has a user of its own.

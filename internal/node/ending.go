@@ -68,7 +68,7 @@ func (e *ending) finish(order msg.Finish) {
 }
 
 func (e *ending) stop(order msg.Stop) {
-	how := End{Signal: order.Signal}
+	how := End{Signal: order.Signal, IsPassedOn: order.IsPassedOn && order.Signal != syscall.SIGKILL}
 	switch {
 	case e.stage == Active && order.Linger > 0 && len(e.ranks.live) == 0:
 		e.awaitOutput(order.Linger, func(msg.Processes) { e.terminate(how, order.Grace) })

@@ -35,9 +35,10 @@ type Source interface {
 
 // End says how a source is to end its processes.
 type End struct {
-	Signal syscall.Signal
-	Settle time.Duration // to wait first, for processes that are on their way out
-	Spare  bool          // in place of a signal: what the ranks have left running is to live on
+	Signal     syscall.Signal
+	Settle     time.Duration // to wait first, for processes that are on their way out
+	IsPassedOn bool          // see [msg.Stop]
+	Spare      bool          // in place of a signal: what the ranks have left running is to live on
 }
 
 // Remains are what a source has found at its end.

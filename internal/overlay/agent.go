@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/muster/muster/internal/launch/slurm"
 	"github.com/muster/muster/internal/loop"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/nodehost"
@@ -98,6 +99,9 @@ func (a *Agent) begin(self AgentID, first any) {
 	a.log = nodehost.NewLogger(start.Host.Name, start.Log, func(line []byte) { a.tellParent(Logged{Line: line}) })
 	a.heartbeat = heartbeat{loop: a.config.Loop, conn: a.uplink, timeout: start.Cluster.HostTimeout, beaten: a.beaten, expired: a.uplink.Abort}
 	a.heartbeat.begin()
+	if start.IsLocalStep {
+		a.tellParent(InStep{Variables: slurm.StepEnv(a.config.Login)})
+	}
 	for _, repeat := range a.early {
 		a.config.Loop.Defer(repeat)
 	}
@@ -164,6 +168,15 @@ func (a *Agent) Signalled(signal syscall.Signal) {
 	}
 	a.isSignalled = true
 	a.heartbeat.isExcused = false // A suspended mpiexec must not keep it for ever.
+	a.tellParent(AgentSignalled{Signal: signal})
+}
+
+// PassOn is for any other signal that Slurm has sent to the agent, which stands for its ranks.
+func (a *Agent) PassOn(signal syscall.Signal) {
+	if a.router == nil {
+		a.early = append(a.early, func() { a.PassOn(signal) })
+		return
+	}
 	a.tellParent(AgentSignalled{Signal: signal})
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/nodehost"
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 )
@@ -44,10 +45,14 @@ func runAgent() error {
 		return err
 	}
 	process.IsAgent = true
+	login, signals := spec.Env(os.Environ()), append(sys.StoppingSignals(), syscall.SIGTSTP)
+	if isInStep(os.Args[2:]) {
+		login, signals = slurm.RanksEnv(login), append(signals, sys.ProgramSignals()...)
+	}
 	var launchers *Launchers
 	var agentErr error
 	agent := NewAgent(AgentConfig{
-		Loop: process.Loop, Hostname: process.Hostname, Login: os.Environ(), NewNode: NodesOf(process),
+		Loop: process.Loop, Hostname: process.Hostname, Login: login, NewNode: NodesOf(process),
 		Uplink: linkConn{uplink, process.IO, Types(), new(link.Broadcast), func() {}},
 		Lease:  process.Parent.Lease,
 		Connector: func(start StartAgent) Connector {
@@ -59,7 +64,7 @@ func runAgent() error {
 			process.IO.Stop()
 		},
 	})
-	passOnSignals(process.IO, agent)
+	passOnSignals(process.IO, agent, signals)
 	err = process.IO.Run()
 	if launchers != nil {
 		launchers.Close()
@@ -67,23 +72,30 @@ func runAgent() error {
 	return cmp.Or(err, agentErr)
 }
 
-func passOnSignals(eventLoop *ioloop.Loop, agent *Agent) {
-	caught := make(chan os.Signal, 4)
-	signal.Notify(caught, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGTSTP)
+func passOnSignals(eventLoop *ioloop.Loop, agent *Agent, signals []syscall.Signal) {
+	caught := make(chan os.Signal, 64)
+	for _, s := range signals {
+		signal.Notify(caught, s)
+	}
 	go func() { // It ends with the process.
-		for s := range caught {
-			if s == syscall.SIGTSTP {
+		for received := range caught {
+			switch s := received.(syscall.Signal); {
+			case s == syscall.SIGTSTP:
 				eventLoop.Post(agent.ExpectSuspension)
-			} else {
-				eventLoop.Post(func() { agent.Signalled(s.(syscall.Signal)) })
+			case slices.Contains(sys.StoppingSignals(), s):
+				eventLoop.Post(func() { agent.Signalled(s) })
+			default:
+				eventLoop.Post(func() { agent.PassOn(s) })
 			}
 		}
 	}()
 }
 
+func isInStep(args []string) bool { return slices.Equal(args, []string{slurm.CallbackArgument}) }
+
 // openUplink returns an agent's link to whatever has started it, given the arguments after its flag.
 func openUplink(args []string) (*link.Link, error) {
-	if slices.Equal(args, []string{slurm.CallbackArgument}) {
+	if isInStep(args) {
 		return slurm.CallBack()
 	}
 	isFramed := len(args) == 2 && args[0] == ssh.FramedArgument

@@ -43,6 +43,10 @@ func describesHost(name, scheduler string) bool {
 
 // belongsToScheduler reports whether a scheduler may set a variable anew for each host. If it has not, mpiexec's will do.
 func belongsToScheduler(name string) bool {
+	switch name {
+	case "SLURM_JOB_NAME", "SLURM_JOB_ID", "SLURM_JOBID", "SLURM_JOB_NODELIST", "SLURM_NODELIST", "SLURM_JOB_NUM_NODES", "SLURM_JOB_CPUS_PER_NODE":
+		return false // An agent's describe only its own step, or its own component of the job.
+	}
 	return strings.HasPrefix(name, "SLURM") || strings.HasPrefix(name, "LSB_") || strings.HasPrefix(name, "SGE_")
 }
 

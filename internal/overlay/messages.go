@@ -12,7 +12,7 @@ import (
 
 // Types returns what the links between mpiexec and its agents carry.
 func Types() link.Types {
-	return link.NewTypes(append(msg.Messages(), Address{}, StartAgent{}, OpenNode{}, AgentLost{}, AgentSignalled{}, Absence{}, Leaving{}, Logged{})...)
+	return link.NewTypes(append(msg.Messages(), Address{}, StartAgent{}, OpenNode{}, AgentLost{}, AgentSignalled{}, InStep{}, Absence{}, Leaving{}, Logged{})...)
 }
 
 // An AgentID numbers the agents below one [Root], from 1. The root itself is 0.
@@ -41,6 +41,8 @@ type StartAgent struct {
 	// Dedicated says that the agent is there for one node. It leaves when that is done, and is given up if the node is
 	// stopped and the agent does not answer. Any other agent stays until its link closes.
 	Dedicated bool
+	// IsLocalStep says that the agent gets no node, and is to answer with [InStep].
+	IsLocalStep bool
 }
 
 // OpenNode has an agent make the node that it is addressed to. The node's orders follow.
@@ -56,9 +58,14 @@ type AgentLost struct {
 	TimeToLive time.Duration // see [job.Lost]
 }
 
-// AgentSignalled says that an agent has had a signal that ends a job.
+// AgentSignalled says that an agent has had a signal that ends a job, or that Slurm means for the ranks.
 type AgentSignalled struct {
 	Signal syscall.Signal
+}
+
+// InStep says that an agent runs as a task of a Slurm step.
+type InStep struct {
+	Variables spec.Env // by which a task knows that step
 }
 
 // Absence tells an agent's parent that the agent is about to be suspended, or is back.

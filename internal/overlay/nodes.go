@@ -35,6 +35,7 @@ type Listener interface {
 	Reported(node int, report msg.Report)
 	Signalled(signalled job.HostSignalled)
 	Lost(lost job.Lost)
+	Say(line string) // to the user
 }
 
 // NodesConfig is what [Nodes] need.
@@ -63,6 +64,9 @@ type attemptNodes struct {
 	remote   map[int]*remoteNode // that have not been lost
 	starting int                 // of those, how many have not been heard from
 	fanout   *fanout
+
+	localStep   *localStep // is nil unless the local nodes need one
+	hasLostHost bool
 }
 
 // NewNodes returns a set that has no node yet.
@@ -90,13 +94,21 @@ func (ns *Nodes) Order(index int, order msg.Order) {
 	case msg.Open, msg.Launch:
 		ns.OpenIfLocal(index)
 		ns.openIfRemote(index)
+		if ns.local[index] != nil && ns.localStep == nil && ns.config.Spec.Cluster.LocalStep == spec.LocalStepAlways {
+			ns.localStep = ns.startLocalStep(ns.config.HostOf(index))
+		}
 	}
-	if n := ns.local[index]; n != nil {
-		n.Obey(order)
-	} else if n := ns.remote[index]; n != nil {
-		ns.config.Root.Send(n.address, order)
+	switch local, remote := ns.local[index], ns.remote[index]; {
+	case local != nil && ns.localStep != nil:
+		ns.localStep.order(local, order)
+	case local != nil:
+		local.Obey(order)
+	case remote != nil:
+		ns.config.Root.Send(remote.address, order)
 	}
 }
+
+func (a *attemptNodes) localIndexes() []int { return slices.Sorted(maps.Keys(a.local)) }
 
 // Forget is part of [driver.Nodes].
 func (ns *Nodes) Forget() {
@@ -112,6 +124,9 @@ func (a *attemptNodes) hangUp(root *Root) {
 	var agents []AgentID
 	for _, n := range a.remote {
 		agents = append(agents, n.address.Agent)
+	}
+	if a.localStep != nil {
+		agents = append(agents, a.localStep.agent)
 	}
 	slices.Sort(agents)
 	for _, agent := range agents {
@@ -204,7 +219,9 @@ func (n *remoteNode) Reported(report msg.Report) {
 // Signalled is part of [NodeListener].
 func (n *remoteNode) Signalled(signal syscall.Signal) {
 	if n.attempt == n.nodes.attemptNodes {
-		n.nodes.config.Listener.Signalled(job.HostSignalled{Node: n.address.Node, Signal: signal})
+		config, index := n.nodes.config, n.address.Node
+		isInStep := launcherFor(config.HostOf(index), config.Spec.Cluster) == bySlurm
+		config.Listener.Signalled(job.HostSignalled{Node: index, Signal: signal, IsInStep: isInStep})
 	}
 }
 
@@ -212,6 +229,7 @@ func (n *remoteNode) Signalled(signal syscall.Signal) {
 func (n *remoteNode) Lost(lost AgentLost) {
 	n.noteHeard()
 	delete(n.attempt.remote, n.address.Node)
+	n.attempt.hasLostHost = n.attempt.hasLostHost || lost.Blame != job.NoLoss
 	n.attempt.fanout.remove(n.address.Node)
 	if n.attempt == n.nodes.attemptNodes {
 		n.nodes.config.Listener.Lost(job.Lost{Node: n.address.Node, Cause: lost.Cause, Blame: lost.Blame, TimeToLive: lost.TimeToLive})

@@ -17,7 +17,7 @@ import (
 // A NodeListener hears from one node.
 type NodeListener interface {
 	Reported(report msg.Report)
-	// Signalled says that the node's agent has had a signal that ends a job.
+	// Signalled brings an [AgentSignalled] of the node's agent.
 	Signalled(signal syscall.Signal)
 	// Lost is the last call. It comes even after the node is done, since its agent may be a relay for other nodes.
 	Lost(lost AgentLost)
@@ -31,11 +31,12 @@ type RootEvents struct {
 
 // A Root is mpiexec's end of a tree of agents.
 type Root struct {
-	router    *router
-	events    RootEvents
-	nodes     map[AgentID][]openNode
-	lastAgent AgentID
-	lastJob   JobID
+	router     *router
+	events     RootEvents
+	nodes      map[AgentID][]openNode
+	localSteps map[AgentID]*localStep
+	lastAgent  AgentID
+	lastJob    JobID
 }
 
 type openNode struct {
@@ -45,7 +46,7 @@ type openNode struct {
 
 // NewRoot returns a root that has no agents yet.
 func NewRoot(l loop.Loop, connector Connector, events RootEvents) *Root {
-	r := &Root{events: events, nodes: map[AgentID][]openNode{}}
+	r := &Root{events: events, nodes: map[AgentID][]openNode{}, localSteps: map[AgentID]*localStep{}}
 	r.router = newRouter(l, connector, 0, r.received, events.Emptied)
 	return r
 }
@@ -69,6 +70,8 @@ func (r *Root) Open(at Address, how OpenNode, listener NodeListener) {
 	r.router.send(at, how)
 }
 
+func (r *Root) watchLocalStep(s *localStep) { r.localSteps[s.agent] = s }
+
 // Send passes an order to a node.
 func (r *Root) Send(to Address, order msg.Order) { r.router.send(to, order) }
 
@@ -82,6 +85,9 @@ func (r *Root) IsFlushed() bool { return r.router.isFlushed() }
 func (r *Root) IsEmpty() bool { return r.router.isEmpty() }
 
 func (r *Root) received(from Address, message any) {
+	if step := r.localSteps[from.Agent]; step != nil {
+		r.heardFromLocalStep(step, message)
+	}
 	switch message := message.(type) {
 	case Logged:
 		r.events.Logged(message.Line)
@@ -97,6 +103,18 @@ func (r *Root) received(from Address, message any) {
 		}
 	case msg.Report:
 		r.reported(from, message)
+	}
+}
+
+func (r *Root) heardFromLocalStep(step *localStep, message any) {
+	switch message := message.(type) {
+	case InStep:
+		step.started(message.Variables)
+	case AgentSignalled:
+		step.signalled(message.Signal)
+	case AgentLost:
+		delete(r.localSteps, step.agent)
+		step.lost(message)
 	}
 }
 

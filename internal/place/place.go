@@ -152,6 +152,8 @@ func (p *Plan) identify(entry spec.Host) (host spec.Host, key string) {
 		host.Local, host.Server = true, ""
 	case isOwnLogin && !p.cluster.NoFork && IsThisHost(entry.Name, p.hostname, p.cluster):
 		host = spec.Host{Name: p.hostname, Local: true}
+	case isOwnLogin && p.cluster.Launcher == "slurm" && p.cluster.Alias != "" && IsThisHost(entry.Name, p.hostname, p.cluster):
+		host = spec.Host{Name: p.cluster.Alias} // srun knows it by no other name.
 	case isOwnLogin && slices.Contains([]string{"slurm", "lsf", "sge"}, p.cluster.Launcher):
 		host.User = "" // These launchers know no other login, whereas ssh's default may differ by host.
 	}

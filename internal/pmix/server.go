@@ -209,6 +209,9 @@ func (s *server) close(done func()) {
 		done()
 		return
 	}
-	s.closed = done
+	s.closed = func() { // The cleaner has been there while the helper could still make files.
+		s.config.Tasks.InTurn(func() { discard(nil, []string{s.folder}) }, func() {})
+		done()
+	}
 	s.helper.Kill()
 }

@@ -31,6 +31,8 @@ type Cluster struct {
 	Login  string // Login is the user's own login name.
 	NoFork bool   // This host is reached through the launcher, like any other.
 
+	LocalStep LocalStep
+
 	// These are for nodes that connect back to mpiexec, as under Slurm.
 	Interface         string // Interface is a name or a CIDR range.
 	Callback          string // Callback is the name by which the nodes reach this host.

@@ -28,7 +28,26 @@ func swapAction(s syscall.Signal, next *signalAction) (old signalAction) {
 // IgnoreHereOnly has this process ignore a signal, and leaves its children as they would have been: the Go runtime still
 // thinks that it handles the signal, and so gives a child the default action, unless nohup had ignored it.
 // signal.Notify would do the same with two more threads, which the benchmark's launch-1 shows.
-func IgnoreHereOnly(s syscall.Signal) { swapAction(s, &signalAction{handler: ignoringHandler}) }
+func IgnoreHereOnly(s syscall.Signal) (undo func()) {
+	old := swapAction(s, &signalAction{handler: ignoringHandler})
+	return func() { swapAction(s, &old) }
+}
+
+// StoppingSignals returns those by which a job is asked to end.
+func StoppingSignals() []syscall.Signal {
+	return []syscall.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGTERM}
+}
+
+// ProgramSignals returns the others that a user may have a scheduler send to a program. SIGURG and SIGPROF are not among them,
+// because the Go runtime sends those to itself.
+func ProgramSignals() []syscall.Signal {
+	const firstRealTime, lastRealTime = 34, 64
+	signals := []syscall.Signal{unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGABRT, unix.SIGALRM, unix.SIGVTALRM, unix.SIGXCPU, unix.SIGPWR}
+	for s := syscall.Signal(firstRealTime); s <= lastRealTime; s++ {
+		signals = append(signals, s)
+	}
+	return signals
+}
 
 // Raise has a signal take its default action on this process, even if it is caught. Go cannot give a signal that action back.
 func Raise(s syscall.Signal) {

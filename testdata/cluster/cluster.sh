@@ -5,6 +5,8 @@
 # --slurm adds munged, slurmctld and a 2-CPU slurmd per node, for salloc, sbatch and srun.
 # (Batch jobs start no sooner than 3 s after startup, so a first `sbatch --wait` takes 10 s.)
 # With CLUSTER_TASK_PLUGIN=task/affinity, Slurm also pins tasks to the CPUs it granted.
+# With CLUSTER_PROCTRACK=proctrack/pgid, it signals only a step's tasks and not all that is below them, as proctrack/cgroup does.
+# With CLUSTER_GPUS=N, each node has that many pretend GPUs.
 # All of it lives in new namespaces with no route out and vanishes when this script ends or is killed.
 #
 # Each host has its own name, network, /dev/shm, SysV IPC and boot id. Files and process ids are shared.
@@ -84,16 +86,21 @@ if [ $slurm ]; then
 		SlurmdPidFile=$d/%n/slurmd.pid
 		SlurmdLogFile=$d/%n/slurmd.log
 		SlurmdParameters=config_overrides
-		ProctrackType=proctrack/linuxproc
+		ProctrackType=${CLUSTER_PROCTRACK:-proctrack/linuxproc}
 		TaskPlugin=${CLUSTER_TASK_PLUGIN:-task/none}
 		SelectType=select/cons_tres
 		SelectTypeParameters=CR_CPU
-		SchedulerParameters=batch_sched_delay=0
+		SchedulerParameters=batch_sched_delay=0,bf_interval=1
 		MailProg=/bin/true
 		ReturnToService=2
-		NodeName=node[1-$n] CPUs=2
+		${CLUSTER_GPUS:+GresTypes=gpu}
+		NodeName=node[1-$n] CPUs=2 ${CLUSTER_GPUS:+Gres=gpu:$CLUSTER_GPUS}
 		PartitionName=all Nodes=ALL Default=YES OverSubscribe=YES
 	END
+	for i in $(seq ${CLUSTER_GPUS:-0}); do
+		mknod $d/gpu$i c 1 3
+		echo "Name=gpu File=$d/gpu$i"
+	done >/etc/slurm/gres.conf
 	(umask 077; head -c 128 /dev/urandom >$d/munge.key)
 	munged --force --key-file=$d/munge.key --log-file=$d/munged.log --seed-file=$d/munge.seed </dev/null
 	slurmctld </dev/null

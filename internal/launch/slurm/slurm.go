@@ -14,13 +14,13 @@ import (
 	"io"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
 
-	"github.com/muster/muster/internal/hostlist"
 	"github.com/muster/muster/internal/launch"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/spec"
@@ -55,7 +55,8 @@ func New(cluster spec.Cluster, supervisor *sys.Supervisor) launch.Launcher {
 }
 
 func (s *launcher) Start(ctx context.Context, hosts []spec.Host, done func(int, *link.Link, error)) {
-	awaited := outsidersFirst(hosts, done)
+	allocated := readAllocation(os.Environ())
+	awaited := outsidersFirst(hosts, allocated, done)
 	self, err := launch.OpenOwnBuild()
 	if err != nil {
 		failAll(awaited, launch.OwnFault(err))
@@ -73,28 +74,46 @@ func (s *launcher) Start(ctx context.Context, hosts []spec.Host, done func(int, 
 		{"mark", agentMark}, {"lacks", lacksMuster}, {"flag", launch.AgentFlag}, {"callback", CallbackArgument},
 		{"name", name}, {"owner", strconv.FormatUint(uint64(self.Owner), 10)},
 	}, slurmScript)
-	lacking := s.runStep(ctx, awaited, "", "/bin/sh", "-c", script, path)
-	// srun takes one path for all the nodes of a step. For a folder, it gives each node's copy a name of its own.
-	for _, folder := range slices.Sorted(maps.Keys(lacking)) {
-		s.runStep(ctx, lacking[folder], folder, "--bcast="+folder+"/", sys.OwnProgramForOthers(), launch.AgentFlag, CallbackArgument)
+	parties, err := s.divide(ctx, awaited, allocated, len(hosts) == 1 && hosts[0].Local)
+	if err != nil {
+		failAll(awaited, launch.OwnFault(err))
 	}
+	for _, p := range parties {
+		lacking := s.runStep(ctx, p, "", "/bin/sh", "-c", script, path)
+		// srun takes one path for all the nodes of a step. For a folder, it gives each node's copy a name of its own.
+		for _, folder := range slices.Sorted(maps.Keys(lacking)) {
+			p.nodes = lacking[folder]
+			s.runStep(ctx, p, folder, "--bcast="+folder+"/", sys.OwnProgramForOthers(), launch.AgentFlag, CallbackArgument)
+		}
+	}
+}
+
+// divide returns the nodes of each step. The agent on mpiexec's own host has no ranks.
+func (s *launcher) divide(ctx context.Context, nodes []awaitedNode, allocated allocation, isOwnHostAlone bool) ([]party, error) {
+	if isOwnHostAlone {
+		return []party{{holding: holding{component: allocated[nodes[0].name].component, takesNone: true}, nodes: nodes}}, nil
+	}
+	// Without srun, that is what the user must hear of.
+	if _, err := exec.LookPath(cmp.Or(s.cluster.Exec, "srun")); err == nil && mustCountGPUs(os.Environ()) {
+		ctx, cancel := context.WithTimeout(ctx, s.cluster.HostTimeout)
+		defer cancel()
+		if err := allocated.countGPUs(ctx, os.Environ(), s.supervisor); err != nil {
+			return nil, err
+		}
+	}
+	return allocated.divide(nodes), nil
 }
 
 // outsidersFirst sees to it that the host to be named is one outside the allocation, if there is one. srun refuses the
 // whole step for it, and does not say which it is. Hosts with a login name fail at once.
-func outsidersFirst(hosts []spec.Host, done func(int, *link.Link, error)) []awaitedNode {
-	allocated := map[string]bool{}
-	allocation, _ := hostlist.Parse(os.Getenv("SLURM_JOB_NODELIST")) // without one, srun's reason has to do
-	for _, host := range allocation {
-		allocated[host.Name] = true
-	}
+func outsidersFirst(hosts []spec.Host, allocated allocation, done func(int, *link.Link, error)) []awaitedNode {
 	var outsiders, others []awaitedNode
 	for index, host := range hosts {
 		if host.User != "" {
 			done(index, nil, launch.NoLoginName("slurm"))
 			continue
 		}
-		if len(allocated) == 0 || allocated[host.Name] {
+		if _, isAllocated := allocated[host.Name]; isAllocated || len(allocated) == 0 {
 			others = append(others, awaitedNode{host.Name, func(l *link.Link, err error) { done(index, l, err) }})
 			continue
 		}
@@ -109,10 +128,8 @@ func outsidersFirst(hosts []spec.Host, done func(int, *link.Link, error)) []awai
 }
 
 // runStep runs one srun, and settles the start of every node but those that lack Muster, which it returns by their folders.
-func (s *launcher) runStep(ctx context.Context, nodes []awaitedNode, shipped string, task ...string) (lacking map[string][]awaitedNode) {
-	if len(nodes) == 0 {
-		return nil
-	}
+func (s *launcher) runStep(ctx context.Context, p party, shipped string, task ...string) (lacking map[string][]awaitedNode) {
+	nodes := p.nodes
 	secret := trust.NewSecretText()
 	board, err := newSwitchboard(s.cluster, trust.SecretOf(secret))
 	if err != nil {
@@ -120,11 +137,7 @@ func (s *launcher) runStep(ctx context.Context, nodes []awaitedNode, shipped str
 		return nil
 	}
 	defer board.close()
-	var names []string
-	for _, node := range nodes {
-		names = append(names, node.name)
-	}
-	step, err := s.startStep(ctx, names, task)
+	step, err := s.startStep(ctx, srunCommand(s.cluster, p, task))
 	if err != nil {
 		failAll(nodes, err)
 		return nil
@@ -146,13 +159,13 @@ func (s *launcher) runStep(ctx context.Context, nodes []awaitedNode, shipped str
 	return roll.lacking
 }
 
-func (s *launcher) startStep(ctx context.Context, nodes, task []string) (*srun, error) {
+func (s *launcher) startStep(ctx context.Context, command *exec.Cmd) (*srun, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	step, err := startSrun(srunCommand(s.cluster, nodes, task), s.supervisor)
+	step, err := startSrun(command, s.supervisor)
 	if err == nil {
 		s.steps = append(s.steps, step)
 	}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -29,34 +28,21 @@ type srun struct {
 }
 
 // srunCommand runs a task once on each node, with all that the job holds there, beside any other step.
-func srunCommand(cluster spec.Cluster, nodes, task []string) *exec.Cmd {
-	count := strconv.Itoa(len(nodes))
-	command := exec.Command(cmp.Or(cluster.Exec, "srun"), slices.Concat([]string{
-		"-N", count, "-n", count, "--nodelist=" + strings.Join(nodes, ","), "--ntasks-per-node=1",
-		"--overlap", "--whole", "--cpu-bind=none",
+func srunCommand(cluster spec.Cluster, p party, task []string) *exec.Cmd {
+	isExternal := p.component == "" // In 26.05 such a step gets no GPUs in any but the first component.
+	if !isExternal {
+		cluster.Args = slices.DeleteFunc(slices.Clone(cluster.Args), func(arg string) bool { return arg == externalLauncher })
+	}
+	command := exec.Command(cmp.Or(cluster.Exec, "srun"), slices.Concat(p.options(), []string{
+		"--ntasks-per-node=1", "--overlap", "--whole", "--cpu-bind=none",
+		"--mem=0",                          // all of the job's, and none is taken from other steps, as it would be in 21.08
 		"--kill-on-bad-exit=0", "--wait=0", // what one agent's end means is for the job to decide
 		"--mpi=none", "--export=ALL", "--job-name=muster",
 	}, cluster.Args, task)...)
-	command.Env = spec.Env(os.Environ()).WithoutOuterJob().Without(misleadsSrun)
+	command.Env = srunEnv(os.Environ(), isExternal)
 	// In our group it would take Ctrl-C for itself. Slurm ends the tasks of an srun that is killed.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	return command
-}
-
-// misleadsSrun reports whether srun would take a variable for an option that was meant for ranks, not for agents.
-func misleadsSrun(name string) bool {
-	switch name {
-	case "SRUN_CPUS_PER_TASK", "SLURM_EXACT", "SLURM_EXCLUSIVE", "SLURM_HINT", "SLURM_THREADS_PER_CORE", "SLURM_MEM_BIND",
-		"SLURM_GPUS_PER_TASK", "SLURM_GPU_BIND", "SLURM_NTASKS_PER_GPU", "SLURM_TRES_PER_TASK", "SLURM_CPUS_PER_GPU":
-		return true // the agent would get one task's share of its node
-	case "SLURM_DISTRIBUTION", "SLURM_HOSTFILE", "SLURM_NTASKS_PER_CORE", "SLURM_NTASKS_PER_SOCKET":
-		return true // there might not be one agent on each node
-	case "SLURM_STDINMODE", "SLURM_STDOUTMODE", "SLURM_STDERRMODE", "SLURM_LABELIO", "SLURM_UNBUFFEREDIO", "SLURM_DEBUG":
-		return true // the streams would be diverted or changed
-	case "SLURM_BCAST", "SLURM_SEND_LIBS":
-		return true // the shell would be copied
-	}
-	return false
 }
 
 func startSrun(command *exec.Cmd, supervisor *sys.Supervisor) (*srun, error) {
@@ -77,7 +63,7 @@ func startSrun(command *exec.Cmd, supervisor *sys.Supervisor) (*srun, error) {
 	if err != nil {
 		input.Close()
 		output.Close()
-		return nil, launch.OwnFault(fmt.Errorf("cannot run %s: %w", command.Args[0], cmp.Or(errors.Unwrap(err), err)))
+		return nil, launch.OwnFault(cannotRun(command.Args[0], err))
 	}
 	s := &srun{process: command.Process, input: input, lines: make(chan string), ended: make(chan struct{})}
 	go func() {
@@ -86,6 +72,14 @@ func startSrun(command *exec.Cmd, supervisor *sys.Supervisor) (*srun, error) {
 	}()
 	go s.readLines(output)
 	return s, nil
+}
+
+func cannotRun(program string, err error) error {
+	advice := ""
+	if _, noSSH := exec.LookPath("ssh"); errors.Is(err, exec.ErrNotFound) && noSSH == nil { // as in a container
+		advice = "; -launcher ssh reaches the hosts without it"
+	}
+	return fmt.Errorf("cannot run %s: %w%s", program, cmp.Or(errors.Unwrap(err), err), advice)
 }
 
 func (s *srun) readLines(output *os.File) {

@@ -95,12 +95,12 @@ func (cs *children) signal(c *child, signal syscall.Signal) {
 }
 
 // signalAll reaches a child that has yet to be ordered when it starts.
-func (cs *children) signalAll(signal syscall.Signal) {
+func (cs *children) signalAll(signal syscall.Signal, route keeper.Route) {
 	for _, c := range cs.queue {
 		c.owed = withSignal(c.owed, signal)
 	}
 	if cs.keeper != nil {
-		cs.keeper.Signal(keeper.EveryRank, signal)
+		cs.keeper.PassOn(signal, route)
 	}
 }
 

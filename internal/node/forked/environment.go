@@ -13,10 +13,9 @@ import (
 // programEnv returns the environment that an app's ranks on this node have in common, before the services add theirs.
 // It leaves out the variables that each rank has for itself, which the seat of any one of them shows.
 func programEnv(options spec.Node, launch msg.Launch, app spec.App, found program.Program, seat place.Seat) spec.Env {
-	isSlurm := options.Scheduler == "slurm" // Its variables would describe the agent, or the batch script.
 	env := found.Env.Without(func(name string) bool {
 		_, isSeats := spec.Env(seat.Env).Lookup(name)
-		return isSeats || name == "MUSTER_RESTART_COUNT" || (isSlurm && (name == "SLURM_PROCID" || name == "SLURM_LOCALID"))
+		return isSeats || name == "MUSTER_RESTART_COUNT"
 	})
 	env = env.WithDefault("GFORTRAN_UNBUFFERED_PRECONNECTED", "y")
 	if app.Dir != "" {
@@ -28,9 +27,8 @@ func programEnv(options spec.Node, launch msg.Launch, app spec.App, found progra
 	if options.Name != "" && !app.Filtered {
 		env = env.With("HOSTNAME", options.Name)
 	}
-	if isSlurm {
-		size := strconv.Itoa(launch.Size)
-		env = env.With("SLURM_NTASKS", size).With("SLURM_NPROCS", size)
+	if options.Scheduler == "slurm" {
+		env = withSlurmStep(env, launch)
 	}
 	if options.Placement.Torch {
 		env = env.MarkSupplied(place.TorchVariables()...)
@@ -42,7 +40,7 @@ func programEnv(options spec.Node, launch msg.Launch, app spec.App, found progra
 func rankEnv(options spec.Node, r *node.Rank) spec.Env {
 	env := spec.Env{"MUSTER_RESTART_COUNT=" + strconv.Itoa(r.Group.Restarts+r.Proc.Start)}
 	if options.Scheduler == "slurm" {
-		env = append(env, "SLURM_PROCID="+strconv.Itoa(r.Proc.Rank), "SLURM_LOCALID="+strconv.Itoa(r.Local))
+		env = append(env, slurmTaskEnv(r)...)
 	}
 	return append(env, r.Group.Seats[r.Local].Env...)
 }

@@ -54,6 +54,9 @@ func New(config Config) *Source {
 	s.cleaner = &cleaner{children: s.children, patterns: map[int][]string{}}
 	config.Account.Take(keepersDescriptors)
 	s.children.keeper, s.noKeeper = config.Parent.Start(config.IO, s.children)
+	if s.noKeeper == nil && config.Options.Scheduler == "slurm" {
+		s.children.keeper.WatchSignals()
+	}
 	return s
 }
 
@@ -136,7 +139,7 @@ func (s *Source) Signal(r *node.Rank, signal syscall.Signal) {
 func (s *Source) Obey(order msg.Order) {
 	switch order := order.(type) {
 	case msg.Forward:
-		s.forward(order.Signal)
+		s.forward(order)
 	case msg.Interrupt:
 		if c := s.children.byRank[s.config.Ranks.Find(order.Proc)]; c != nil && !c.interruptTerminal() {
 			s.children.signal(c, syscall.SIGINT)
@@ -153,7 +156,11 @@ func (s *Source) Obey(order msg.Order) {
 	}
 }
 
-func (s *Source) forward(signal syscall.Signal) {
+func (s *Source) forward(order msg.Forward) {
+	signal, route := order.Signal, keeper.ByMpiexec
+	if order.IsFromStep {
+		route = keeper.ByStep
+	}
 	if signal == syscall.SIGSTOP || signal == syscall.SIGCONT {
 		s.children.suspend(signal == syscall.SIGSTOP)
 		return
@@ -161,7 +168,7 @@ func (s *Source) forward(signal syscall.Signal) {
 	for group, owed := range s.preparing {
 		s.preparing[group] = withSignal(owed, signal)
 	}
-	s.children.signalAll(signal)
+	s.children.signalAll(signal, route)
 }
 
 func (s *Source) resize(rows, columns int) {
@@ -181,6 +188,8 @@ func (s *Source) End(how node.End) {
 		s.config.SourceEnded(node.Remains{})
 	case how.Spare:
 		k.Release()
+	case how.IsPassedOn:
+		k.EndByPassingOn(how.Signal)
 	default:
 		k.End(how.Signal, how.Settle)
 	}

@@ -27,7 +27,7 @@ prints() { [ "$(sort out)" = "$(printf '%s\n' "$@" | sort)" ] && [ ! -s err ] ||
 says() { [ "$(wc -l <err)" = 1 ] && grep -Eq -- "$1" err || fail "wanted one line with: $1"; }
 
 eventually() {
-	local deadline=$((SECONDS + 30))
+	local deadline=$((SECONDS + ${patience:-30}))
 	until "$@"; do
 		[ $SECONDS -lt $deadline ] || { fail "never came true: $*"; exit 1; }
 		sleep 0.02

@@ -1,0 +1,11 @@
+# The manual's batch script, with a limit that is about to pass. Slurm looks at limits every 30 s.
+. "$0/batch.bash"
+
+step "the ranks save before the time limit"
+sed -n '/^#!\/bin\/bash/,/^```/p' "$MANUAL" | sed '/^```/d; s/--time=[0-9:]*/--time=5/; s/-grace 4m/-grace 1s/' >script
+cp "$HEAT" heat
+id=$(PATH=$(dirname $M):$PATH sbatch --parsable -o out -e err script)
+patience=90 eventually no_jobs
+grep -q 'got SIGTERM; sending SIGUSR2 to 4 ranks' err || fail "the ranks have had no checkpoint signal"
+[ -n "$(ls saved)" ] || fail "nothing is saved"
+scontrol show job $id | grep -q 'ExitCode=143:' || fail "the status is not 143"
