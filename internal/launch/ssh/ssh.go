@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -19,14 +18,7 @@ import (
 	"github.com/muster/muster/internal/sys"
 )
 
-const (
-	maxLogins = 32 // in flight
-
-	// A host that is still coming up is tried again, with pauses that double.
-	firstLoginPause = 100 * time.Millisecond
-	maxLoginPause   = time.Second
-	loginRetryTime  = 5 * time.Second
-)
+const maxLogins = 32 // in flight
 
 // A launcher starts each agent through a remote shell of its own, whose stdin and stdout become the link.
 type launcher struct {
@@ -34,6 +26,8 @@ type launcher struct {
 	logins   *logins
 	inFlight *semaphore.Weighted
 	keyboard *semaphore.Weighted // two prompts at once would each get some of the keys
+	retrier  retrier
+	quiet    quietProxies
 	self     func() (*launch.Build, error)
 
 	closed context.Context
@@ -44,7 +38,7 @@ type launcher struct {
 func New(cluster spec.Cluster, supervisor *sys.Supervisor) launch.Launcher {
 	s := &launcher{
 		cluster: cluster, logins: newLogins(supervisor), self: sync.OnceValues(launch.OpenOwnBuild),
-		inFlight: semaphore.NewWeighted(maxLogins), keyboard: semaphore.NewWeighted(1),
+		inFlight: semaphore.NewWeighted(maxLogins), keyboard: semaphore.NewWeighted(1), retrier: retrier{patience: cluster.HostTimeout},
 	}
 	s.closed, s.close = context.WithCancel(context.Background())
 	return s
@@ -67,34 +61,46 @@ func (s *launcher) Close() {
 	s.logins.close()
 }
 
-// reach first logs in with no prompts, so that hosts that need none start side by side.
+// reach first logs in with no prompts, so that hosts that need none start side by side. That does not stop the prompts of
+// a proxy, such as a jump host's ssh, which gets none of our options. So logins through one take turns until it proves quiet.
 func (s *launcher) reach(ctx context.Context, host spec.Host) (*link.Link, error) {
-	var giveUp time.Time
-	for pause := firstLoginPause; ; pause = min(2*pause, maxLoginPause) {
-		l, err := s.attempt(ctx, host, withoutPrompts)
-		var refusal loginRefusal
-		if !errors.As(err, &refusal) {
-			return l, err
-		}
-		if refusal.wantsAnswer() && isOpenSSH(s.cluster) {
-			return s.attemptWithPrompts(ctx, host, err)
-		}
-		if giveUp.IsZero() {
-			giveUp = time.Now().Add(loginRetryTime)
-		}
-		if !refusal.mayPass() || time.Now().Add(pause).After(giveUp) {
-			return nil, err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+	if isOpenSSH(s.cluster) && (canPrompt() || hasDisplay()) {
+		if proxy := s.proxyOf(ctx, host); proxy != "" && !s.quiet.has(proxy) {
+			l, err := s.logInAlone(ctx, host, proxy)
+			if !errors.Is(err, errProxyIsQuiet) {
+				return l, err
+			}
 		}
 	}
+	l, err := s.logIn(ctx, host, withoutPrompts)
+	var refusal loginRefusal
+	if errors.As(err, &refusal) && refusal.wantsAnswer() && isOpenSSH(s.cluster) {
+		return s.logInWithPrompts(ctx, host, err)
+	}
+	return l, err
 }
 
-// attemptWithPrompts logs in again, so that ssh may ask its questions. It returns refusal if nobody can answer.
-func (s *launcher) attemptWithPrompts(ctx context.Context, host spec.Host, refusal error) (*link.Link, error) {
+var errProxyIsQuiet = errors.New("the proxy has proved quiet meanwhile")
+
+// logInAlone logs in while no other login may prompt, and learns whether its proxy is quiet.
+func (s *launcher) logInAlone(ctx context.Context, host spec.Host, proxy string) (*link.Link, error) {
+	if err := s.keyboard.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.keyboard.Release(1)
+	if s.quiet.has(proxy) {
+		return nil, errProxyIsQuiet
+	}
+	wasAsked := watchQuestions()
+	l, err := s.logIn(ctx, host, prompting(canPrompt()))
+	if !wasAsked() && ctx.Err() == nil {
+		s.quiet.add(proxy)
+	}
+	return l, err
+}
+
+// logInWithPrompts logs in again, so that ssh may ask its questions. It returns refusal if nobody can answer.
+func (s *launcher) logInWithPrompts(ctx context.Context, host spec.Host, refusal error) (*link.Link, error) {
 	if err := s.keyboard.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
@@ -102,7 +108,11 @@ func (s *launcher) attemptWithPrompts(ctx context.Context, host spec.Host, refus
 	if !canPrompt() {
 		return nil, refusal
 	}
-	return s.attempt(ctx, host, withPrompts)
+	return s.logIn(ctx, host, withPrompts)
+}
+
+func (s *launcher) logIn(ctx context.Context, host spec.Host, prompts prompting) (*link.Link, error) {
+	return s.retrier.run(ctx, func() (*link.Link, error) { return s.attempt(ctx, host, prompts) })
 }
 
 func (s *launcher) attempt(ctx context.Context, host spec.Host, prompts prompting) (*link.Link, error) {

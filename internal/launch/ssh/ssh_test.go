@@ -177,6 +177,37 @@ func TestShellSaysWhyAHostDoesNotStart(t *testing.T) {
 	}
 }
 
+// The texts are those of OpenSSH 7.4, 9.2 and 10, alone and behind a jump host, and of qrsh.
+func TestOnlyARefusalThatMayPassIsTriedAgain(t *testing.T) {
+	const (
+		behindJump = `\r\nConnection closed by UNKNOWN port 65535`
+		oldKex     = `** WARNING: connection is not using a post-quantum key exchange algorithm.\r\n** This session\r\n** The server\r\n`
+	)
+	for said, want := range map[string]string{
+		`ssh_exchange_identification: Connection closed by remote host`:           "",
+		`kex_exchange_identification: read: Connection reset by peer`:             "",
+		`Connection closed by 10.0.0.1 port 22`:                                   "",
+		`Connection reset by 10.0.0.1 port 22`:                                    "",
+		`banner exchange: Connection to UNKNOWN port 65535: Broken pipe`:          "",
+		`Connection closed by 10.0.0.1 port 22` + behindJump:                      "",
+		`channel 0: open failed: connect failed: Connection refused` + behindJump: "",
+		`error: executing task of job 2 failed: execution daemon on host "a" didn'"'"'t accept task`: "",
+
+		`channel 0: open failed: administratively prohibited: open failed` + behindJump: "channel 0: open failed",
+		`u@jump: Permission denied (publickey).` + behindJump:                           "u@jump: Permission denied",
+		`Host key verification failed.` + behindJump:                                    "Host key verification failed",
+		oldKex + `u@a: Permission denied (publickey).`:                                  "u@a: Permission denied",
+	} {
+		program, _ := standIn(t, `[ -e tried ] || { : >tried; printf '`+said+`\r\n' >&2; exit 255; }`)
+		got := <-start(t.Context(), t, spec.Cluster{Exec: program}, spec.Host{Name: "a"})
+		if want == "" {
+			got.agentPath(t)
+		} else if !strings.HasPrefix(fmt.Sprint(got.err), want) {
+			t.Errorf("after %s\ngot  %v\nwant %s", said, got.err, want)
+		}
+	}
+}
+
 func TestEachLauncherGetsItsOwnWords(t *testing.T) {
 	program, _ := standIn(t, `echo "$*" >&2; exit 1`)
 	for launcher, want := range map[string]string{

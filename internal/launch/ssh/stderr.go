@@ -42,6 +42,7 @@ func (s *loginStderr) sort(raw string) bool {
 		s.all.Reset()
 		s.fromSSH.Reset()
 	case strings.HasPrefix(line, "Warning: Permanently added"), strings.HasPrefix(line, "debug"):
+	case strings.HasPrefix(line, "** ") && strings.HasSuffix(raw, "\r"): // Since 10.1, three such lines warn of an old key exchange.
 	case s.begun:
 		return true
 	case strings.HasSuffix(raw, "\r"):
