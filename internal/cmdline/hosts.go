@@ -173,8 +173,9 @@ func (p *parser) readAllocation() (err error) {
 		p.Job.Node.Scheduler = s.Name
 		p.Job.Cluster.Launcher = cmp.Or(p.Job.Cluster.Launcher, s.Launcher)
 		p.Job.Cluster.Alias, _ = p.env.Lookup("SLURMD_NODENAME") // In a container, the host's own name differs from Slurm's.
-		if p.hosts.chosen || wanted == "user" {
-			return nil
+		p.Job.Cluster.GPUs, err = s.GPUs(p.env)
+		if err != nil || p.hosts.chosen || wanted == "user" {
+			return err
 		}
 		p.Job.Hosts, err = s.Hosts(p.env)
 		for _, host := range p.Job.Hosts {

@@ -37,6 +37,10 @@ func describesHost(name, scheduler string) bool {
 		return true
 	case scheduler == "":
 		return false
+	case scheduler == "sge" && (name == "TMP" || name == "QUEUE"):
+		return true
+	case scheduler == "lsf" && (strings.HasPrefix(name, "CUDA_VISIBLE_DEVICES") || strings.HasPrefix(name, "CUDA_MPS_PIPE_DIRECTORY")):
+		return true // LSF sets these with endings too, such as _ORIG or a task's number.
 	}
 	return name == "TMPDIR" || name == "ZE_AFFINITY_MASK" || name == "GPU_DEVICE_ORDINAL" || strings.HasSuffix(name, "_VISIBLE_DEVICES")
 }

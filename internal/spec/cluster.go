@@ -1,6 +1,9 @@
 package spec
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // MaxHosts is the most hosts that a job may have, those of spawned ranks included.
 const MaxHosts = 1 << 16
@@ -42,4 +45,23 @@ type Cluster struct {
 	SecretFile  string // SecretFile holds the secret of the resident servers.
 	Fanout      int    // Fanout is the most agents that one process starts, or 0 for no tree.
 	HostTimeout time.Duration
+
+	GPUs GrantedGPUs
+}
+
+// GrantedGPUs are the ways to tell which GPUs a scheduler has given the job on a host, since a login by ssh is not told.
+// The first that has an answer counts, and the login's own variables go before the last.
+type GrantedGPUs struct {
+	File      string            // File may exist on each host, with lines of NAME=value for that host.
+	ByHost    map[string]string // ByHost has a CUDA_VISIBLE_DEVICES for each [ShortName]. If it has any, other hosts have no GPU.
+	Inherited Env               // Inherited are the lists of mpiexec's own host.
+}
+
+// ShortName returns a host's name in lower case, and without its domain.
+func ShortName(host string) string {
+	if strings.Trim(host, "0123456789.") == "" {
+		return host
+	}
+	short, _, _ := strings.Cut(host, ".")
+	return strings.ToLower(short)
 }

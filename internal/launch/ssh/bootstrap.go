@@ -43,11 +43,12 @@ type dialogue struct {
 }
 
 // bootstrap starts the agent in a new login. It calls progress at each sign that the host is getting on.
-func bootstrap(l *login, self *launch.Build, cluster spec.Cluster, progress func()) (*link.Link, error) {
+func bootstrap(l *login, self *launch.Build, cluster spec.Cluster, host spec.Host, progress func()) (*link.Link, error) {
 	variables, err := scriptVariables(l.mark, self, cluster)
 	if err != nil {
 		return nil, err
 	}
+	variables = append(variables, gpuVariables(cluster.GPUs, host)...)
 	if _, err := io.WriteString(l, launch.Script(variables, bootstrapScript)); err != nil {
 		return nil, err
 	}
@@ -169,4 +170,13 @@ func scriptVariables(mark string, self *launch.Build, cluster spec.Cluster) ([][
 		{"path", path}, {"owner", strconv.FormatUint(uint64(self.Owner), 10)},
 		{"hybrid", flag[cluster.Hybrid]}, {"no_ship", flag[cluster.NoShip]},
 	}, nil
+}
+
+// gpuVariables returns what the script's keep_to_gpus needs.
+func gpuVariables(granted spec.GrantedGPUs, host spec.Host) [][2]string {
+	var given string
+	if len(granted.ByHost) > 0 {
+		given = "CUDA_VISIBLE_DEVICES=" + granted.ByHost[spec.ShortName(host.Name)]
+	}
+	return [][2]string{{"gpus_file", granted.File}, {"gpus_given", given}, {"gpus_inherited", strings.Join(granted.Inherited, "\n")}}
 }

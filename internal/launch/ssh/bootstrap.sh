@@ -20,6 +20,24 @@
 		exit "$status"
 	}
 
+	# Leaves the agent the variables that a scheduler would have set, had it made this login. See spec.GrantedGPUs.
+	keep_to_gpus() {
+		set -f
+		IFS='
+'
+		for setting in $gpus_inherited; do
+			eval "[ -n \"\${${setting%%=*}+set}\" ]" || export "$setting"
+		done
+		unset IFS
+		set +f
+		[ -z "$gpus_given" ] || export "$gpus_given"
+		[ -f "$gpus_file" ] && [ -r "$gpus_file" ] || return
+		[ -z "$CUDA_VISIBLE_DEVICES" ] || CUDA_VISIBLE_DEVICES= # The file names none if the job has none here.
+		while read -r setting || [ -n "$setting" ]; do
+			case $setting in CUDA_VISIBLE_DEVICES=* | CUDA_DEVICE_ORDER=*) export "$setting" ;; esac
+		done <"$gpus_file"
+	}
+
 	sum_of() { sha256sum <"$1" | cut -d ' ' -f 1; }
 
 	# A candidate is read before it is ever run: it may be another MPI's mpiexec.
@@ -125,6 +143,7 @@
 
 	printf '\n%s\n' "$mark" >&2
 	say begun
+	keep_to_gpus
 	command -v uname >/dev/null || PATH=$PATH:/usr/bin:/bin
 	system=$(uname -sm)
 	if [ "$system" != "$wanted" ]; then

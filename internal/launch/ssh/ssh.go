@@ -133,7 +133,7 @@ func (s *launcher) attempt(ctx context.Context, host spec.Host, prompts promptin
 		return nil, launch.OwnFault(err)
 	}
 	watch := watchLogin(ctx, login, s.cluster.HostTimeout)
-	l, err := bootstrap(login, self, s.cluster, watch.progress)
+	l, err := bootstrap(login, self, s.cluster, host, watch.progress)
 	interruption := watch.stop()
 	if interruption != nil {
 		err = interruption

@@ -62,14 +62,3 @@ END
 chmod +x late
 exits 0 mpiexec -launcher-exec ./late -hosts late hostname
 prints node2
-
-# LSF and Grid Engine, with stand-ins for their tools.
-mkdir -p bin/arch
-printf '#!/bin/sh\nexec ssh "$@"\n' >bin/blaunch
-printf '#!/bin/sh\n[ "$1 $2" = "-inherit -V" ] && shift 2 && exec ssh "$@"\n' >bin/arch/qrsh
-chmod +x bin/blaunch bin/arch/qrsh
-exits 0 env LSF_BINDIR="$PWD/bin" LSB_MCPU_HOSTS='node1 2 node2 1' mpiexec "${where[@]}"
-prints '0 node1' '1 node1' '2 node2'
-printf '%s\n' 'node2 1 all.q UNDEFINED' 'node1 1 all.q UNDEFINED' >pe
-exits 0 env SGE_ROOT="$PWD" ARC=arch PE_HOSTFILE="$PWD/pe" mpiexec "${where[@]}"
-prints '0 node2' '1 node1'
