@@ -20,10 +20,11 @@ func (s Scheduler) GPUs(env spec.Env) (granted spec.GrantedGPUs, err error) {
 		return granted, nil
 	}
 	lists := []string{"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "GPU_DEVICE_ORDINAL"}
-	granted.Inherited = slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
-		name, value, _ := strings.Cut(entry, "=")
-		return !slices.Contains(lists, name) || strings.Contains(value, "\n")
-	})
+	for _, name := range lists {
+		if value, isSet := env.Lookup(name); isSet && !strings.Contains(value, "\n") {
+			granted.Inherited = append(granted.Inherited, name+"="+value)
+		}
+	}
 	if s.Name != "pbs" {
 		return granted, nil
 	}
@@ -41,10 +42,13 @@ func (s Scheduler) GPUs(env spec.Env) (granted spec.GrantedGPUs, err error) {
 func pbsDevicesFile(env spec.Env) string {
 	id, _ := env.Lookup("PBS_JOBID")
 	nodeFile, _ := env.Lookup("PBS_NODEFILE")
-	if id != "" && filepath.Base(filepath.Dir(nodeFile)) != "aux" { // The job's script has made a node file of its own.
+	switch {
+	case filepath.Base(filepath.Dir(nodeFile)) == "aux":
+		return nodeFile + ".env"
+	case id != "": // The job's script has made a node file of its own, so this is the usual place.
 		return "/var/spool/pbs/aux/" + id + ".env"
 	}
-	return nodeFile + ".env"
+	return ""
 }
 
 // torqueGPUs reads lines such as node1-gpu0. Torque names the file for every job, but writes it only for one that has GPUs.

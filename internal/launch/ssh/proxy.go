@@ -25,11 +25,10 @@ func (s *launcher) proxyOf(ctx context.Context, host spec.Host) string {
 	if err != nil {
 		return ""
 	}
-	defer query.Close()
 	_ = query.CloseWrite() // A wrapper that disregards -G must not wait for a script.
 	watch := watchLogin(ctx, query, s.cluster.HostTimeout)
 	settings, _ := io.ReadAll(io.LimitReader(query, maxSettingsBytes))
-	_ = watch.stop()
+	_, _ = watch.stop(), query.Close()
 	for line := range strings.Lines(string(settings)) {
 		if name, value, _ := strings.Cut(strings.TrimSpace(line), " "); (name == "proxyjump" || name == "proxycommand") && value != "none" {
 			return value

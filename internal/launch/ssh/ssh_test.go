@@ -184,13 +184,13 @@ func TestOnlyARefusalThatMayPassIsTriedAgain(t *testing.T) {
 		oldKex     = `** WARNING: connection is not using a post-quantum key exchange algorithm.\r\n** This session\r\n** The server\r\n`
 	)
 	for said, want := range map[string]string{
-		`ssh_exchange_identification: Connection closed by remote host`:           "",
-		`kex_exchange_identification: read: Connection reset by peer`:             "",
-		`Connection closed by 10.0.0.1 port 22`:                                   "",
-		`Connection reset by 10.0.0.1 port 22`:                                    "",
-		`banner exchange: Connection to UNKNOWN port 65535: Broken pipe`:          "",
-		`Connection closed by 10.0.0.1 port 22` + behindJump:                      "",
-		`channel 0: open failed: connect failed: Connection refused` + behindJump: "",
+		`ssh_exchange_identification: Connection closed by remote host`:                              "",
+		`kex_exchange_identification: read: Connection reset by peer`:                                "",
+		`Connection closed by 10.0.0.1 port 22`:                                                      "",
+		`Connection reset by 10.0.0.1 port 22`:                                                       "",
+		`banner exchange: Connection to UNKNOWN port 65535: Broken pipe`:                             "",
+		`Connection closed by 10.0.0.1 port 22` + behindJump:                                         "",
+		`channel 0: open failed: connect failed: Connection refused` + behindJump:                    "",
 		`error: executing task of job 2 failed: execution daemon on host "a" didn'"'"'t accept task`: "",
 
 		`channel 0: open failed: administratively prohibited: open failed` + behindJump: "channel 0: open failed",
