@@ -59,7 +59,21 @@ func TestSSHToAJumpHostAsksOneQuestionAtATime(t *testing.T) {
 		t.Errorf("the prompts were mixed up: %q", screen)
 	}
 
-	t.Log("nor does a program that answers for the user run twice at once")
+	t.Log("Ctrl-C at its prompt leaves no ssh, and the terminal as it was")
+	term.enter(`mpiexec -hosts 'far[1-3]' true`)
+	term.shows(`Enter passphrase`)
+	term.press(ctrlC)
+	term.ends(130)
+	term.echoes(true)
+	term.prints(`while pgrep -x ssh >/dev/null; do sleep .01; done`, "")
+
+	t.Log("so does the end of the job's time")
+	term.enter(`mpiexec -timeout 1s -hosts 'far[1-3]' true`)
+	term.ends(124)
+	term.echoes(true)
+	term.prints(`while pgrep -x ssh >/dev/null; do sleep .01; done`, "")
+
+	t.Log("a program that answers for the user never runs twice at once")
 	term.prints(`printf '#!/bin/sh\nmkdir asking || echo >overlap; sleep .2; rmdir asking; echo sesame\n' >ask; chmod +x ask`, "")
 	term.prints(`SSH_ASKPASS=./ask SSH_ASKPASS_REQUIRE=force mpiexec -hosts 'far[1-3]' true >out 2>&1; echo $?; test ! -e overlap`, "0\r\n")
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -128,6 +129,27 @@ func (l *login) Close() error {
 		}()
 	})
 	return nil
+}
+
+// abandon closes a login that has not finished, and first ends its proxies. A jump host's ssh would outlive it at its
+// prompt, and take the keys that are meant for the user's shell. It may block.
+func (l *login) abandon() {
+	proxies := descendants(l.process.Pid)
+	isAsking := slices.ContainsFunc(proxies, isPrompting)
+	for _, pid := range proxies {
+		_ = unix.Kill(pid, l.endSignal) // it may have ended
+	}
+	if isAsking {
+		l.awaitEnd() // ssh ends when its proxy has, and so after the terminal has been restored.
+	}
+	_ = l.Close() // it has no error to give
+}
+
+func descendants(pid int) (all []int) {
+	for _, child := range sys.Children(pid) {
+		all = append(append(all, child), descendants(child)...)
+	}
+	return all
 }
 
 // awaitEnd gives the process loginGrace to end, and reports whether it has.

@@ -24,7 +24,7 @@ func watchLogin(ctx context.Context, l *login, limit time.Duration) *loginWatch 
 	go func() {
 		err := w.run(ctx, l, limit)
 		if err != nil {
-			_ = l.Close() // it has no error to give
+			l.abandon()
 		}
 		w.outcome <- err
 	}()
