@@ -26,7 +26,7 @@ func commands() []command {
 			summary: "serve many jobs, scripts and published names",
 			detail: "It prints MUSTER_SERVER=HOST:PORT once it listens, and keeps its state in memory. " +
 				"Without a secret it listens only on loopback, and serves only its own user."},
-		{name: "join", needs: "-job NAME -n N", words: "PROGRAM...", options: "job n rank ppn serve pmix no-pmix linger " + client + " " + limits, run: join,
+		{name: "join", needs: "-job NAME -n N", words: "PROGRAM...", options: "job n rank ppn serve wait-for-job start-timeout pmix no-pmix linger " + client + " " + limits, run: join,
 			summary: "run a program as a rank of a job on a server",
 			detail: "It forwards signals, stops the program if the job fails, and exits with its status. " +
 				"The limits are for -serve."},

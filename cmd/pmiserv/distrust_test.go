@@ -38,6 +38,7 @@ func (s *scene) playServer() (server *playedServer, join *process) {
 	s.must(err)
 	server.send(tcplink.Welcome{})
 	await[resident.Join](server)
+	server.send(resident.Admitted{})
 	return server, join
 }
 

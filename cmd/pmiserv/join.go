@@ -10,11 +10,16 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/muster/muster/internal/cmdline"
 	"github.com/muster/muster/internal/foreground"
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
+	"github.com/muster/muster/internal/tcplink"
 	"github.com/muster/muster/internal/trust"
 )
 
@@ -23,42 +28,65 @@ func indexVariables() []string {
 	return []string{"JOB_COMPLETION_INDEX", "NOMAD_ALLOC_INDEX", "SLURM_PROCID"}
 }
 
+// A joining is one pmiserv join, as its command line and its surroundings describe it.
+type joining struct {
+	in            *input
+	what          spec.Join
+	request       job.JoinRequest
+	secret        *trust.Secret
+	startDeadline time.Time // startDeadline is zero if there is none.
+}
+
 func join(in *input) (err error) {
-	what := spec.Join{Job: in.job, Size: in.size, Args: in.words, Env: os.Environ(), Linger: in.linger}
+	j := &joining{in: in}
+	if in.startTimeout > 0 {
+		j.startDeadline = time.Now().Add(in.startTimeout)
+	}
+	if j.request, err = in.joinRequest(); err != nil {
+		return err
+	}
+	if j.what, err = in.joinSpec(); err != nil {
+		return err
+	}
+	if j.secret, err = in.secret(); err != nil {
+		return err
+	}
+	ctx, cancel := in.deadline()
+	defer cancel()
+	if j.isServer() {
+		return j.serveAndRun(ctx)
+	}
+	return asExit(j.run(ctx, in.server))
+}
+
+func (in *input) joinRequest() (job.JoinRequest, error) {
+	first, err := in.firstRank()
+	if err != nil {
+		return job.JoinRequest{}, err
+	}
+	host, err := os.Hostname()
+	return job.JoinRequest{
+		Size: in.size, First: first, Count: min(in.ranksPerJoin, in.size-max(first, 0)),
+		Host: host, Domain: sys.This().MemoryDomain(), AwaitsVerdict: in.waitForJob,
+	}, err
+}
+
+func (in *input) joinSpec() (what spec.Join, err error) {
+	what = spec.Join{Job: in.job, Args: in.words, Env: os.Environ(), Linger: in.linger}
 	if in.noPMIx {
 		what.PMIx = spec.Never
 	} else if in.pmix {
 		what.PMIx = spec.Always
 	}
-	what.First, err = in.firstRank()
-	if err != nil {
-		return err
-	}
-	what.Count = min(in.ranksPerJoin, in.size-max(what.First, 0))
 	what.Crowded, err = cmdline.Crowded(what.Env)
 	if err != nil {
-		return usage("%w", err)
+		return what, usage("%w", err)
 	}
 	what.Log, err = cmdline.Log(what.Env)
 	if err != nil {
-		return usage("%w", err)
+		return what, usage("%w", err)
 	}
-	secret, err := in.secret()
-	if err != nil {
-		return err
-	}
-	ctx, cancel := in.deadline()
-	defer cancel()
-	if in.alsoServe && what.First == 0 {
-		return in.hostAndJoin(ctx, secret, what)
-	}
-	server, err := in.dial(ctx, in.server, secret)
-	if err != nil {
-		return err
-	}
-	what.Local = server.Socket.RemoteAddr().(*net.TCPAddr).IP.IsLoopback()
-	what.Timeout = timeLeft(ctx)
-	return asExit(foreground.Join(server.Link, what))
+	return what, nil
 }
 
 func (in *input) firstRank() (int, error) {
@@ -86,48 +114,59 @@ func (in *input) firstRank() (int, error) {
 	return job.AnyRank, nil
 }
 
-// timeLeft returns 0 only if there is no deadline.
-func timeLeft(ctx context.Context) time.Duration {
-	if deadline, has := ctx.Deadline(); has {
-		return max(time.Until(deadline), time.Millisecond)
+// run enters the job at that address, and runs the ranks.
+func (j *joining) run(ctx context.Context, address string) (status int, err error) {
+	signals := catchEndingSignals()
+	server, err := j.enter(ctx, address, signals)
+	if err != nil {
+		return 0, err
 	}
-	return 0
+	what := j.what
+	if !j.isServer() {
+		what.Local = server.Socket.RemoteAddr().(*net.TCPAddr).IP.IsLoopback()
+	}
+	if deadline, has := ctx.Deadline(); has {
+		what.Timeout = max(time.Until(deadline), time.Millisecond) // 0 would mean none.
+	}
+	return foreground.Join(server.Link, j.request, what, signals)
 }
 
-// hostAndJoin runs the server beside its own ranks, and after them until the others have ended too.
-func (in *input) hostAndJoin(ctx context.Context, secret *trust.Secret, what spec.Join) error {
-	// The name is not looked up: it may not resolve yet, or here stand for a loopback address that others cannot reach.
-	host, port, _ := net.SplitHostPort(in.server) // The option has been checked.
-	listen, own := ":"+port, "127.0.0.1:"+port
-	what.Local = host == "localhost" || net.ParseIP(host).IsLoopback()
-	if what.Local {
-		listen, own = in.server, in.server
+func (j *joining) isServer() bool { return j.in.alsoServe && j.request.First == 0 }
+
+// enter waits until the job has taken this join in. It catches signals, since a container's first process cannot die of one.
+func (j *joining) enter(ctx context.Context, address string, signals <-chan os.Signal) (tcplink.Connection, error) {
+	entrant := resident.Entrant{
+		Dialer: j.in.dialer(address, j.secret), Job: j.what.Job, Request: j.request, Deadline: j.startDeadline, Say: say,
 	}
-	server, _, err := in.newServer(listen, secret, func(string) {}) // Each join prints the lines about its own job.
-	if err != nil {
-		return err
+	var server tcplink.Connection
+	entered := make(chan error, 1)
+	go func() {
+		var err error
+		server, err = entrant.Enter(ctx)
+		entered <- err
+	}()
+	select {
+	case sig := <-signals:
+		return tcplink.Connection{}, signalled(sig, "waiting for the job to begin")
+	case err := <-entered:
+		return server, j.explain(ctx, err)
 	}
-	ended := make(chan error, 1)
-	go func() { ended <- server.Run(context.Background()) }()
-	connection, err := in.dial(ctx, own, secret)
-	if err != nil {
-		return err
+}
+
+// explain gives an error of [resident.Entrant.Enter] the status that goes with it.
+func (j *joining) explain(ctx context.Context, err error) error {
+	late, isLate := errors.AsType[resident.Late](err)
+	switch {
+	case err == nil:
+		return nil
+	case isLate:
+		return exit{late.Status, fmt.Errorf("job %s: %w", j.what.Job, late)}
+	case ctx.Err() != nil:
+		return exit{msg.StatusTimeout, fmt.Errorf("timed out after %v: %w", j.in.timeout, err)}
+	case !j.startDeadline.IsZero() && !time.Now().Before(j.startDeadline):
+		return exit{msg.StatusTimeout, fmt.Errorf("timed out after %v (-start-timeout): %w", j.in.startTimeout, err)}
 	}
-	what.Timeout = timeLeft(ctx)
-	signals := catchEndingSignals()
-	status, err := foreground.Join(connection.Link, what)
-	if err != nil {
-		return err
-	}
-	server.StopWhenIdle()
-	// A signal that has ended the ranks ends the server too, rather than leave it waiting for those that have not come.
-	if len(signals) > 0 {
-		<-signals
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, spec.DefaultGrace)
-		defer cancel()
-	}
-	return awaitServer(ctx, ended, signals, status)
+	return err
 }
 
 func catchEndingSignals() <-chan os.Signal {
@@ -140,19 +179,7 @@ func catchEndingSignals() <-chan os.Signal {
 	return signals
 }
 
-// awaitServer ends with the status of our own ranks, unless they succeeded and the wait for the others is cut short.
-func awaitServer(ctx context.Context, ended <-chan error, signals <-chan os.Signal, status int) error {
-	var end exit
-	select {
-	case err := <-ended:
-		return asExit(status, err)
-	case <-ctx.Done():
-		end = exit{msg.StatusTimeout, errors.New("timed out while serving the other ranks")}
-	case sig := <-signals:
-		end = exit{msg.StatusSignalBase + int(sig.(syscall.Signal)), fmt.Errorf("%v while serving the other ranks", sig)}
-	}
-	if status != 0 {
-		return exit{status: status}
-	}
-	return end
+func signalled(sig os.Signal, during string) exit {
+	number := sig.(syscall.Signal)
+	return exit{msg.StatusSignalBase + int(number), fmt.Errorf("got %s while %s", unix.SignalName(number), during)}
 }

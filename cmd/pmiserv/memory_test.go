@@ -130,6 +130,9 @@ func playNode(b *testing.B, dialer tcplink.Dialer, name string, size int) (n *pl
 	if err := n.Write(resident.Join{Job: name, JoinRequest: request}); err != nil {
 		return nil, err
 	}
+	if _, err := tcplink.Await[resident.Admitted](n.Link); err != nil {
+		return nil, err
+	}
 	launch, err := tcplink.Await[msg.Launch](n.Link)
 	if err != nil {
 		return nil, err

@@ -12,25 +12,30 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-const defaultServer = "127.0.0.1:7411"
+const (
+	defaultServer = "127.0.0.1:7411"
+	// defaultStartTimeout allows for a pull of an image, and for the five minutes that Kubernetes may put before a restart.
+	defaultStartTimeout = 10 * time.Minute
+)
 
 // An input is the words and the options of one command line.
 type input struct {
 	words []string
 
-	listen, server, secretFile, job  string
-	size, rank, ranksPerJoin         int
-	plaintext, alsoServe, wait, json bool
-	allowLaunch, pmix, noPMIx        bool
-	timeout, hostTimeout             time.Duration
-	linger                           *time.Duration
+	listen, server, secretFile, job    string
+	size, rank, ranksPerJoin           int
+	plaintext, alsoServe, wait, json   bool
+	allowLaunch, pmix, noPMIx          bool
+	waitForJob                         bool
+	timeout, startTimeout, hostTimeout time.Duration
+	linger                             *time.Duration
 
 	maxConnections, maxJobs, maxBytes int
 }
 
 func defaults() *input {
 	return &input{
-		server: defaultServer, rank: job.AnyRank, ranksPerJoin: 1, hostTimeout: spec.DefaultHostTimeout,
+		server: defaultServer, rank: job.AnyRank, ranksPerJoin: 1, startTimeout: defaultStartTimeout, hostTimeout: spec.DefaultHostTimeout,
 		maxConnections: 16384, maxJobs: 4096, maxBytes: spec.MaxStoredBytes,
 	}
 }
@@ -64,6 +69,12 @@ func (in *input) options() map[string]option {
 				in.timeout, err = cmdline.Duration(text)
 				return err
 			}},
+		"start-timeout": {value: "TIME", help: "give up with status 124 unless the server and all ranks have come within TIME (default 10m; 0 for never)",
+			set: func(text string) (err error) {
+				in.startTimeout, err = cmdline.Duration(text)
+				return err
+			}},
+		"wait-for-job": {help: "stay until the whole job has ended, and exit with its verdict", set: toggle(&in.waitForJob)},
 		"linger": {value: "TIME", help: "wait at most TIME for processes that outlive the ranks and hold their output (default 5m, and then status 125)",
 			set: func(text string) error {
 				linger, err := cmdline.Duration(text)

@@ -70,8 +70,10 @@ func ask[Reply any](in *input, request any) (reply Reply, err error) {
 	}
 	ctx, cancel := in.deadline()
 	defer cancel()
-	server, err := in.dial(ctx, in.server, secret)
-	if err != nil {
+	server, err := in.dialer(in.server, secret).Dial(ctx)
+	if err != nil && ctx.Err() != nil {
+		return reply, exit{msg.StatusTimeout, fmt.Errorf("timed out after %v: %w", in.timeout, err)}
+	} else if err != nil {
 		return reply, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Socket.Close() })()
@@ -97,10 +99,6 @@ func (in *input) deadline() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.Background(), in.timeout)
 }
 
-func (in *input) dial(ctx context.Context, address string, secret *trust.Secret) (tcplink.Connection, error) {
-	server, err := tcplink.Dialer{Address: address, Secret: secret, HostTimeout: in.hostTimeout, Say: say}.Dial(ctx)
-	if err != nil && ctx.Err() != nil {
-		err = exit{msg.StatusTimeout, fmt.Errorf("timed out after %v: %w", in.timeout, err)}
-	}
-	return server, err
+func (in *input) dialer(address string, secret *trust.Secret) tcplink.Dialer {
+	return tcplink.Dialer{Address: address, Secret: secret, HostTimeout: in.hostTimeout, Say: say}
 }

@@ -129,7 +129,7 @@ func (in *input) newServer(where string, secret *trust.Secret, say func(string))
 	}
 	server, err := resident.New(listener, resident.Options{
 		Secret: secret, MaxConnections: in.maxConnections, MaxJobs: in.maxJobs, MaxBytes: in.maxBytes,
-		RequestTime: in.hostTimeout, Say: say,
+		RequestTime: in.hostTimeout, IsInJoin: in.alsoServe, Say: say,
 	})
 	return server, shown, err
 }

@@ -1,10 +1,11 @@
 package foreground
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"syscall"
 
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/job"
@@ -14,7 +15,6 @@ import (
 	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/spec"
-	"github.com/muster/muster/internal/tcplink"
 )
 
 // A join is a command whose job is on a server. It has one node, and a [job.Joiner] in the job's place.
@@ -25,14 +25,14 @@ type join struct {
 	link    *link.Link
 	node    *node.Node // nil until the server has given it ranks
 
-	refusal  error
 	unlinked bool
 }
 
-// Join is pmiserv join, over a link that has not been attached. An error may be the server's refusal.
-func Join(l *link.Link, joining spec.Join) (status int, err error) {
+// Join is pmiserv join, from when the server has granted its request. The link has not been attached. Early has any signal
+// that the caller has caught since.
+func Join(l *link.Link, request job.JoinRequest, joining spec.Join, early <-chan os.Signal) (status int, err error) {
 	what := spec.Job{
-		Apps:  []spec.App{{Ranks: joining.Count, Args: joining.Args, Env: joining.Env.WithoutOuterJob()}},
+		Apps:  []spec.App{{Ranks: request.Count, Args: joining.Args, Env: joining.Env.WithoutOuterJob()}},
 		Grace: spec.DefaultGrace, Linger: joining.Linger, Timeout: joining.Timeout, Log: joining.Log,
 		// One rank reads stdin. Which it is, the launch will say.
 		Node: spec.Node{PMIx: joining.PMIx, Crowded: joining.Crowded, Stdin: spec.Ranks{List: []int{0}}},
@@ -43,27 +43,26 @@ func Join(l *link.Link, joining spec.Join) (status int, err error) {
 		return 0, err
 	}
 	defer process.IO.Close()
-	request := job.JoinRequest{
-		Size: joining.Size, First: joining.First, Count: joining.Count, Host: process.Hostname, Domain: process.System.MemoryDomain(),
-	}
 
 	j := &join{process: process, joining: joining, link: l}
 	j.command = newCommand("pmiserv", surroundingsOf(process, what), what, func(int) string { return process.Hostname })
 	j.drive(job.NewJoiner(joining.Job, what, request), j)
 	defer j.catchSignals(process)()
 	l.Attach(process.IO, link.NewTypes(resident.Messages()...), j)
-	l.Send(resident.Join{Job: joining.Job, JoinRequest: request})
 	j.driver.Step(job.Begin{})
-	status, err = j.wait(process)
-	return status, cmp.Or(err, j.refusal)
+	select {
+	case signal := <-early:
+		j.driver.Step(job.Signalled{Signal: signal.(syscall.Signal)})
+	default:
+	}
+	return j.wait(process)
 }
 
 // Received is part of [link.Handler].
 func (j *join) Received(message any) {
 	switch message := message.(type) {
-	case tcplink.Refused:
-		j.refusal = errors.New(message.Cause)
-		j.driver.Step(job.Fault{Status: msg.StatusInternal})
+	case resident.Ended:
+		j.driver.Step(job.Judged{Verdict: message.Verdict})
 	case msg.Remark:
 		j.Say("job " + j.joining.Job + ": " + message.Text)
 	case msg.Order:

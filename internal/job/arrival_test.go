@@ -2,6 +2,7 @@ package job_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -72,9 +73,34 @@ func TestALostNodeFailsTheJob(t *testing.T) {
 	w.hangUp(rank(1))
 	w.step(job.Lost{Node: 1, Cause: "lost b"})
 	stop := lastOrder[msg.Stop](w)
-	same(t, []any{stop.Status, stop.Cause, w.join(3, 2, 1, "a")}, []any{125, "lost b (rank 1)", "it is ending: lost b (rank 1)"})
+	same(t, []any{stop.Status, stop.Cause, w.join(3, 2, 1, "a")}, []any{125, "lost b (rank 1)", job.ErrWindingDown.Error()})
 	w.from(0, msg.Done{})
 	same(t, w.latest.Done, true)
+}
+
+func TestTheLeastPatientJoinLimitsTheWaitForTheOthers(t *testing.T) {
+	for size, want := range map[int]int{3: 0, 4: msg.StatusTimeout} {
+		w := newOpenWorld(size)
+		for number, patience := range []time.Duration{time.Hour, time.Minute, 2 * time.Hour} {
+			w.step(job.Joined{Request: job.JoinRequest{Size: size, First: number, Count: 1, Patience: patience}})
+		}
+		w.pass(time.Minute - 1)
+		same(t, w.latest.Status, 0)
+		w.pass(1)
+		same(t, w.latest.Status, want)
+	}
+}
+
+func TestAJoinIsToldOfTheFailureThatHasSetTheStatus(t *testing.T) {
+	w := newOpenWorld(3)
+	for number := range 3 {
+		w.join(3, number, 1, "a")
+	}
+	w.exit(rank(0), 7)
+	w.step(job.Lost{Node: 1, Cause: "lost b"})
+	stop := lastOrder[msg.Stop](w)
+	first, later, _ := strings.Cut(stop.Cause, "; later, ")
+	same(t, []any{stop.Status, strings.HasSuffix(first, "status 7"), later}, []any{7, true, "lost b (rank 1)"})
 }
 
 func TestReportsOfWhatIsNotThereDoNoHarm(t *testing.T) {
@@ -114,7 +140,7 @@ func TestTheNextRunOfAJobMayComeBeforeTheLastHasEnded(t *testing.T) {
 	w := newOpenWorld(2)
 	w.join(2, 0, 1, "a")
 	w.exit(rank(0), 0)
-	same(t, w.join(2, 0, 1, "a"), "rank 0 is already claimed, from ha")
+	same(t, w.join(2, 0, 1, "a"), job.ErrWindingDown.Error())
 	w.join(2, 1, 1, "a")
 	early := job.ErrWindingDown.Error()
 	same(t, []string{w.join(2, 0, 1, "a"), w.join(2, job.AnyRank, 1, "a"), w.join(2, 1, 1, "a")},

@@ -24,6 +24,9 @@ type JoinRequest struct {
 	Count  int // of its ranks
 	Host   string
 	Domain string // the same for exactly those nodes whose ranks can share memory
+
+	Patience      time.Duration // how much longer it will wait for the other ranks; 0 for no limit
+	AwaitsVerdict bool          // It stays when its own ranks have ended, until the job has.
 }
 
 // AnyRank asks for the lowest ranks that are free.
@@ -43,21 +46,21 @@ type arrivals struct {
 	exchange *exchange
 	starter  *starter
 
-	firstFree int // no rank below it has yet to join
-	reminder  alarm
-	idle      []*node // joined nodes whose ranks have all ended, and that have not been told to finish
+	joinedGroup *group // nil until a node has joined; unlike the roster, it keeps a group that is retired
+	firstFree   int    // no rank below it has yet to join
+	reminder    alarm
+	lastCall    alarm   // when the first of the joined nodes runs out of patience
+	idle        []*node // joined nodes whose ranks have all ended, and that have not been told to finish
 }
 
 func (a *arrivals) admits(request JoinRequest) error {
 	g, size := a.roster.groups[0], spec.Size(a.spec.Apps)
 	allHaveCome := a.roster.absent == 0
 	switch {
-	case g == nil: // It could not be launched.
+	case g == nil && a.joinedGroup == nil: // It could not be launched.
 		return errors.New(a.verdict.cause)
-	case allHaveCome && (a.verdict.phase != running || hasEnded(g, request.First)):
+	case g == nil || a.verdict.phase != running || a.hasEnded(g, request.First):
 		return ErrWindingDown
-	case a.verdict.phase == stopping:
-		return fmt.Errorf("it is ending: %s", a.verdict.cause)
 	case request.Size != size:
 		return fmt.Errorf("its size is %d, not %d", size, request.Size)
 	case request.Count < 1:
@@ -77,10 +80,10 @@ func (a *arrivals) admits(request JoinRequest) error {
 	return nil
 }
 
-// hasEnded reports whether the rank that a node asks for has, or for AnyRank whether any has.
-func hasEnded(g *group, number int) bool {
+// hasEnded reports whether the rank that a node asks for has. AnyRank means one that has only if none is free.
+func (a *arrivals) hasEnded(g *group, number int) bool {
 	if number == AnyRank {
-		return g.live < len(g.ranks)
+		return a.roster.absent == 0 && g.live < len(g.ranks)
 	}
 	return number >= 0 && number < len(g.ranks) && g.ranks[number].ended
 }
@@ -88,6 +91,7 @@ func hasEnded(g *group, number int) bool {
 // joined takes in a node that has been admitted.
 func (a *arrivals) joined(request JoinRequest) {
 	g, n := a.roster.groups[0], a.nodes.add(request.Host, false)
+	a.joinedGroup = g
 	claimed := a.claim(g, request)
 	for turn, r := range claimed {
 		a.roster.place(r, n, turn)
@@ -100,6 +104,33 @@ func (a *arrivals) joined(request JoinRequest) {
 	for _, r := range claimed {
 		a.arrived(r, request.Domain)
 	}
+	a.limitWait(request.Patience)
+}
+
+// limitWait has the job fail unless all its ranks have come within that time. An earlier limit stands.
+func (a *arrivals) limitWait(patience time.Duration) {
+	deadline := a.step.now.Add(patience)
+	switch {
+	case a.roster.absent == 0:
+		a.alarms.cancel(&a.lastCall)
+	case patience > 0 && (!a.lastCall.isSet() || deadline.Before(a.lastCall.at)):
+		a.alarms.set(&a.lastCall, deadline, func() {
+			cause := "-start-timeout has passed while waiting for " + msg.NameRanks(0, a.missingRanks())
+			a.verdict.fail(failure{kind: lastingFault, status: msg.StatusTimeout, cause: cause})
+		})
+	}
+}
+
+func (a *arrivals) missingRanks() (numbers []int) {
+	if a.joinedGroup == nil {
+		return nil
+	}
+	for number := range a.joinedGroup.ranks {
+		if a.joinedGroup.ranks[number].absent {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
 }
 
 // claim returns the absent ranks that a request gets.

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/muster/muster/internal/msg"
@@ -154,7 +155,7 @@ func (a *attempt) receive(n *node, report msg.Report) {
 	case msg.Remark:
 		a.step.notify(report.Text)
 	case msg.Broken:
-		a.verdict.failNode(n, failure{kind: fault, status: msg.StatusInternal, cause: report.Cause})
+		a.verdict.failNode(n, failure{kind: fault, status: cmp.Or(report.Status, msg.StatusInternal), cause: report.Cause})
 	case msg.Lingering:
 		a.teardown.lingering(n, report)
 	case msg.Done:

@@ -38,6 +38,8 @@ type (
 	}
 	// Ordered brings an order of its server to a [Joiner].
 	Ordered struct{ Order msg.Order }
+	// Judged brings the verdict of its job to a [Joiner] that waits for it.
+	Judged struct{ Verdict Verdict }
 	// Asked wants an [Overview] with that ID.
 	Asked struct {
 		ID    uint64
@@ -67,6 +69,7 @@ func (Joined) isEvent()        {}
 func (Lost) isEvent()          {}
 func (HostSignalled) isEvent() {}
 func (Ordered) isEvent()       {}
+func (Judged) isEvent()        {}
 func (Asked) isEvent()         {}
 func (Signalled) isEvent()     {}
 func (Resized) isEvent()       {}

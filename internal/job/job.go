@@ -109,6 +109,14 @@ func (j *Job) settle() {
 // Admits returns why a node cannot join, or nil if a [Joined] event may follow.
 func (j *Job) Admits(request JoinRequest) error { return j.attempt.arrivals.admits(request) }
 
+// Verdict returns how a job that never restarts has ended, as soon as that is certain: when it is being stopped, or is done.
+func (j *Job) Verdict() (v Verdict, isCertain bool) {
+	return j.attempt.verdict.explained(), j.attempt.verdict.phase == stopping || j.step.effects.Done
+}
+
+// MissingRanks lists the ranks that have not joined, in order. It is empty until the first one has.
+func (j *Job) MissingRanks() []int { return j.attempt.arrivals.missingRanks() }
+
 // Host returns where a node of the plan runs, which may be a host that a spawn has added.
 func (j *Job) Host(node int) spec.Host { return j.plan.Hosts[node] }
 

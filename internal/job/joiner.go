@@ -15,6 +15,8 @@ import (
 //
 // It passes the node's reports on to the server, and keeps the ranks' streams and signals to this side. The server is
 // trusted with the job and not with this host, so its orders are checked, and only some are obeyed.
+//
+// Invariant: if a line says why the ranks are stopped, the status is the one that goes with that line.
 type Joiner struct {
 	spec    *spec.Job
 	name    string // of the job
@@ -29,6 +31,7 @@ type Joiner struct {
 	stdin    *stdinRelay
 
 	signalledAt time.Time // first by a signal that ends a job
+	isJudged    bool      // The server has sent the job's verdict.
 }
 
 // NewJoiner returns a Joiner that waits for the server's answer to a request. The one app of what is the program to run.
@@ -51,9 +54,16 @@ func (j *Joiner) Step(now time.Time, event Event) Effects {
 
 	effects := &j.step.effects
 	effects.Status, effects.Cause = j.verdict.status, j.verdict.cause
-	effects.Done = j.node.stage == gone || (j.node.stage == unused && j.verdict.phase == stopping)
+	effects.Done = j.isDone()
 	effects.Wake = j.alarms.next()
 	return *effects
+}
+
+func (j *Joiner) isDone() bool {
+	if j.verdict.phase == stopping {
+		return !j.node.isInUse()
+	}
+	return j.node.stage == gone && (j.isJudged || !j.request.AwaitsVerdict)
 }
 
 func (j *Joiner) take(event Event) {
@@ -64,6 +74,11 @@ func (j *Joiner) take(event Event) {
 		}
 	case Ordered:
 		j.obey(event.Order)
+	case Judged:
+		j.isJudged = true
+		if event.Verdict != (Verdict{}) {
+			j.stopForJob(event.Verdict)
+		}
 	case Reported:
 		j.receive(event.Report)
 	case Lost:
@@ -89,10 +104,7 @@ func (j *Joiner) obey(order msg.Order) {
 	case msg.Launch:
 		j.launch(order)
 	case msg.Stop:
-		if order.Cause != "" {
-			order.Cause = "job " + j.name + ": " + order.Cause
-		}
-		j.stop(order.Status, order.Cause)
+		j.stopForJob(Verdict{order.Status, order.Cause})
 	case msg.Finish:
 		j.teardown.finish(j.node)
 	case msg.Probe: // A deeper one would look at this host's processes.
@@ -151,7 +163,9 @@ func (j *Joiner) receive(report msg.Report) {
 	case msg.Done:
 		j.teardown.done(j.node, report)
 		j.teardown.tellOfLeftovers()
-		report.Overdue = msg.Processes{} // It fails only this join, since the others may still be at work.
+		if !j.request.AwaitsVerdict {
+			report.Overdue = msg.Processes{} // It fails only this join, since the others may still be at work.
+		}
 		j.tellServer(report)
 	default:
 		j.tellServer(report)
@@ -169,6 +183,8 @@ func (j *Joiner) signalled(signal syscall.Signal) {
 		j.nodes.orderAll(msg.Forward{Signal: signal})
 	case !j.node.hasRunRanks:
 		j.giveUp(msg.StatusSignalBase+int(signal), "")
+	case j.awaitsOnlyVerdict() && j.step.now.Sub(j.signalledAt) >= echoTime:
+		j.giveUp(msg.StatusSignalBase+int(signal), "got "+signalName(signal)+" while waiting for the job's other ranks to end")
 	case j.signalledAt.IsZero():
 		j.signalledAt = j.step.now
 		j.step.hurry(Impatient)
@@ -178,6 +194,8 @@ func (j *Joiner) signalled(signal syscall.Signal) {
 	}
 }
 
+func (j *Joiner) awaitsOnlyVerdict() bool { return j.node.stage == gone && !j.isDone() }
+
 func (j *Joiner) timeOut() {
 	j.step.hurry(Impatient)
 	j.giveUp(msg.StatusTimeout, "the timeout has passed")
@@ -186,14 +204,26 @@ func (j *Joiner) timeOut() {
 // giveUp stops the ranks for a reason of this side's own.
 func (j *Joiner) giveUp(status int, cause string) {
 	if j.node.isInUse() {
-		j.tellServer(msg.Broken{Cause: fmt.Sprintf("pmiserv join on %s has given up: %s", j.node.host, cmp.Or(cause, fmt.Sprint("it ends with status ", status)))})
+		why := cmp.Or(cause, fmt.Sprint("it ends with status ", status))
+		j.tellServer(msg.Broken{Status: status, Cause: fmt.Sprintf("pmiserv join on %s has given up: %s", j.node.host, why)})
 	}
 	j.stop(status, cause)
 }
 
+func (j *Joiner) stopForJob(v Verdict) {
+	if v.Cause != "" {
+		v.Cause = "job " + j.name + ": " + v.Cause
+	}
+	j.stop(v.Status, v.Cause)
+}
+
 // stop does nothing to ranks that are being stopped already.
 func (j *Joiner) stop(status int, cause string) {
-	if j.verdict.phase != stopping {
-		j.teardown.stopFor(failure{kind: fault, status: status, cause: cause}, "")
+	if j.verdict.phase == stopping {
+		return
 	}
+	if cause != "" { // A rank of ours that has died meanwhile has no line, and most likely died of this.
+		j.verdict.status = status
+	}
+	j.teardown.stopFor(failure{kind: fault, status: status, cause: cause}, "")
 }

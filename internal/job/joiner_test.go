@@ -115,6 +115,18 @@ func TestTheVerdictOfAJoin(t *testing.T) {
 			p.step(Lost{Cause: "lost"})
 			p.exit(2, 143)
 		}},
+		{name: "its rank crashes before it hears why", status: 143, notices: []string{"job sim: rank 0 got SIGTERM"}, stops: 1, story: func(p *playedJoin) {
+			p.exit(2, 139)
+			p.fromServer(msg.Stop{Status: 143, Cause: "rank 0 got SIGTERM"})
+		}},
+		{name: "its rank crashes before it misses the server", status: 125, notices: []string{"lost"}, stops: 1, givesUp: true, story: func(p *playedJoin) {
+			p.exit(2, 139)
+			p.step(Lost{Cause: "lost"})
+		}},
+		{name: "its rank fails, and then its reader goes away", status: 5, stops: 1, givesUp: true, story: func(p *playedJoin) {
+			p.exit(2, 5)
+			p.step(Fault{Status: 141})
+		}},
 		{name: "the timeout has almost passed", story: func(p *playedJoin) { p.pass(joinTimeout - 1) }},
 		{name: "the timeout passes", status: 124, notices: []string{"the timeout has passed"}, stops: 1, givesUp: true, story: func(p *playedJoin) {
 			p.pass(joinTimeout)

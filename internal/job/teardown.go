@@ -79,6 +79,9 @@ func (t *teardown) finishAll() {
 
 // stopFor stops the ranks because of a failure, and says so in one line that ends in the consequence.
 func (t *teardown) stopFor(f failure, consequence string) {
+	if t.verdict.isDecided {
+		t.verdict.earlierCause = t.verdict.cause
+	}
 	t.verdict.decide(f.status, f.cause)
 	t.verdict.cause = f.cause // An earlier failure keeps the status, but this one is why the job ends.
 	if f.cause != "" {
@@ -99,7 +102,8 @@ func (t *teardown) stop(signal syscall.Signal, grace time.Duration) {
 func (t *teardown) orderStop(order msg.Stop) {
 	t.verdict.phase = stopping
 	t.removeMarkers()
-	order.Status, order.Cause = t.verdict.status, t.verdict.cause
+	explained := t.verdict.explained()
+	order.Status, order.Cause = explained.Status, explained.Cause
 	order.AwaitsStart = t.sequel.willRestart()
 	t.lastStop = order
 	t.nodes.orderAll(order)

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"iter"
 )
 
@@ -13,6 +14,12 @@ const (
 	finishing       // every rank has exited, so only faults count
 	stopping        // what ranks do from here on is a consequence, so nothing counts
 )
+
+// A Verdict is a job's status, and the line that explains that status.
+type Verdict struct {
+	Status int
+	Cause  string
+}
 
 // A verdict finds the failure that an attempt's status comes from.
 //
@@ -29,10 +36,11 @@ type verdict struct {
 	suspects  suspects
 	doubtEnds alarm
 
-	isDecided bool
-	status    int
-	cause     string
-	isFinal   bool // something has happened that a restart would not mend
+	isDecided    bool
+	status       int
+	cause        string
+	earlierCause string // of the status, if a later failure has stopped the job and is the cause
+	isFinal      bool   // something has happened that a restart would not mend
 }
 
 // fail takes note of a failure, if it counts in this phase.
@@ -87,6 +95,14 @@ func (v *verdict) decide(status int, cause string) {
 		v.isDecided = true
 		v.status, v.cause = status, cause
 	}
+}
+
+// explained is for a user who has seen none of the job's lines, and so must be told of the failure that has set the status.
+func (v *verdict) explained() Verdict {
+	if v.earlierCause != "" && v.cause != "" {
+		return Verdict{v.status, v.earlierCause + "; later, " + v.cause}
+	}
+	return Verdict{v.status, cmp.Or(v.cause, v.earlierCause)}
 }
 
 // decideAndTell is for a failure that does not stop the job. Only the first such gets a line.

@@ -127,7 +127,8 @@ type Remark struct {
 
 // Broken says that a node cannot go on. It still answers [Stop].
 type Broken struct {
-	Cause string
+	Status int // for the job, if it is not to be StatusInternal
+	Cause  string
 }
 
 // Lingering says that a node has waited a while for the output of ranks that have exited, and waits on.

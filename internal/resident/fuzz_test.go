@@ -84,7 +84,7 @@ func FuzzClients(f *testing.F) {
 	anymsg.AddSeeds(f, 200)
 	f.Fuzz(func(t *testing.T, script []byte) {
 		const maxBytes = 16 << 10
-		s, err := New(nil, Options{MaxConnections: 100, MaxJobs: 2, MaxBytes: maxBytes, Say: func(string) {}})
+		s, err := New(nil, Options{MaxConnections: 100, MaxJobs: 2, MaxBytes: maxBytes, IsInJoin: len(script)%2 == 1, Say: func(string) {}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -103,7 +103,11 @@ func FuzzClients(f *testing.F) {
 			h.driver.Step(job.Fault{Status: msg.StatusTimeout})
 		}
 		if len(s.jobs.byName) > 0 { // a verdict may still be in doubt
-			s.jobs.whenIdle(s.loop.Stop)
+			s.jobs.onChange = func() {
+				if len(s.jobs.byName) == 0 {
+					s.loop.Stop()
+				}
+			}
 			s.loop.After(5*time.Second, s.loop.Stop)
 			if err := s.loop.Run(); err != nil {
 				t.Fatal(err)

@@ -1,8 +1,6 @@
 package resident
 
 import (
-	"errors"
-	"io"
 	"time"
 
 	"github.com/muster/muster/internal/driver"
@@ -33,11 +31,10 @@ type hostedJob struct {
 	members   []*member // by node
 	linked    int       // members whose links are open
 	broadcast link.Broadcast
-	early     []*member // early has the members that wait for the next job of this name.
 
 	reminded       int // members that have been told who is missing
 	toldOfLostPuts bool
-	isStopping     bool
+	isJudged       bool // isJudged says that the verdict is certain, and has been passed on.
 	abandon        loop.Timer
 	release        loop.Timer
 }
@@ -57,7 +54,8 @@ func (h *hostedJob) add(m *member) {
 	m.node = len(h.members)
 	h.members = append(h.members, m)
 	h.linked++
-	h.driver.Step(job.Joined{Request: m.request.JoinRequest})
+	m.link.Send(Admitted{})
+	h.driver.Step(job.Joined{Request: m.requestAt(h.jobs.loop.Now())})
 }
 
 // lose is for the end of a member's link, orderly or not. The job pays no heed to the loss of a node that is done.
@@ -70,14 +68,13 @@ func (h *hostedJob) lose(m *member, cause string) {
 		})
 	}
 	h.driver.Step(job.Lost{Node: m.node, Cause: cause})
+	if m.isDone && m.request.AwaitsVerdict && !h.isJudged { // It has failed, and can start again only if all the others do.
+		h.driver.Step(job.Fault{Status: msg.StatusInternal, Cause: cause + ", which was waiting for the job to end"})
+	}
 }
 
 // Order is part of [driver.Nodes].
 func (h *hostedJob) Order(node int, order msg.Order) {
-	if _, isStop := order.(msg.Stop); isStop && !h.isStopping {
-		h.isStopping = true
-		h.release = h.jobs.loop.After(releaseAfter, func() { h.jobs.releaseName(h) })
-	}
 	m := h.members[node]
 	if m == nil {
 		return
@@ -112,11 +109,28 @@ func (h *hostedJob) Stepped(before, after job.Effects) {
 	if after.MissingNotice != "" {
 		h.remind(after.MissingNotice)
 	}
+	if verdict, isCertain := h.job.Verdict(); isCertain && !h.isJudged {
+		h.judged(verdict)
+	}
 	if after.Done && !before.Done {
 		h.abandon.Stop()
 		h.release.Stop()
 		h.job.Close()
 		h.jobs.ended(h)
+	}
+}
+
+// judged passes the verdict on: to the members that wait for it, and for the ranks that have yet to come.
+func (h *hostedJob) judged(verdict job.Verdict) {
+	h.isJudged = true
+	h.release = h.jobs.loop.After(releaseAfter, func() { h.jobs.releaseName(h) })
+	for _, m := range h.members {
+		if m != nil && m.request.AwaitsVerdict {
+			m.link.Send(Ended{verdict})
+		}
+	}
+	if missing := h.job.MissingRanks(); len(missing) > 0 {
+		h.jobs.failed.add(h.name, h.size, missing, verdict)
 	}
 }
 
@@ -128,36 +142,4 @@ func (h *hostedJob) remind(text string) {
 		}
 	}
 	h.reminded = len(h.members)
-}
-
-// A member is the server's end of one pmiserv join.
-type member struct {
-	link    *link.Link
-	request Join
-	job     *hostedJob // nil unless it has been let in
-	node    int
-
-	reminder       loop.Timer // reminder runs while the member waits for the next job of its name.
-	toldOfLostPuts bool
-	closed         bool
-}
-
-// Received is part of [link.Handler].
-func (m *member) Received(message any) {
-	if report, isReport := message.(msg.Report); isReport && m.job != nil {
-		m.job.driver.Step(job.Reported{Node: m.node, Report: report})
-	}
-}
-
-// Closed is part of [link.Handler].
-func (m *member) Closed(err error) {
-	m.closed = true
-	if m.job == nil {
-		return
-	}
-	cause := "lost the pmiserv join on " + m.request.Host
-	if err != nil && !errors.Is(err, io.EOF) {
-		cause += ": " + err.Error()
-	}
-	m.job.lose(m, cause)
 }

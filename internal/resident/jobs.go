@@ -29,34 +29,65 @@ type jobs struct {
 	maxBytes int
 	say      func(line string)
 
-	byName map[string]*hostedJob
-	ranks  int    // ranks counts those of all jobs that are not done, even if their names have been released.
-	onIdle func() // see whenIdle
+	byName  map[string]*hostedJob
+	ranks   int // ranks counts those of all jobs that are not done, even if their names have been released.
+	waiting waitingRoom
+	failed  *failedTries
+
+	isInJoin bool   // See [Options.IsInJoin].
+	isClosed bool   // isClosed says that the server is ending, so joins are left to the next.
+	onChange func() // onChange follows whatever may leave the server with nothing to do.
 }
 
-func newJobs(l loop.Loop, store *kvs.Store, options Options) *jobs {
-	return &jobs{loop: l, store: store, maxJobs: options.MaxJobs, maxBytes: options.MaxBytes, say: options.Say, byName: map[string]*hostedJob{}}
+// errNoFirstRank holds a join at a server that runs inside another. Its own job's rank 0 may be about to start the next
+// server, and could never do so if this one stayed for that job.
+var errNoFirstRank = errors.New("its rank 0 has not come")
+
+func newJobs(l loop.Loop, store *kvs.Store, options Options, onChange func()) *jobs {
+	return &jobs{
+		loop: l, store: store, maxJobs: options.MaxJobs, maxBytes: options.MaxBytes, say: options.Say,
+		byName: map[string]*hostedJob{}, waiting: waitingRoom{}, failed: newFailedTries(l, options.MaxJobs, options.MaxBytes/bytesPerRank),
+		isInJoin: options.IsInJoin, onChange: onChange,
+	}
 }
 
 // join returns the handler for the rest of a link whose first message is request. It may refuse it, and close the link.
 func (js *jobs) join(l *link.Link, request Join) link.Handler {
-	m := &member{link: l, request: request}
+	m := &member{link: l, request: request, arrived: js.loop.Now(), waiting: js.waiting}
 	js.admit(m)
 	return m
 }
 
-// admit has a member join its job, wait for the next job of that name, or be refused.
+// admit has a member join its job, wait for the next job of that name, hear that it is late, or be refused.
 func (js *jobs) admit(m *member) {
+	name := m.request.Job
+	if verdict, isLate := js.failed.claim(m.request, m.arrived.Add(-m.request.Age)); isLate {
+		m.turnAway(Late{verdict})
+		js.onChange()
+		return
+	}
+	if js.isClosed {
+		m.link.Close()
+		return
+	}
 	h, err := js.jobFor(m.request)
 	switch {
-	case errors.Is(err, job.ErrWindingDown):
-		h.early = append(h.early, m)
-		m.reminder = js.loop.After(spec.DefaultGrace, func() { m.link.Send(msg.Remark{Text: "waiting, since " + err.Error()}) })
+	case errors.Is(err, job.ErrWindingDown) || errors.Is(err, errNoFirstRank):
+		js.waiting.hold(m, err)
 	case err != nil:
-		m.link.Send(tcplink.Refused{Cause: fmt.Sprintf("cannot join job %.*s: %v", maxJobName, m.request.Job, err)})
-		m.link.Close()
+		m.turnAway(tcplink.Refused{Cause: fmt.Sprintf("cannot join job %.*s: %v", maxJobName, name, err)})
+	case len(h.members) == 0:
+		js.failed.nextHasBegun(name)
+		h.add(m)
+		js.admitWaiting(name)
 	default:
 		h.add(m)
+	}
+}
+
+func (js *jobs) admitWaiting(name string) {
+	for _, m := range js.waiting.release(name) {
+		js.admit(m)
 	}
 }
 
@@ -70,6 +101,9 @@ func (js *jobs) jobFor(request Join) (*hostedJob, error) {
 	}
 	if err := js.checkRoom(request); err != nil {
 		return nil, err
+	}
+	if js.isInJoin && !js.waiting.bringsFirstRank(request) {
+		return nil, errNoFirstRank
 	}
 	h := newHostedJob(js, request.Job, request.Size)
 	js.byName[h.name] = h
@@ -109,21 +143,15 @@ func (js *jobs) releaseName(h *hostedJob) {
 		return
 	}
 	delete(js.byName, h.name)
-	for _, m := range h.early {
-		m.reminder.Stop()
-		if !m.closed {
-			js.admit(m)
-		}
-	}
-	js.whenIdle(js.onIdle)
+	js.admitWaiting(h.name)
+	js.onChange()
 }
 
-// whenIdle has fn called once, when no job is running.
-func (js *jobs) whenIdle(fn func()) {
-	js.onIdle = fn
-	if fn != nil && len(js.byName) == 0 {
-		js.onIdle = nil
-		fn()
+// close sends the joins that wait, and all that come later, on to the next server.
+func (js *jobs) close() {
+	js.isClosed = true
+	for name := range js.waiting {
+		js.admitWaiting(name)
 	}
 }
 

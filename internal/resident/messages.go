@@ -1,6 +1,8 @@
 package resident
 
 import (
+	"time"
+
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/tcplink"
@@ -12,14 +14,34 @@ import (
 // Messages returns an empty one of each type that passes between a resident server and its clients.
 func Messages() []any {
 	return append(msg.Messages(),
-		tcplink.Welcome{}, tcplink.Refused{}, Join{}, UseNames{},
+		tcplink.Welcome{}, tcplink.Refused{}, Join{}, Admitted{}, Held{}, Late{}, Ended{}, UseNames{},
 		Put{}, Get{}, Delete{}, Arrive{}, Result{}, List{}, Listing{}, Survey{}, ServerStatus{})
 }
 
-// Join is the first message of a node that dials its job. The answer is a [msg.Launch], or [tcplink.Refused].
+// Join is the first message of a node that dials its job. The answer is [Admitted], [Late] or [tcplink.Refused], and any
+// number of [Held] may come before it. A server that hangs up before its answer is ending, and the node is to dial the next.
 type Join struct {
 	Job string
 	job.JoinRequest
+	Age time.Duration // Age is how long ago the node began to dial.
+}
+
+// Admitted says that a node is part of its job. A [msg.Launch] follows.
+type Admitted struct{}
+
+// Held says why a node's job cannot begin yet.
+type Held struct {
+	Cause string
+}
+
+// Late tells a node that its job has failed before it came.
+type Late struct {
+	job.Verdict
+}
+
+// Ended brings the job's verdict to a node that has asked for it.
+type Ended struct {
+	job.Verdict
 }
 
 // UseNames opens a connection on which each [msg.Request] for a name gets its [msg.Answer]. The names last as long as it does.

@@ -24,9 +24,6 @@ import (
 	"github.com/muster/muster/kvs"
 )
 
-// lastMessagesTime is how long a server that has run its last job waits for its clients to take their last messages.
-const lastMessagesTime = 3 * time.Second
-
 // Options say whom a server lets in, and how much they may use.
 type Options struct {
 	Secret *trust.Secret // With a nil Secret, only this user is let in, and only from this host.
@@ -34,21 +31,25 @@ type Options struct {
 	MaxConnections, MaxJobs, MaxBytes int
 	RequestTime                       time.Duration // RequestTime is how long a client that has been let in has for its first message.
 
+	// IsInJoin is for the server of a join -serve, which ends with its job. A job begins there only when its rank 0 comes.
+	IsInJoin bool
+
 	Say func(line string) // Say is called on the loop, so it must not block.
 }
 
 // A Server is one resident server.
 type Server struct {
-	loop     *ioloop.Loop
-	listener *net.TCPListener
-	lobby    *tcplink.Lobby
-	types    link.Types
+	loop          *ioloop.Loop
+	stopListening func() error
+	lobby         *tcplink.Lobby
+	types         link.Types
 
 	clients     map[*client]struct{}
 	requestTime time.Duration
 	maxClients  int
-	fullCause   string // fullCause is what a client is told when it is refused at that limit.
-	isStopping  bool   // isStopping says that the loop stops when the last client has gone.
+	fullCause   string    // fullCause is what a client is told when it is refused at that limit.
+	farewell    *Farewell // farewell is nil until the server is to stop when it is idle.
+	isStopping  bool      // isStopping says that the loop stops when the last client has gone.
 
 	store    *kvs.Store // The limit of store is shared by all that follows.
 	jobs     *jobs
@@ -59,7 +60,7 @@ type Server struct {
 
 // New returns a server for a listener from [tcplink.Listen], which it takes over.
 func New(listener *net.TCPListener, options Options) (s *Server, err error) {
-	s = &Server{listener: listener, clients: map[*client]struct{}{}, store: kvs.NewStore(options.MaxBytes), barriers: barriers{}}
+	s = &Server{stopListening: sync.OnceValue(listener.Close), clients: map[*client]struct{}{}, store: kvs.NewStore(options.MaxBytes), barriers: barriers{}}
 	s.requestTime, s.types = options.RequestTime, link.NewTypes(Messages()...)
 	handshakes, err := s.shareDescriptors(options.MaxConnections)
 	if err != nil {
@@ -73,7 +74,7 @@ func New(listener *net.TCPListener, options Options) (s *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.jobs = newJobs(loop.Over(s.loop), s.store, options)
+	s.jobs = newJobs(loop.Over(s.loop), s.store, options, s.stopIfIdle)
 	s.spaces = newSpaces(s.store.Sibling(), options.MaxBytes)
 	s.names = names.NewTable(s.store)
 	return s, nil
@@ -107,24 +108,7 @@ func (s *Server) Run(ctx context.Context) error {
 		s.lobby.AcceptAll(func(peer tcplink.Connection) { s.loop.Post(func() { s.admit(peer) }) })
 	})
 	defer accepting.Wait()
-	return errors.Join(s.loop.Run(), s.listener.Close())
-}
-
-// StopWhenIdle makes Run return once no job is running. Any goroutine may call it.
-func (s *Server) StopWhenIdle() {
-	s.loop.Post(func() {
-		s.jobs.whenIdle(func() {
-			s.isStopping = true
-			s.loop.After(lastMessagesTime, s.loop.Stop)
-			s.stopIfNoClientIsLeft()
-		})
-	})
-}
-
-func (s *Server) stopIfNoClientIsLeft() {
-	if s.isStopping && len(s.clients) == 0 {
-		s.loop.Stop()
-	}
+	return errors.Join(s.loop.Run(), s.stopListening())
 }
 
 // admit takes over a link whose peer is trusted.

@@ -61,10 +61,13 @@ func (d Dialer) Dial(ctx context.Context) (Connection, error) {
 		if err == nil {
 			return c, nil
 		}
-		if !isTransient(err) {
+		if !IsTransient(err) {
 			return Connection{}, fmt.Errorf("%s: %w", d.Address, err)
 		}
 		if isOver(ctx) { // The attempt was cut short, so its error says less than the one before.
+			if isLookup(err) && errors.Is(obstacle, errNeverAnswering) {
+				obstacle = Cause(err)
+			}
 			<-ctx.Done()
 			break
 		}
@@ -87,8 +90,8 @@ func isOver(ctx context.Context) bool {
 	return ctx.Err() != nil || (hasDeadline && time.Now().After(deadline))
 }
 
-// isTransient reports whether an error is one that the listening end, its host or its name gives while it comes up.
-func isTransient(err error) bool {
+// IsTransient reports whether an error is one that the listening end, its host or its name gives while it comes up.
+func IsTransient(err error) bool {
 	if op, fromNetwork := errors.AsType[*net.OpError](err); fromNetwork {
 		return op.Op != "remote error" && op.Op != "local error" && !errors.Is(err, errRemote) // The two operations are TLS's alerts.
 	}
@@ -97,11 +100,11 @@ func isTransient(err error) bool {
 
 // Cause returns what a user needs of the error of a connection.
 func Cause(err error) error {
+	if lookup, found := errors.AsType[*net.DNSError](err); found {
+		return lookupCause(lookup)
+	}
 	if errno, found := errors.AsType[syscall.Errno](err); found {
 		return errno
-	}
-	if lookup, found := errors.AsType[*net.DNSError](err); found {
-		return errors.New(lookup.Err)
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errHungUp
@@ -110,6 +113,24 @@ func Cause(err error) error {
 		return errNeverAnswering
 	}
 	return err
+}
+
+func isLookup(err error) bool {
+	_, found := errors.AsType[*net.DNSError](err)
+	return found
+}
+
+// lookupCause drops Go's words, since its "server misbehaving" is read as being about our server. A cluster's DNS causes that
+// for any name that it lacks, if the last place in which it is looked for is out of reach.
+func lookupCause(lookup *net.DNSError) error {
+	detail := ""
+	switch {
+	case lookup.IsTimeout:
+		detail = " (DNS does not answer)"
+	case !lookup.IsNotFound:
+		detail = " (the DNS query failed)"
+	}
+	return fmt.Errorf("the name %s does not resolve%s", lookup.Name, detail)
 }
 
 // try makes one attempt. The configuration is nil without a secret.

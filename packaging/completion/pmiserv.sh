@@ -22,6 +22,8 @@ _muster_pmiserv() {
 		_muster_option '-rank' 'R' 'the first rank to run (default from JOB_COMPLETION_INDEX, NOMAD_ALLOC_INDEX, SLURM_PROCID, or else by arrival)'
 		_muster_option '-ppn' 'K' 'run K ranks; index i from a variable then means ranks i*K and up'
 		_muster_option '-serve' '' 'as rank 0, also be the server, on the port of -server'
+		_muster_option '-wait-for-job' '' 'stay until the whole job has ended, and exit with its verdict'
+		_muster_option '-start-timeout' 'TIME' 'give up with status 124 unless the server and all ranks have come within TIME (default 10m; 0 for never)'
 		_muster_option '-pmix' '' 'take the program for one of Open MPI: insist on PMIx, and set OMPI_COMM_WORLD_RANK and its like'
 		_muster_option '-no-pmix' '' 'never offer PMIx'
 		_muster_option '-linger' 'TIME' 'wait at most TIME for processes that outlive the ranks and hold their output (default 5m, and then status 125)'
