@@ -27,7 +27,7 @@ LINT_VERSION = v2.12.2
 LINT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # Go knows better than make what is out of date, so its targets always run.
-.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries helper install install-libraries install-helper dist demo test bench fuzz soak race vet lint clean
+.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries helper install install-libraries install-helper dist demo test test-deployed bench fuzz soak race vet lint clean
 .DELETE_ON_ERROR:
 
 all: $(BIN)/mpiexec $(BIN)/mpirun $(BIN)/pmiserv libraries helper
@@ -81,6 +81,10 @@ test:
 ifndef HAVE_CC
 	@echo 'Left out the tests of libpmi and libpmi2, and all others in C: there is no working C compiler ($(CC)).'
 endif
+
+# The docs' manifest on a real Kubernetes, and their unit under a real systemd. These need root, and mostly wait.
+test-deployed:
+	CGO_ENABLED=0 $(GO) test -count=1 -v -parallel 16 -timeout 15m ./cmd/pmiserv -run Deployed -deployed
 
 # ROWS is a pattern for `go test -bench`, such as Launchers/wire.
 ROWS = .
