@@ -52,13 +52,7 @@ func (h *hostFates) lost(lost Lost) {
 
 	groups := h.roster.groupsOn(n)
 	if !n.hasRunRanks && !slices.ContainsFunc(groups, func(g *group) bool { return g.spawner == nil }) {
-		for _, g := range groups {
-			h.starter.launchFailed(msg.LaunchFailed{Group: g.index, Cause: lost.Cause})
-		}
-		h.nodes.setStage(n, unused) // A later spawn may try it again.
-		if h.verdict.phase == stopping && lost.TimeToLive > 0 {
-			h.losses.add(loss{kind: lostHost, subject: n.host, cause: h.describe(n, lost)})
-		}
+		h.lostBeforeSpawn(n, groups, lost)
 		return
 	}
 	cause := h.describe(n, lost)
@@ -70,6 +64,22 @@ func (h *hostFates) lost(lost Lost) {
 	}
 	if lost.Blame != NoLoss {
 		h.fail(n, lost, cause)
+	}
+}
+
+// lostBeforeSpawn names a host that was reached, since it may have started ranks of which the job has not heard.
+func (h *hostFates) lostBeforeSpawn(n *node, groups []*group, lost Lost) {
+	hadToldOfRefusal := h.starter.toldOfRefusal
+	for _, g := range groups {
+		h.starter.launchFailed(msg.LaunchFailed{Group: g.index, Cause: lost.Cause})
+	}
+	h.nodes.setStage(n, unused) // A later spawn may try it again.
+	switch {
+	case lost.TimeToLive == 0:
+	case h.verdict.phase == stopping:
+		h.losses.add(loss{kind: lostHost, subject: n.host, cause: h.describe(n, lost)})
+	case h.starter.toldOfRefusal == hadToldOfRefusal || lost.Blame == BlameRelay: // The line about the spawn has not named it.
+		h.starter.step.notify(h.describe(n, lost))
 	}
 }
 

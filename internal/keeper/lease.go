@@ -8,7 +8,7 @@ import (
 // leaseTicks divides a lease. Counting ticks leaves out the time for which the keeper was suspended along with its node.
 const leaseTicks = 10
 
-// A lease calls expired unless it is renewed in time. Any goroutine may use it.
+// A lease calls expired unless it is renewed in time. A renewal never shortens it. Any goroutine may use it.
 type lease struct {
 	expired func()
 
@@ -23,6 +23,9 @@ func (l *lease) renew(term time.Duration) {
 	defer l.mutex.Unlock()
 	if term == 0 {
 		l.ticksLeft = 0
+		return
+	}
+	if term < time.Duration(l.ticksLeft-1)*l.tick {
 		return
 	}
 	l.tick, l.ticksLeft = term/leaseTicks, leaseTicks

@@ -19,6 +19,8 @@ const (
 	suspensionDelay = 5 * time.Second
 	// firstMessagePatience is how long an agent that has been told to end waits to hear whom it can tell.
 	firstMessagePatience = time.Second
+	// earlyPeriod is that of an agent's beats before its first message, which brings the real one.
+	earlyPeriod = 100 * time.Millisecond
 )
 
 // AgentConfig is what an [Agent] needs of its process.
@@ -30,7 +32,7 @@ type AgentConfig struct {
 	NewNode   NewNode
 	Connector func(start StartAgent) Connector // makes the one for the agents below it
 	// Lease has all ranks of this host killed unless it is called again within that time, or never for 0. So they end
-	// with their link even if the agent is stuck.
+	// with their link even if the agent is stuck. No call shortens the time that is left.
 	Lease func(time.Duration)
 	// Ended is the last call. Whatever still runs on this host is to be killed.
 	Ended func(err error)
@@ -42,6 +44,9 @@ type Agent struct {
 	uplink *routedConn
 	err    error
 	early  []func() // what signals have asked for before its first message
+
+	lateness  lateness
+	earlyBeat loop.Timer
 
 	// Its first message brings these.
 	self      AgentID
@@ -64,8 +69,15 @@ type heldNode struct {
 // NewAgent returns an agent that waits for its [StartAgent].
 func NewAgent(config AgentConfig) *Agent {
 	a := &Agent{config: config, uplink: &routedConn{Conn: config.Uplink}, nodes: map[Address]heldNode{}}
+	a.lateness = newLateness(config.Loop.Now())
+	a.beatEarly()
 	a.uplink.Attach(a)
 	return a
+}
+
+func (a *Agent) beatEarly() {
+	a.lateness.atBeat(a.config.Loop.Now(), earlyPeriod)
+	a.earlyBeat = a.config.Loop.After(earlyPeriod, a.beatEarly)
 }
 
 // Received is part of [link.Handler].
@@ -98,6 +110,7 @@ func (a *Agent) begin(self AgentID, first any) {
 	a.router.from, a.router.ownName = " from "+start.Host.Name, "the agent on "+start.Host.Name
 	a.log = nodehost.NewLogger(start.Host.Name, start.Log, func(line []byte) { a.tellParent(Logged{Line: line}) })
 	a.heartbeat = heartbeat{loop: a.config.Loop, conn: a.uplink, timeout: start.Cluster.HostTimeout, beaten: a.beaten, expired: a.uplink.Abort}
+	a.earlyBeat.Stop()
 	a.heartbeat.begin()
 	if start.IsLocalStep {
 		a.tellParent(InStep{Variables: slurm.StepEnv(a.config.Login)})
@@ -111,8 +124,14 @@ func (a *Agent) tellParent(message any) { a.uplink.send(Address{Agent: a.self}, 
 
 func (a *Agent) beaten(isParentAlive bool) {
 	a.heartbeat.ping()
-	if isParentAlive && a.absence.Cancel == nil {
-		a.config.Lease((leaseBeats - 1) * a.heartbeat.period())
+	period := a.heartbeat.period()
+	term := (leaseBeats-1)*period - a.lateness.atBeat(a.config.Loop.Now(), period)
+	switch {
+	case !isParentAlive || a.absence.Cancel != nil:
+	case term > 0:
+		a.config.Lease(term)
+	case !a.hadNode && a.router.isEmpty() && a.start.Dedicated && !a.start.IsLocalStep:
+		a.uplink.Abort() // It has stalled before its first ranks, for so long that the job may have restarted without it.
 	}
 }
 
@@ -205,6 +224,7 @@ func (a *Agent) ExpectSuspension() {
 // Closed is part of [link.Handler].
 func (a *Agent) Closed(error) {
 	a.heartbeat.timer.Stop()
+	a.earlyBeat.Stop()
 	if a.router != nil {
 		a.router.abortAll()
 	}

@@ -182,6 +182,9 @@ func (b *branch) Closed(err error) {
 		err = errors.New("its agent has ended")
 	}
 	lost.Cause = fmt.Sprintf("lost %s: %v", b.start.Host.Name, err)
+	if b.isKilling && b.watch.isExcused { // Its allocation is suspended.
+		lost.Blame = job.BlameNobody
+	}
 	if b.watch.hasStalled() {
 		lost.Blame = job.BlameNobody
 		lost.Cause = fmt.Sprintf("lost %s, since %s was stopped or starved for as long as -host-timeout (%v)",

@@ -24,9 +24,10 @@ type process struct {
 	stalledUntil time.Time
 	isDead       bool
 
-	links   []*linkEnd // An agent's uplink is first.
-	sources []*source
-	lease   *happening
+	links    []*linkEnd // An agent's uplink is first.
+	sources  []*source
+	lease    *happening
+	leaseEnd time.Time
 }
 
 // run is one turn of the process's loop. It waits while the process is stalled.
@@ -89,11 +90,16 @@ func (p *process) freezeRanksFor(length time.Duration) {
 
 // renewLease stands for the keepers' leases.
 func (p *process) renewLease(term time.Duration) {
+	end := p.world.now.Add(term)
+	if term > 0 && end.Before(p.leaseEnd) {
+		return
+	}
 	if p.lease != nil {
 		p.lease.do = nil
 	}
+	p.leaseEnd = end
 	if term > 0 {
-		p.lease = p.world.at(p.world.now.Add(term), func() {
+		p.lease = p.world.at(end, func() {
 			for _, s := range p.sources {
 				s.notify(func() { s.core.Report(msg.Broken{Cause: "on " + p.host + ", the keeper has killed the ranks"}) })
 			}

@@ -33,7 +33,7 @@ type sign struct {
 func (r *referee) hear(event job.Event) {
 	switch event := event.(type) {
 	case job.Lost:
-		if event.Blame == job.NoLoss {
+		if event.Blame == job.NoLoss || event.Blame == job.BlameRelay { // The relay's own loss has come first.
 			return
 		}
 		if event.Blame == job.BlameHost {
