@@ -1,130 +1,109 @@
 package place
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
 )
 
-const (
-	cudaDevices = "CUDA_VISIBLE_DEVICES"
-	hipDevices  = "HIP_VISIBLE_DEVICES"
-	rocrDevices = "ROCR_VISIBLE_DEVICES"
-	zeDevices   = "ZE_AFFINITY_MASK"
-
-	noDevice = "-1" // An empty value would mean all devices to some runtimes.
-)
-
-// A gpuFilter is a vendor's variable, and the devices that are dealt out by it.
-type gpuFilter struct {
-	variable string
-	devices  []string
-	each     int
+// A gpuDeal shares the visible GPUs among the ranks of one app. The zero value leaves them alone.
+type gpuDeal struct {
+	each  int
+	masks []mask
+	fixed []string // fixed has the settings that are the same for every rank.
 }
 
-func (f gpuFilter) setting(turn int) string {
-	devices := make([]string, f.each)
+// gpuDeals has the deal of each rank of a launch, by its turn.
+type gpuDeals struct {
+	byTurn map[int]*gpuDeal
+	first  *gpuDeal // first stands for the ranks of other launches.
+}
+
+func dealGPUs(machine Machine, how spec.Placement, launch msg.Launch, own spec.Env) (gpuDeals, error) {
+	if how.GPUs == nil {
+		return gpuDeals{first: &gpuDeal{}}, nil
+	}
+	deals, byApp := gpuDeals{byTurn: map[int]*gpuDeal{}, first: &gpuDeal{}}, map[int]*gpuDeal{}
+	var installed []spec.GPU
+	if *how.GPUs > 0 {
+		installed = machine.GPUs()
+	}
+	for local, app := range spec.AppNumbers(launch.Apps, launch.Ranks) {
+		if byApp[app] == nil {
+			deal, err := newGPUDeal(gpuView{installed, slices.Concat(launch.Apps[app].Env, own)}, how)
+			if err != nil {
+				return deals, fmt.Errorf("-gpus-per-proc %d: %w", *how.GPUs, err)
+			}
+			byApp[app] = deal
+		}
+		deals.byTurn[launch.Turns[local]] = byApp[app]
+		if local == 0 {
+			deals.first = byApp[app]
+		}
+	}
+	return deals, nil
+}
+
+func newGPUDeal(view gpuView, how spec.Placement) (*gpuDeal, error) {
+	deal := &gpuDeal{each: *how.GPUs}
+	if deal.each == 0 {
+		for _, variable := range []string{cudaDevices, hipDevices, rocrDevices, zeDevices} {
+			deal.fixed = append(deal.fixed, variable+"=-1") // An empty value would mean all devices to some runtimes.
+		}
+		return deal, nil
+	}
+	var err error
+	if deal.masks, err = view.masks(followsGPUs(how)); err != nil {
+		return nil, err
+	}
+	renumbered := strings.Join(numbers(min(deal.each, len(deal.masks[0].devices))), ",")
+	for _, m := range deal.masks {
+		if len(m.devices) < deal.each {
+			return nil, fmt.Errorf("too few GPUs are visible (%s=%s)", m.variable, strings.Join(m.devices, ","))
+		}
+		for _, variable := range m.countingWithin {
+			deal.fixed = append(deal.fixed, variable+"="+renumbered)
+		}
+		deal.fixed = append(deal.fixed, m.companions...)
+	}
+	return deal, nil
+}
+
+func (deals gpuDeals) of(turn int) *gpuDeal {
+	if deal := deals.byTurn[turn]; deal != nil {
+		return deal
+	}
+	return deals.first
+}
+
+// share returns a rank's entries of a mask.
+func (d *gpuDeal) share(m mask, turn int) []string {
+	devices := make([]string, d.each)
 	for i := range devices {
-		devices[i] = f.devices[(turn*f.each+i)%len(f.devices)]
-	}
-	return f.variable + "=" + strings.Join(devices, ",")
-}
-
-// gpuFilters returns the variables that give a rank its number of GPUs.
-func gpuFilters(machine Machine, each *int, env spec.Env) ([]gpuFilter, error) {
-	if each == nil {
-		return nil, nil
-	}
-	if *each == 0 {
-		none := []string{noDevice}
-		return []gpuFilter{{cudaDevices, none, 1}, {hipDevices, none, 1}, {zeDevices, none, 1}}, nil
-	}
-	filters, err := visibleGPUs(machine, env)
-	if err != nil {
-		return nil, fmt.Errorf("-gpus-per-proc %d: %w", *each, err)
-	}
-	for i := range filters {
-		f := &filters[i]
-		switch {
-		case f.variable == rocrDevices && slices.ContainsFunc(filters, countsWithinROCR):
-			f.each = len(f.devices) // Narrowing both filters would hide the rank's devices.
-		case len(f.devices) < *each:
-			return nil, fmt.Errorf("-gpus-per-proc %d: too few GPUs are visible (%s=%s)", *each, f.variable, strings.Join(f.devices, ","))
-		default:
-			f.each = *each
-		}
-	}
-	return filters, nil
-}
-
-// countsWithinROCR reports whether HIP applies a filter to the devices that ROCR_VISIBLE_DEVICES has let through.
-func countsWithinROCR(f gpuFilter) bool { return f.variable == hipDevices || f.variable == cudaDevices }
-
-// visibleGPUs heeds every variable that is set, since a scheduler may set them all whatever the vendor.
-func visibleGPUs(machine Machine, env spec.Env) ([]gpuFilter, error) {
-	var filters []gpuFilter
-	var hiding []string
-	for _, variable := range []string{cudaDevices, hipDevices, rocrDevices, zeDevices} {
-		value, isSet := env.Lookup(variable)
-		if !isSet || variable == zeDevices && value == "" {
-			continue
-		}
-		devices := listedDevices(value)
-		if below, stacks := env.Lookup(rocrDevices); stacks && variable == hipDevices {
-			count := len(listedDevices(below))
-			devices = until(devices, func(device string) bool {
-				index, _ := strconv.Atoi(device) // A UUID counts as 0, since it needs only that there be a device.
-				return index >= count
-			})
-		}
-		if len(devices) == 0 {
-			hiding = append(hiding, variable+"="+value)
-		} else {
-			filters = append(filters, gpuFilter{variable: variable, devices: devices})
-		}
-	}
-	switch {
-	case hiding != nil && (filters == nil || len(filters) == 1 && filters[0].variable == rocrDevices):
-		return nil, fmt.Errorf("no GPU is visible with %s", strings.Join(hiding, " "))
-	case filters != nil:
-		return filters, nil
-	}
-	return installedGPUs(machine)
-}
-
-// listedDevices stops at the first entry that is neither a number nor a UUID, as the runtimes do.
-func listedDevices(list string) []string {
-	return until(strings.Split(strings.ReplaceAll(list, " ", ""), ","), func(device string) bool {
-		isNumber := device != "" && strings.Trim(device, "0123456789.") == "" // 0.1 is a tile of an Intel GPU.
-		return !isNumber && !strings.HasPrefix(device, "GPU-") && !strings.HasPrefix(device, "MIG-")
-	})
-}
-
-func until(devices []string, isBad func(string) bool) []string {
-	if end := slices.IndexFunc(devices, isBad); end >= 0 {
-		return devices[:end]
+		devices[i] = m.devices[(turn*d.each+i)%len(m.devices)]
 	}
 	return devices
 }
 
-// installedGPUs returns the GPUs of only one vendor, so that the graphics in a processor do not count beside a card.
-func installedGPUs(machine Machine) ([]gpuFilter, error) {
-	nvidia, amd, intel := machine.GPUs()
-	for _, vendor := range []struct {
-		variable string
-		count    int
-	}{{cudaDevices, nvidia}, {hipDevices, amd}, {zeDevices, intel}} {
-		if vendor.count > 0 {
-			devices := make([]string, vendor.count)
-			for i := range devices {
-				devices[i] = strconv.Itoa(i)
-			}
-			return []gpuFilter{{variable: vendor.variable, devices: devices}}, nil
+// settings returns the variables that give a rank its GPUs.
+func (deals gpuDeals) settings(turn int) (env []string) {
+	deal := deals.of(turn)
+	for _, m := range deal.masks {
+		env = append(env, m.variable+"="+strings.Join(deal.share(m, turn), ","))
+	}
+	return append(env, deal.fixed...)
+}
+
+// cpusNear returns the CPUs that are near any of a rank's GPUs, in no order. It returns none if that is unknown.
+func (deals gpuDeals) cpusNear(turn int) (cpus []int) {
+	deal := deals.of(turn)
+	for _, m := range deal.masks {
+		for _, device := range deal.share(m, turn) {
+			cpus = append(cpus, m.near[device]...)
 		}
 	}
-	return nil, errors.New("found no GPU on this host; to name some, set " + cudaDevices + ", " + hipDevices + " or " + zeDevices)
+	return cpus
 }

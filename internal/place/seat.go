@@ -21,8 +21,8 @@ type Machine interface {
 	AllowedCPUs() ([]int, error)
 	// Parts labels each of cpus that has such a part. Those in the same one get the same label, and labels give the order.
 	Parts(part spec.Part, cpus []int) map[int]int
-	// GPUs counts the devices of each vendor.
-	GPUs() (nvidia, amd, intel int)
+	// GPUs returns the devices that can be opened, by vendor, and then in the order that the vendor's runtime starts from.
+	GPUs() []spec.GPU
 }
 
 // Seats returns a seat for each rank of a launch. The node's own environment limits the GPUs, even where the ranks
@@ -32,27 +32,27 @@ func Seats(machine Machine, how spec.Placement, launch msg.Launch, own spec.Env)
 	if err != nil {
 		return nil, err
 	}
+	gpus, err := dealGPUs(machine, how, launch, own)
+	if err != nil {
+		return nil, err
+	}
+	if cpusFor, err = bindNearGPUs(machine, how, gpus, cpusFor); err != nil {
+		return nil, err
+	}
 	threads := newThreadDealer(machine, how, launch.Neighbors, cpusFor)
 	seats := make([]Seat, len(launch.Ranks))
-	var gpus []gpuFilter
 	var setsThreads bool
 	apps := spec.AppNumbers(launch.Apps, launch.Ranks)
 	for local, number := range apps {
 		if local == 0 || number != apps[local-1] {
 			app := launch.Apps[number]
 			setsThreads = wantsThreads(how, app, launch.Neighbors)
-			gpus, err = gpuFilters(machine, how.GPUs, slices.Concat(app.Env, own))
-			if err != nil {
-				return nil, err
-			}
 		}
 		seat := Seat{CPUs: cpusFor(launch.Turns[local]), Env: bindingEnv(how)}
 		if setsThreads {
 			seat.Env = append(seat.Env, threadsSetting(threads.countFor(seat.CPUs)))
 		}
-		for _, filter := range gpus {
-			seat.Env = append(seat.Env, filter.setting(launch.Turns[local]))
-		}
+		seat.Env = append(seat.Env, gpus.settings(launch.Turns[local])...)
 		seat.Env = append(seat.Env, torchEnv(how, launch, local)...)
 		seats[local] = seat
 	}

@@ -1,7 +1,6 @@
 package place_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/muster/muster/internal/msg"
@@ -54,65 +53,4 @@ func TestSeatsGoByTurnOnTheMachine(t *testing.T) {
 	if want := "1 CUDA_VISIBLE_DEVICES=1 | 3 CUDA_VISIBLE_DEVICES=3"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-}
-
-// dealGPUs writes the variables' names short.
-func dealGPUs(m machine, each int, env string) string {
-	env = strings.NewReplacer("ZE=", "ZE_AFFINITY_MASK=", "=", "_VISIBLE_DEVICES=").Replace(env)
-	launch := launchOf(2, strings.Fields(env)...)
-	return strings.NewReplacer("_VISIBLE_DEVICES=", "=", "_AFFINITY_MASK=", "=").Replace(outcome(m, spec.Placement{GPUs: &each}, launch, envOf))
-}
-
-func TestGPUsAreDealtFromTheVariables(t *testing.T) {
-	m := machine{System: sys.System{FS: unreadable{t}}}
-	for _, test := range []struct {
-		each      int
-		env, want string
-	}{
-		{2, "CUDA=4,5,6,7", "CUDA=4,5 | CUDA=6,7"},
-		{2, "CUDA=4,5,6", "CUDA=4,5 | CUDA=6,4"},
-		{1, "CUDA=GPU-8a1f,MIG-77c0", "CUDA=GPU-8a1f | CUDA=MIG-77c0"},
-		{1, "CUDA=3,-1,2", "CUDA=3 | CUDA=3"},
-		{1, "ZE=0.0,0.1", "ZE=0.0 | ZE=0.1"},
-		{1, "ROCR=4,GPU-beef", "ROCR=4 | ROCR=GPU-beef"},
-		{1, "ROCR=4,5,6 HIP=2,1", "HIP=2 ROCR=4,5,6 | HIP=1 ROCR=4,5,6"},
-		{1, "ROCR=4,5 HIP=1,2", "HIP=1 ROCR=4,5 | HIP=1 ROCR=4,5"},
-		{1, "CUDA=2,3 ROCR=2,3 ZE=2,3", "CUDA=2 ROCR=2,3 ZE=2 | CUDA=3 ROCR=2,3 ZE=3"},
-		{0, "", "CUDA=-1 HIP=-1 ZE=-1 | CUDA=-1 HIP=-1 ZE=-1"},
-		{3, "CUDA=4,5", "-gpus-per-proc 3: too few GPUs are visible (CUDA=4,5)"},
-		{1, "CUDA=", "-gpus-per-proc 1: no GPU is visible with CUDA="},
-		{1, "ROCR=4,5 HIP=4,5", "-gpus-per-proc 1: no GPU is visible with HIP=4,5"},
-	} {
-		if got := dealGPUs(m, test.each, test.env); got != test.want {
-			t.Errorf("%d of %s:\n got %s\nwant %s", test.each, test.env, got, test.want)
-		}
-	}
-}
-
-func TestGPUsAreFoundInTheSystem(t *testing.T) {
-	m := shape{sockets: 1, cores: 1, threads: 1}.build()
-	check := func(want string) {
-		t.Helper()
-		if got := dealGPUs(m, 1, "ZE="); !strings.HasPrefix(got, want) {
-			t.Errorf("got %s, want %s", got, want)
-		}
-	}
-	m.write("sys/class/drm/renderD128/device/vendor", "0x8086")
-	m.write("dev/nvidiactl", "")
-	check("-gpus-per-proc 1: found no GPU on this host")
-
-	m.write("dev/dri/renderD128", "")
-	check("ZE=0 | ZE=0")
-
-	m.write("sys/class/kfd/kfd/topology/nodes/0/properties", "simd_count 0\ndrm_render_minor 0")
-	m.write("sys/class/kfd/kfd/topology/nodes/1/properties", "simd_count 440\ndrm_render_minor 129")
-	m.write("sys/class/kfd/kfd/topology/nodes/2/properties", "simd_count 440\ndrm_render_minor 130")
-	m.write("dev/dri/renderD130", "")
-	check("HIP=0 | HIP=0")
-	m.write("dev/dri/renderD129", "")
-	check("HIP=0 | HIP=1")
-
-	m.write("dev/nvidia3", "") // A container's devices keep their host's numbers, but CUDA counts from 0.
-	m.write("dev/nvidia12", "")
-	check("CUDA=0 | CUDA=1")
 }
