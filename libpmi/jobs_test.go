@@ -120,7 +120,9 @@ func TestAbort(t *testing.T) {
 		"alone":            {nil, []string{pmi1, "abort", "7"}, 7},
 		"never a success":  {nil, []string{pmi1, "abort", "256"}, 1},
 		"PMI-1":            {testenv.Muster(t, "-n", "3"), []string{pmi1, "abort", "7"}, 7},
-		"PMI-2":            {testenv.Muster(t, "-n", "3"), []string{pmi2, "abort"}, 1},
+		"PMI-2":            {testenv.Muster(t, "-n", "3"), []string{pmi2, "abort", "7"}, 7},
+		"PMI-2 with 0":     {testenv.Muster(t, "-n", "3", "-max-restarts", "1"), []string{pmi2, "abort", "0"}, 0},
+		"PMI-2 alone":      {nil, []string{pmi2, "abort", "7"}, 7},
 		"during a barrier": {testenv.Muster(t, "-n", "2"), []string{program(t, "pmi1_muster"), "abort-in-barrier", t.TempDir() + "/seen"}, 7},
 	} {
 		t.Run(name, func(t *testing.T) {

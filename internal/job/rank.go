@@ -33,8 +33,9 @@ type rank struct {
 	dropped bool // it has died, and the others go on without it
 
 	state pmiState
-	held  bool   // it is stopped for a debugger
-	peer  string // the host that it has dialled in from, if it has
+	abort *msg.Aborted // one whose code is to be its exit status
+	held  bool         // it is stopped for a debugger
+	peer  string       // the host that it has dialled in from, if it has
 	pid   int
 	began time.Time
 	since time.Time // when it entered the state that -status shows

@@ -9,7 +9,8 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-// statusWait is how long a rank whose connection has closed may take to end, and so to show the cause.
+// statusWait is how long a rank whose connection has closed, or that has aborted without a code, may take to end, and so
+// to show the cause.
 const statusWait = 3 * time.Second
 
 // signalWait is how much later than a rank mpiexec may get a signal that was sent to both.
@@ -72,7 +73,7 @@ func (rr *rankReports) receive(report msg.Report) {
 	case msg.Disconnected:
 		rr.disconnected(r)
 	case msg.Aborted:
-		rr.verdict.fail(abortOf(r, report))
+		rr.aborted(r, report)
 	case msg.Violated:
 		rr.verdict.fail(misconductOf(r, msg.StatusFailed, "broke the protocol: "+report.Cause))
 	case msg.StoppedByTerminal:
@@ -162,6 +163,27 @@ func (rr *rankReports) disconnected(r *rank) {
 	rr.verdict.fail(f.inDoubt(awaitingExit, rr.step.now.Add(statusWait)))
 }
 
+func (rr *rankReports) aborted(r *rank, report msg.Aborted) {
+	if !report.CodeFollows || r.ended {
+		rr.verdict.fail(abortOf(r, report))
+		return
+	}
+	r.abort = &report
+	withoutCode := abortOf(r, msg.Aborted{Code: msg.StatusFailed, Text: report.Text})
+	rr.verdict.fail(withoutCode.inDoubt(awaitingExit, rr.step.now.Add(statusWait)))
+}
+
+// completedAbort is for a rank that has aborted without a code, and has now ended.
+func completedAbort(r *rank) failure {
+	report := *r.abort
+	if r.exit.signal != 0 || r.exit.unseen {
+		report.Code = msg.StatusFailed
+	} else if r.exit.code != 0 {
+		report.Code = r.exit.code
+	}
+	return abortOf(r, report)
+}
+
 func abortOf(r *rank, report msg.Aborted) failure {
 	status := report.Code & 0xff
 	if status == 0 && report.Code != 0 {
@@ -226,6 +248,8 @@ func (rr *rankReports) judgeExit(r *rank) {
 		g.endedUninited = r
 	}
 	switch {
+	case r.abort != nil:
+		rr.verdict.fail(completedAbort(r))
 	case endsAJob(r.exit.signal): // systemd and schedulers signal every process, in any order.
 		rr.verdict.fail(deathOf(r, "").inDoubt(awaitingSignal, now.Add(signalWait)))
 	case r.exit.signal != 0:

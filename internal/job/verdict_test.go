@@ -42,6 +42,11 @@ func TestVerdict(t *testing.T) {
 			w.from(0, msg.Exited{Proc: a, Signal: syscall.SIGKILL, OutOfMemory: true})
 		}, 137, stopped, []string{"killed by SIGKILL (out of memory)"}},
 		{"an abort", func(w *world) { w.abort(c, 300) }, 44, stopped, []string{"rank 2 (h, pid 102) aborted the job with code 300; stopping 2 other"}},
+		{"an abort whose code never follows", func(w *world) {
+			w.from(w.nodeOf[c], msg.Aborted{Proc: c, CodeFollows: true})
+			w.kill(a, syscall.SIGSEGV)
+			w.pass(3 * time.Second)
+		}, 1, stopped, []string{"rank 2 (h, pid 102) aborted the job with code 1"}},
 		{"an abort with a negative code", func(w *world) { w.abort(c, -1) }, 255, stopped, []string{"code -1"}},
 		{"an abort whose code would read as success", func(w *world) { w.abort(c, 512) }, 1, stopped, []string{"code 512"}},
 		{"an abort with 0", func(w *world) { w.abort(c, 0); w.kill(a, syscall.SIGTERM) }, 0, stopped, []string{"code 0"}},

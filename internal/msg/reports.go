@@ -67,6 +67,8 @@ type Aborted struct {
 	Proc
 	Code int
 	Text string
+	// CodeFollows says that the rank is about to exit with the true code. Code then stands for an exit status of 0.
+	CodeFollows bool
 }
 
 // Violated says that a rank has broken the protocol beyond repair.

@@ -60,7 +60,8 @@ int PMI2_Init(int *spawned, int *size, int *rank, int *appnum);
 int PMI2_Initialized(void);
 /* Waits for the calls of other threads, and leaves. To exit without it counts as a failure of the job. */
 int PMI2_Finalize(void);
-/* Exits with status 1. A nonzero flag asks for the end of the whole job; Muster ends it either way. */
+/* Exits with the flag as its status, as Slurm's library does. A nonzero flag asks for the end of the whole job;
+ * Muster ends it either way. */
 int PMI2_Abort(int flag, const char msg[]);
 
 /* Jobs. In PMI-2 a job is a group of ranks that were started together. */

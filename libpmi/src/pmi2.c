@@ -49,7 +49,7 @@ int PMI2_Finalize(void)
 
 int PMI2_Abort(int flag, const char msg[])
 {
-    lifecycle_abort(1, flag != 0, msg);
+    lifecycle_abort(flag, flag != 0, msg);
 }
 
 int PMI2_Job_GetId(char jobid[], int jobid_size)

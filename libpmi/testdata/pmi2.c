@@ -129,7 +129,7 @@ static void facts(void)
 static void abort_job(void)
 {
     if (rank == size - 1)
-        PMI2_Abort(1, "out of\ncheese");
+        PMI2_Abort(atoi(args[2]), "out of\ncheese");
     PMI2_KVS_Fence();
     pause();
 }

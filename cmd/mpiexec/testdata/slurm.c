@@ -37,7 +37,7 @@ int main(int argc, char **argv)
         CHECK(PMI2_KVS_Get(job, PMI2_ID_NULL, "gift", value, sizeof value, &length));
         printf("child has %s\n", value);
     } else if (argc > 1 && !strcmp(argv[1], "abort")) {
-        PMI2_Abort(1, "no luck");
+        PMI2_Abort(atoi(argv[2]), "no luck");
     } else if (argc > 1) {
         spawn(argv[0]);
     } else {

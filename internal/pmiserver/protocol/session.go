@@ -161,11 +161,17 @@ func (s *Session) abort(request *wire.Message) {
 	if !given {
 		code = 1
 	}
+	// Slurm's client exits with its flag, of which it sends only whether it is 0.
+	isWorld, hasFlag := request.Get("isworld")
+	codeFollows := hasFlag && !given
+	if codeFollows && string(isWorld) == "FALSE" {
+		code = 0
+	}
 	text, given := request.Get("message")
 	if !given {
 		text, _ = request.Get("msg") // Slurm's client
 	}
-	s.endWith(msg.Aborted{Proc: s.proc, Code: code, Text: string(text)})
+	s.endWith(msg.Aborted{Proc: s.proc, Code: code, Text: string(text), CodeFollows: codeFollows})
 }
 
 // send finishes a reply that was begun in the server's buffer.
