@@ -22,11 +22,12 @@ type Machine interface {
 // OwnJobConfig is what an [OwnJob] needs.
 type OwnJobConfig struct {
 	Surroundings
-	Name      string // starts the command's own lines
-	Spec      spec.Job
-	Job       Machine
-	Connector overlay.Connector
-	NewNode   overlay.NewNode // makes each node of this process
+	Name         string // starts the command's own lines
+	Spec         spec.Job
+	Job          Machine
+	Connector    overlay.Connector
+	NewNode      overlay.NewNode     // makes each node of this process
+	CallerLimits func() *spec.Limits // See [overlay.NodesConfig].
 }
 
 // An OwnJob is a command whose job runs in this process, with its nodes here or behind agents.
@@ -46,6 +47,7 @@ func NewOwnJob(config OwnJobConfig) *OwnJob {
 	o.root = overlay.NewRoot(o.Loop, config.Connector, overlay.RootEvents{Logged: o.console.Log, Emptied: o.leaveIfDone})
 	o.Nodes = overlay.NewNodes(overlay.NodesConfig{
 		Root: o.root, Spec: what, HostOf: config.Job.Host, Hostname: o.Hostname, Log: o.log, NewNode: config.NewNode, Listener: o,
+		CallerLimits: config.CallerLimits,
 	})
 	o.progress = progress{loop: o.Loop, nodes: o.Nodes, say: o.Say, isWanted: what.Watch.Stalls}
 	o.drive(config.Job, o)

@@ -1,6 +1,7 @@
 package foreground
 
 import (
+	"sync"
 	"syscall"
 	"time"
 
@@ -34,6 +35,7 @@ func newRealJob(name string, process *nodehost.Process, what spec.Job, plan plac
 	}
 	r.OwnJob = NewOwnJob(OwnJobConfig{
 		Surroundings: surroundingsOf(process, what), Name: name, Spec: what, Job: r.job, Connector: r.launchers, NewNode: newNode,
+		CallerLimits: sync.OnceValue(process.Parent.Supervisor.CallerLimits),
 	})
 	return r
 }

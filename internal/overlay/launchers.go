@@ -35,6 +35,11 @@ func launcherFor(host spec.Host, cluster spec.Cluster) launcherKind {
 	}
 }
 
+// isPlainLogin reports whether a host is reached by ssh or its like. Any other launcher sets the ranks' limits itself.
+func isPlainLogin(host spec.Host, cluster spec.Cluster) bool {
+	return launcherFor(host, cluster) == byShell && cluster.Launcher != "lsf" && cluster.Launcher != "sge"
+}
+
 // descriptorsFor returns how many this process holds for each agent.
 func descriptorsFor(kind launcherKind) int {
 	if kind == byShell {

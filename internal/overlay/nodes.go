@@ -47,6 +47,8 @@ type NodesConfig struct {
 	Log      hclog.Logger
 	NewNode  NewNode
 	Listener Listener
+	// CallerLimits is called only for a host that is reached by a login. It may be nil.
+	CallerLimits func() *spec.Limits
 }
 
 // Nodes are those of one job, as its driver needs them. A node of this host runs in this process, and any other behind a
@@ -157,6 +159,9 @@ func (ns *Nodes) openIfRemote(index int) {
 	host, what := ns.config.HostOf(index), ns.config.Spec
 	if host.Local || ns.remote[index] != nil {
 		return
+	}
+	if ns.config.CallerLimits != nil && isPlainLogin(host, what.Cluster) {
+		host.Limits = ns.config.CallerLimits()
 	}
 	start := StartAgent{Host: host, Cluster: what.Cluster, Log: what.Log, Dir: ns.origin.Dir, Dedicated: true}
 	if what.Cluster.Fanout > 0 && launcherFor(host, what.Cluster) == byShell {

@@ -18,6 +18,7 @@ type Host struct {
 	Local     bool       // The host's node runs in mpiexec's own process.
 	Server    string     // Server is the address:port of the resident server that starts its node, if one does.
 	Placement *Placement // Placement replaces the job's, unless it is nil.
+	Limits    *Limits    // Limits replace those of the host's login, unless they are nil.
 }
 
 // Cluster says how nodes are started on other hosts.

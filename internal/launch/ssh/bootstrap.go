@@ -49,6 +49,7 @@ func bootstrap(l *login, self *launch.Build, cluster spec.Cluster, host spec.Hos
 		return nil, err
 	}
 	variables = append(variables, gpuVariables(cluster.GPUs, host)...)
+	variables = append(variables, limitVariables(host.Limits)...)
 	if _, err := io.WriteString(l, launch.Script(variables, bootstrapScript)); err != nil {
 		return nil, err
 	}

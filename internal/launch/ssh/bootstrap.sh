@@ -10,11 +10,25 @@
 		exit 1
 	}
 
+	# A value above the hard limit becomes that limit.
+	set_limit() { [ -z "$2" ] || ulimit -S "$1" "$2" || ulimit -S "$1" "$(ulimit -H "$1")"; }
+
+	# The agent starts as mpiexec did. It raises its own limit on open files, and its ranks get this one back.
+	take_limits() {
+		[ -z "$callers_umask" ] || umask "$callers_umask"
+		set_limit -s "$callers_stack"
+		set_limit -c "$callers_core"
+		set_limit -n "$callers_files"
+	} 2>/dev/null
+
 	# The shell stays to tell of the agent's end. It outlasts a signal to all, since the link would end with it.
 	run_agent() {
 		trap : HUP INT TERM USR1 USR2
 		say ready
-		"$1" "$flag" "$framed" "$mark"
+		(
+			take_limits
+			exec "$1" "$flag" "$framed" "$mark"
+		)
 		status=$?
 		say ended "$status"
 		exit "$status"
