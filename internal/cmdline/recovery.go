@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -42,6 +43,9 @@ func recoveryOptions() []option {
 				}
 				return nil
 			}},
+		{names: "with-ft", values: "ulfm|no", choices: "ulfm no", help: "tell Open MPI 5's ranks when one dies, and let them run on",
+			detail: "It is short for -disable-auto-cleanup with --mca mpi_ft_enable 1. A job that outlives a killed rank or a lost host has status 0.",
+			apply:  setFaultTolerance},
 		{names: "checkpoint-signal", values: "SIG", help: "ask the ranks to save their state by this signal, such as USR2",
 			detail: "They get it when mpiexec is told to terminate, and are stopped only after -grace.",
 			apply: func(p *parser, v []string) (err error) {
@@ -68,6 +72,30 @@ func recoveryOptions() []option {
 	}
 }
 
+// faultToleranceVariable turns on ULFM in Open MPI's library.
+const faultToleranceVariable = "OMPI_MCA_mpi_ft_enable"
+
+func setFaultTolerance(p *parser, v []string) error {
+	switch strings.ToLower(v[0]) {
+	case "ulfm", "mpi", "yes", "true", "1":
+		p.Job.FailFast, p.Job.Node.RunsOn = false, true
+		p.scope.variables = p.scope.variables.With(faultToleranceVariable, "1")
+	case "no", "false", "0":
+	default:
+		return errors.New("not ulfm or no")
+	}
+	return nil
+}
+
+// enablesFaultTolerance reads the variable as Open MPI reads any of its flags.
+func enablesFaultTolerance(app spec.App) bool {
+	value, _ := app.Env.Lookup(faultToleranceVariable)
+	if n, err := strconv.Atoi(value); err == nil {
+		return n != 0
+	}
+	return slices.Contains([]string{"true", "t", "enabled", "yes", "y"}, strings.ToLower(value))
+}
+
 func catchableSignal(text string) (syscall.Signal, error) {
 	const lastSignal = 64
 	signal := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG"))
@@ -84,6 +112,7 @@ func catchableSignal(text string) (syscall.Signal, error) {
 }
 
 func (p *parser) finishRecovery() error {
+	p.Job.Node.FaultTolerant = p.Job.Node.RunsOn && slices.ContainsFunc(p.Job.Apps, enablesFaultTolerance)
 	switch job := &p.Job; {
 	case job.Recovery.CheckpointInterval > 0 && job.Recovery.CheckpointSignal == 0:
 		return errors.New("-checkpoint-interval needs -checkpoint-signal")

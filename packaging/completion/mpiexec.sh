@@ -45,6 +45,7 @@ _muster_mpiexec() {
 	_muster_option '-print-all-exitcodes' '' 'print how each rank ended, on stderr'
 	_muster_option '-max-restarts' 'N' 'after a failure, start the job again, up to N times'
 	_muster_option '-restart' '=job=rank' 'what -max-restarts starts again (default job)'
+	_muster_option '-with-ft' '=ulfm=no' 'tell Open MPI 5'\''s ranks when one dies, and let them run on'
 	_muster_option '-checkpoint-signal' 'SIG' 'ask the ranks to save their state by this signal, such as USR2'
 	_muster_option '-checkpoint-interval' 'TIME' 'also send that signal this often'
 	_muster_option '-checkpoint-dir' 'DIR' 'make DIR on each host, and name it in MUSTER_CHECKPOINT_DIR'
