@@ -174,7 +174,7 @@ func (v gpuView) levelZeroDevices() (numbered []spec.GPU) {
 	gpus := v.madeBy(spec.Intel)
 	if order, _ := v.env.Lookup(zeOrder); cmp.Or(order, "0") == "0" {
 		cards := slices.DeleteFunc(slices.Clone(gpus), func(gpu spec.GPU) bool { return gpu.Integrated })
-		gpus = append(cards, slices.DeleteFunc(gpus, func(gpu spec.GPU) bool { return !gpu.Integrated })...)
+		gpus = slices.Concat(cards, slices.DeleteFunc(gpus, func(gpu spec.GPU) bool { return !gpu.Integrated }))
 	}
 	if hierarchy, _ := v.env.Lookup(zeHierarchy); hierarchy == "COMPOSITE" {
 		return gpus
