@@ -42,10 +42,10 @@ func say(line string) { fmt.Fprintln(os.Stderr, "mpiexec:", console.Printable(li
 
 func mpiexec(args []string) (status int, err error) {
 	timer := foreground.NewLaunchTimer(func(limit time.Duration) {
-		say(foreground.TimeoutError(limit).Error() + "; a file or folder may not be answering")
+		say(foreground.TimeoutError(limit).Error() + "; a file, a folder or a host may not be answering")
 		os.Exit(msg.StatusTimeout)
 	})
-	command, err := cmdline.ParseInTime(args, os.Environ(), timer.Set)
+	command, err := cmdline.ParseWith(args, os.Environ(), cmdline.Outside{SetTimeout: timer.Set, CountParts: foreground.CountParts})
 	if err != nil {
 		return msg.StatusUsage, err
 	}
@@ -73,6 +73,9 @@ func mpiexec(args []string) (status int, err error) {
 		}
 		fmt.Fprint(os.Stderr, text)
 	}
+	if err := reportPID(command.PIDFile); err != nil {
+		return msg.StatusInternal, fmt.Errorf("-report-pid: %w", err)
+	}
 	status, err = foreground.Job(command.Job, timer)
 	if _, isTimeout := errors.AsType[foreground.TimeoutError](err); isTimeout {
 		return msg.StatusTimeout, err
@@ -88,4 +91,19 @@ func show(text string) (status int, err error) {
 		return msg.StatusInternal, err
 	}
 	return 0, nil
+}
+
+// reportPID takes a [cmdline.Command.PIDFile].
+func reportPID(file string) (err error) {
+	line := fmt.Appendln(nil, os.Getpid())
+	switch file {
+	case "":
+	case "-":
+		_, err = os.Stdout.Write(line)
+	case "+":
+		_, err = os.Stderr.Write(line)
+	default:
+		err = os.WriteFile(file, line, 0o666)
+	}
+	return err
 }

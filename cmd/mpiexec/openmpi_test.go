@@ -28,6 +28,7 @@ func TestOpenMPIOverSSH(t *testing.T) {
 			command := testenv.Cluster{Nodes: 2}.Command(t, "bash", "-c", `. "$0/ssh/prelude.bash"; . "$0/openmpi/$1.sh"`, folder, script)
 			command.Dir, command.Env = t.TempDir(), append(os.Environ(), "PATH="+filepath.Dir(testenv.Mpiexec(t))+":"+os.Getenv("PATH"))
 			useOpenMPI(t, library, func(name, value string) { command.Env = append(command.Env, name+"="+value) })
+			command.Env = append(command.Env, "SPAWNKEYS="+library.Build(t, testenv.Testdata(t, "mpi/spawnkeys.c")))
 			if output, err := command.CombinedOutput(); err != nil {
 				t.Errorf("%v\n%s", err, output)
 			}
@@ -36,6 +37,7 @@ func TestOpenMPIOverSSH(t *testing.T) {
 	libraries := testenv.OpenMPIs(t)
 	for _, library := range libraries {
 		run(library, "hosts")
+		run(library, "foreign")
 	}
 	run(libraries[0], "shipping")
 }

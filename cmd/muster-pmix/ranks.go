@@ -78,17 +78,10 @@ func onSpawn(proc *C.pmix_proc_t, jobInfo *C.pmix_info_t, count C.size_t, apps *
 			return C.PMIX_ERR_BAD_PARAM
 		}
 		entries := append(entriesOf(app.info, app.ninfo), entriesOf(jobInfo, count)...)
-		text := func(key string) string {
-			value, _ := valueOf[string](entries, key)
-			return value
-		}
 		args := stringsOf(app.argv)
 		request.Commands = append(request.Commands, msg.Command{
 			Ranks: int(app.maxprocs), Args: append([]string{C.GoString(app.cmd)}, args[min(1, len(args)):]...),
-			Env: stringsOf(app.env), Info: map[string]string{
-				"wdir": cmp.Or(text(C.PMIX_WDIR), C.GoString(app.cwd)),
-				"host": cmp.Or(text(C.PMIX_HOST), text(C.PMIX_ADD_HOST)), "hostfile": cmp.Or(text(C.PMIX_HOSTFILE), text(C.PMIX_ADD_HOSTFILE)),
-			},
+			Env: stringsOf(app.env), Info: spawnInfo(entries, C.GoString(app.cwd)),
 		})
 	}
 	theHelper.loop.Post(func() {

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/internal/mapping"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -22,53 +23,67 @@ type Command struct {
 	Text     string
 	Query    *spec.Query
 	Job      spec.Job
-	DryRun   bool // DryRun says to describe the job, and start nothing.
+	DryRun   bool   // DryRun says to describe the job, and start nothing.
+	PIDFile  string // PIDFile is to get mpiexec's pid. It is - for stdout, + for stderr, or "" for none.
 	Warnings []string
 }
 
 // A parser is the state that options act on.
 type parser struct {
 	Command
+	table   table
+	outside Outside
 	env     spec.Env // env is the caller's environment.
 	current setting  // current is the setting that is being applied.
 	app     spec.App // app is the program that the current setting belongs to.
 	scope   *scope   // scope points to everyone, or to the scope of app.
 	scopes  []scope  // scopes has the scope of each program that is finished.
 
-	query     spec.Query
-	everyone  scope // everyone is the scope of the whole job.
-	hosts     hostState
-	streams   streamState
-	placement placementState
+	query    spec.Query
+	everyone scope // everyone is the scope of the whole job.
+	hosts    hostState
+	streams  streamState
+	launcher launcherState
+	request  mapping.Request
 
-	argsAreForSSH bool // The launcher's extra arguments came from Open MPI's plm_rsh_args.
+	commonDir   string
+	isInKeyFile bool
 }
 
 // A scope holds what can be said both of the whole job and of one program.
 type scope struct {
 	inherit   func(name string) bool // inherit says which of the caller's variables pass. It is nil if no option has said.
 	variables spec.Env
+	excluded  []string // These of the caller's variables do not pass, whatever inherit says.
+	hosts     hostChoice
 	filtered  bool     // inherit holds some variables back.
 	perHost   int      // perHost is the number of slots on each host, or 0 if no option has given it.
 	unclear   *setting // unclear is the -N that gave perHost, if one did. Hydra and Open MPI read it differently.
 }
 
-// Parse reads the arguments that follow the command's name. Any error is a usage error.
-func Parse(args []string, env spec.Env) (Command, error) {
-	return ParseInTime(args, env, func(time.Duration) {})
+// Outside is what the caller of [ParseWith] does meanwhile.
+type Outside struct {
+	// SetTimeout is called ahead of each file that may block, with -timeout as far as it is known.
+	SetTimeout func(time.Duration)
+	// CountParts asks other hosts what they have. It returns 0 for one that does not say.
+	CountParts func(spec.Cluster, []spec.Host, spec.Census) []int
 }
 
-// ParseInTime is Parse for a caller that enforces -timeout meanwhile, since a config file or a host file may block. It calls
-// setTimeout ahead of each such file, with the timeout as far as it is known.
-func ParseInTime(args []string, env spec.Env, setTimeout func(time.Duration)) (Command, error) {
+// Parse reads the arguments that follow the command's name. Any error is a usage error. It asks no other host.
+func Parse(args []string, env spec.Env) (Command, error) {
+	return ParseWith(args, env, Outside{SetTimeout: func(time.Duration) {}})
+}
+
+// ParseWith is Parse for a job that is to run.
+func ParseWith(args []string, env spec.Env, outside Outside) (Command, error) {
 	r := newReader(env)
-	r.setTimeout = setTimeout
+	r.setTimeout = outside.SetTimeout
 	err := r.readAll(args)
 	if err != nil || r.text != "" {
 		return Command{Text: r.text}, err
 	}
 	r.tellTimeout(r.defaults)
-	p := &parser{env: env}
+	p := &parser{table: r.table, outside: outside, env: env}
 	p.Job = spec.Job{Cliques: 1, Grace: spec.DefaultGrace, SignalGrace: spec.DefaultSignalGrace}
 	p.Job.Cluster.HostTimeout = spec.DefaultHostTimeout
 	p.Job.Node.Stdin = spec.Ranks{List: []int{0}}
@@ -82,7 +97,8 @@ func ParseInTime(args []string, env spec.Env, setTimeout func(time.Duration)) (C
 		return Command{Query: p.Query}, err
 	}
 	for _, finish := range []func() error{
-		p.finishHosts, p.finishLauncher, p.finishPlacement, p.finishSlots, p.finishRanks, p.finishStreams, p.finishRecovery, p.checkSecretFile,
+		p.finishHosts, p.finishLauncher, p.checkIntelVariables, p.finishPlacement, p.finishOpenMPIHosts, p.finishRankFile, p.finishSlots,
+		p.finishRanks, p.finishStreams, p.finishRecovery, p.checkSecretFile, p.finishExecAgent,
 	} {
 		if err := finish(); err != nil {
 			return Command{}, err
@@ -95,6 +111,9 @@ func ParseInTime(args []string, env spec.Env, setTimeout func(time.Duration)) (C
 func (p *parser) applyAll(defaults []setting, programs []segment) error {
 	var shared []setting // These settings apply to every program.
 	p.scope = &p.everyone
+	if err := p.heedUsersKeyFiles(programs[0].args); err != nil {
+		return err
+	}
 	for _, s := range defaults {
 		if s.perProgram {
 			shared = append(shared, s)
@@ -102,7 +121,7 @@ func (p *parser) applyAll(defaults []setting, programs []segment) error {
 			return err
 		}
 	}
-	usual := spec.App{Env: p.everyone.environment(p.env), Filtered: p.everyone.filtered, Given: p.everyone.given()}
+	usual := spec.App{Dir: p.commonDir, Env: p.everyone.environment(p.env), Filtered: p.everyone.filtered, Given: p.everyone.given()}
 	for _, program := range programs {
 		p.app, p.scope = usual, &scope{}
 		p.app.Args = program.args
@@ -111,7 +130,7 @@ func (p *parser) applyAll(defaults []setting, programs []segment) error {
 				return err
 			}
 		}
-		if p.scope.inherit != nil || p.scope.variables != nil {
+		if p.scope.inherit != nil || p.scope.variables != nil || p.scope.excluded != nil {
 			whole := p.scope.within(p.everyone)
 			p.app.Env = whole.environment(p.env)
 			p.app.Filtered = whole.filtered

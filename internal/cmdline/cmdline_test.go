@@ -218,7 +218,7 @@ func TestUsageErrors(t *testing.T) {
 		"-pmi_args 1 i k 1 a":  "-pmi_args takes no program",
 		"-outfile o.%x a":      "%x is not one of the codes",
 		"-prepend-pattern % a": "% is not one of the codes",
-		"--output xml a":       "xml is not tag",
+		"--output bold a":      "bold is not tag",
 		"-tee a":               "-tee needs -outfile-pattern",
 
 		"-s 2 a : b":                     "-s 2: there is no rank 2; the job's last is 1",
@@ -233,7 +233,7 @@ func TestUsageErrors(t *testing.T) {
 		"--oversub a":                  "did you mean -oversubscribe?",
 		"-np4 a":                       "did you mean -np?",
 		"-bad a":                       "unknown option -bad; see mpiexec -help",
-		"-q a":                         "unknown option -q; see mpiexec -help",
+		"-z a":                         "unknown option -z; see mpiexec -help",
 		"- a":                          "unknown option -; see mpiexec -help",
 		"-" + strings.Repeat("q", 999): "qqq...; see mpiexec -help",
 

@@ -41,7 +41,22 @@ func (t table) help(rest []string) string {
 	for _, v := range t.variables() {
 		writeColumns(&text, strings.ReplaceAll(v.names, " ", ", "), v.help)
 	}
+	text.WriteString("\nKeys of Open MPI's launcher:\n")
+	for _, k := range keyHelp() {
+		writeColumns(&text, strings.ReplaceAll(k.names, " ", ", "), k.help)
+	}
 	return text.String()
+}
+
+func keyHelp() (rows []variable) {
+	for _, k := range launcherKeys() {
+		help := strings.ReplaceAll(cmp.Or(k.help, k.means, "refused: "+k.refusal), "$", "VALUE")
+		if k.isFlag {
+			help = "if true, " + help
+		}
+		rows = append(rows, variable{k.names, help})
+	}
+	return rows
 }
 
 func writeColumns(text *strings.Builder, left, right string) {
@@ -66,7 +81,11 @@ func (t table) variables() []variable {
 			defaults = append(defaults, variable{o.variables, "the default of -" + strings.Fields(o.names)[0]})
 		}
 	}
-	return append(defaults, otherVariables()...)
+	defaults = append(defaults, otherVariables()...)
+	for _, refused := range refusedIntelVariables() {
+		defaults = append(defaults, variable{refused.names, "refused: " + refused.help})
+	}
+	return defaults
 }
 
 func (o *option) synopsis() string {

@@ -40,7 +40,7 @@ func TestTexts(t *testing.T) {
 		"-h":                        "Usage: mpiexec",
 		"MUSTER_OPTIONS=-no --help": "Usage: mpiexec",
 		"-help all":                 "--oversubscribe", // PETSc looks for it.
-		"-help np":                  "-n, -np N\n",
+		"-help np":                  "-n, -np, -c N\n",
 		"-V":                        "Muster",
 		"-n 2 -info":                "HYDRA build details:\n    Version: ",
 	} {

@@ -10,17 +10,25 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/hostlist"
+	"github.com/muster/muster/internal/mapping"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
 )
 
 // hostState is what the options have said about hosts.
 type hostState struct {
-	unlisted        bool     // Neither the user nor a scheduler has named a host.
-	own             string   // own is this host's name.
-	file            *setting // file names a host file in its last value. It is nil if a later list has replaced the file.
-	chosen          bool     // The user has chosen hosts, so a scheduler's allocation does not count.
-	scheduler       string   // scheduler is the value of -rmk.
+	unlisted        bool   // Neither the user nor a scheduler has named a host.
+	own             string // own is this host's name.
+	defaultFile     *setting
+	rankFile        string
+	bindings        map[string]*spec.Placement // of host files, by the value of binding=
+	allocated       []spec.Host                // by the scheduler, even if the user has chosen others
+	disregarded     []string                   // These schedulers' allocations give no hosts.
+	bareSlots       int                        // bareSlots is what a name with no slots gets in a host file, unless it is 0.
+	slotPart        spec.Part                  // Such a name gets a slot for each of these, unless it is "".
+	keepsToSlots    bool
+	showsSlots      bool
+	scheduler       string // scheduler is the value of -rmk.
 	skipOwn         *setting
 	rankMap         *setting
 	universeIsSlots bool
@@ -28,15 +36,18 @@ type hostState struct {
 
 func hostOptions() []option {
 	return []option{
-		{names: "hosts host H hostlist machine machines machinelist", values: "HOST[:SLOTS],...", firstForAll: true,
-			help: "run on these hosts, such as a:4,b or node[01-16]:8", apply: setHosts,
-			detail: "A host has 1 slot by default. Ranks fill the slots in order, and then start over. USER@HOST gives a login name."},
-		{names: "hostfile f machinefile", values: "FILE", help: "read the hosts from FILE, in Hydra's, Open MPI's or PBS's form",
+		{names: "hosts host H hostlist machine machines machinelist hosts-group", values: "HOST[:SLOTS],...", firstForAll: true,
+			variables: "I_MPI_HYDRA_HOSTS_GROUP",
+			help:      "run on these hosts, such as a:4,b or node[01-16]:8",
+			apply:     func(p *parser, _ []string) error { return p.scope.hosts.addList(p.current) },
+			detail: "A host has 1 slot by default. Ranks fill the slots in order, and then start over. USER@HOST gives a login name. " +
+				"-H and -host add to an earlier one, and choose among the hosts of a file."},
+		{names: "hostfile f machinefile", values: "FILE", firstForAll: true, help: "read the hosts from FILE, in Hydra's, Open MPI's or PBS's form",
 			detail:    "The name HYDRA_USE_LOCALHOST means this host.",
-			variables: "HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE OMPI_MCA_orte_default_hostfile", apply: on(setHostFile)},
+			variables: "HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE", apply: on(func(p *parser) { p.scope.hosts.addFile(p.current) })},
 		{names: "ppn perhost npernode grr", values: "N", variables: "I_MPI_PERHOST", help: "give each host N slots",
 			detail: "A program with no -n gets a rank for each slot.", apply: setPerHost},
-		{names: "N", values: "N", firstForAll: true, help: "-ppn, but on several hosts only together with -n",
+		{names: "N", values: "N", firstForAll: true, help: "-ppn, but on several hosts only with -n, or for Open MPI",
 			detail: "Alone it is the number of all ranks to Hydra, and of those on each host to Open MPI.", apply: setPerHost},
 		{names: "rr", help: "the same as -ppn 1", apply: on(func(p *parser) { p.scope.perHost, p.scope.unclear = 1, nil })},
 		{names: "rankmap", values: "MAP", help: "give each rank's host by its place in the list, such as 1,1,0",
@@ -44,7 +55,7 @@ func hostOptions() []option {
 			apply:  on(func(p *parser) { p.hosts.rankMap = new(p.current) })},
 		{names: "skip-launch-node nolocal", help: "leave this host out of the list",
 			apply: on(func(p *parser) { p.hosts.skipOwn = new(p.current) })},
-		{names: "rmk", values: "NAME", choices: "slurm lsf sge pbs user", variables: "HYDRA_RMK", help: "whose allocation gives the hosts: slurm, lsf, sge, pbs or user",
+		{names: "rmk", values: "NAME", choices: "slurm lsf sge pbs user", variables: "HYDRA_RMK I_MPI_HYDRA_RMK", help: "whose allocation gives the hosts: slurm, lsf, sge, pbs or user",
 			detail: "The default is the first of them that the environment shows. user disregards the hosts of an allocation.",
 			apply:  setScheduler},
 	}
@@ -63,22 +74,6 @@ func setPerHost(p *parser, v []string) (err error) {
 	return err
 }
 
-func setHosts(p *parser, v []string) (err error) {
-	if p.scope != &p.everyone {
-		p.app.Hosts, err = hostlist.Parse(v[0])
-		return err
-	}
-	p.hosts.file, p.hosts.chosen = nil, true
-	p.Job.Hosts, err = hostlist.Parse(v[0])
-	return err
-}
-
-func setHostFile(p *parser) {
-	p.Job.Hosts = nil
-	p.hosts.file = new(p.current)
-	p.hosts.chosen = true
-}
-
 func setScheduler(p *parser, v []string) error {
 	name := strings.ToLower(v[0])
 	isNamed := func(s hostlist.Scheduler) bool { return s.Name == name }
@@ -95,7 +90,7 @@ func (p *parser) finishHosts() (err error) {
 	if err != nil {
 		return err
 	}
-	if err := p.readHostFile(); err != nil {
+	if err := p.readHostChoices(); err != nil {
 		return err
 	}
 	if err := p.readAllocation(); err != nil {
@@ -104,13 +99,13 @@ func (p *parser) finishHosts() (err error) {
 	if len(p.Job.Hosts) == 0 {
 		p.Job.Hosts, p.hosts.unlisted = p.onlyThisHost(), true
 	}
-	if p.hosts.skipOwn == nil {
+	if p.hosts.skipOwn == nil && !p.request.Mapping.SkipsOwnHost {
 		return nil
 	}
 	for list := range p.hostLists {
 		*list = slices.DeleteFunc(*list, p.isThisHost)
 		if len(*list) == 0 {
-			return fmt.Errorf("%s: no other host is listed", p.hosts.skipOwn)
+			return fmt.Errorf("%s: no other host is listed", cmp.Or(p.hosts.skipOwn, &setting{spelling: "NOLOCAL"}))
 		}
 	}
 	return nil
@@ -134,37 +129,39 @@ func (p *parser) hostLists(yield func(*[]spec.Host) bool) {
 	}
 }
 
-func (p *parser) readHostFile() (err error) {
-	from := p.hosts.file
-	if from == nil {
-		return nil
+func (p *parser) isSequential() bool { return p.request.Mapping.Kind == mapping.BySequence }
+
+// readHostChoices gives the job and each program the hosts that options have named for them.
+func (p *parser) readHostChoices() (err error) {
+	switch how, common := p.request.Mapping, &p.everyone.hosts; {
+	case how.Kind == mapping.ByRankFile:
+		p.hosts.rankFile = how.File
+	case how.File != "":
+		*common = hostChoice{file: &setting{spelling: "-map-by seq", given: []string{how.File}}}
+	case !common.isMade():
+		common.file = p.hosts.defaultFile
 	}
-	file := hostlist.File{Name: from.given[len(from.given)-1], Binding: p.hostBindings()}
-	switch file.Name {
-	case "HYDRA_USE_LOCALHOST":
-		return nil
-	case "":
-		return fmt.Errorf("%s: %w", from, errEmpty)
-	}
-	bare, _ := p.env.Lookup("OMPI_MCA_orte_set_default_slots")
-	file.BareSlots, _ = number(bare, spec.MaxRanks) // Other values, such as "cores", would take a look at each host.
-	p.Job.Hosts, err = file.Read()
-	if err != nil && from.fromVariable {
-		name, _, _ := strings.Cut(from.spelling, "=")
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	if err == nil && len(p.Job.Hosts) == 0 {
-		p.Warnings = append(p.Warnings, brief(file.Name)+" lists no host, so the job runs on this one")
+	p.Job.Hosts, err = p.readHostChoice(&p.everyone.hosts)
+	for i := 0; err == nil && i < len(p.scopes); i++ {
+		p.Job.Apps[i].Hosts, err = p.readHostChoice(&p.scopes[i].hosts)
 	}
 	return err
 }
 
+func (p *parser) readHostChoice(choice *hostChoice) ([]spec.Host, error) {
+	hosts, err := choice.hosts(hostlist.File{Binding: p.hostBindings, BareSlots: p.hosts.bareSlots, IsSequence: p.isSequential()})
+	if err == nil && len(hosts) == 0 && choice.file != nil && choice.file.lastValue() != "HYDRA_USE_LOCALHOST" {
+		p.Warnings = append(p.Warnings, brief(choice.file.lastValue())+" lists no host, so the job runs on this one")
+	}
+	return hosts, err
+}
+
 // readAllocation notes the scheduler even if the user has chosen hosts, since it is still the way to reach them.
 func (p *parser) readAllocation() (err error) {
-	wanted := p.hosts.scheduler
+	wanted, isChosen := p.hosts.scheduler, p.everyone.hosts.isMade()
 	for _, s := range hostlist.Schedulers() {
 		lacks := s.Lacks(p.env)
-		if lacks != "" && s.Name == wanted && !p.hosts.chosen {
+		if lacks != "" && s.Name == wanted && !isChosen {
 			return fmt.Errorf("-rmk %s: there is no allocation: %s is not set", wanted, lacks)
 		}
 		if lacks != "" || !slices.Contains([]string{"", "user", s.Name}, wanted) {
@@ -174,15 +171,19 @@ func (p *parser) readAllocation() (err error) {
 		p.Job.Cluster.Launcher = cmp.Or(p.Job.Cluster.Launcher, s.Launcher)
 		p.Job.Cluster.Alias, _ = p.env.Lookup("SLURMD_NODENAME") // In a container, the host's own name differs from Slurm's.
 		p.Job.Cluster.GPUs, err = s.GPUs(p.env)
-		if err != nil || p.hosts.chosen || wanted == "user" {
+		if err != nil || wanted == "user" || slices.Contains(p.hosts.disregarded, s.Name) {
 			return err
 		}
-		p.Job.Hosts, err = s.Hosts(p.env)
-		for _, host := range p.Job.Hosts {
+		p.hosts.allocated, err = s.Hosts(p.env)
+		for _, host := range p.hosts.allocated {
 			if strings.HasPrefix(host.Name, p.hosts.own+".") { // A scheduler may add the domain.
 				p.Job.Cluster.Alias = host.Name
 			}
 		}
+		if isChosen {
+			return nil // The allocation only says how many slots bare names have, so the job can do without.
+		}
+		p.Job.Hosts = slices.Clone(p.hosts.allocated)
 		return err
 	}
 	return nil

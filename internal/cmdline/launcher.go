@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
+	"os/exec"
 	"os/user"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,29 +21,41 @@ const (
 	launcherNames      = "ssh rsh slurm lsf sge fork"
 	portRangeVariables = "MPIR_CVAR_CH3_PORT_RANGE MPIR_PARAM_CH3_PORT_RANGE MPICH_CH3_PORT_RANGE " +
 		"MPIR_CVAR_PORTRANGE MPIR_PARAM_PORTRANGE MPICH_PORTRANGE MPIR_CVAR_PORT_RANGE MPIR_PARAM_PORT_RANGE MPICH_PORT_RANGE " +
-		"MPIEXEC_PORT_RANGE MPIEXEC_PORTRANGE"
+		"MPIEXEC_PORT_RANGE MPIEXEC_PORTRANGE I_MPI_PORT_RANGE"
 )
+
+// launcherState is what Open MPI's keys have said. Which of it counts depends on the launcher.
+type launcherState struct {
+	avoided           []string // These launchers are not to be used, though the job is in their scheduler's allocation.
+	agent             string   // agent has commands to run in place of ssh, with colons between.
+	sshArgs, srunArgs []string
+	execAgent         []string
+}
 
 func launcherOptions() []option {
 	return []option{
-		{names: "launcher bootstrap", values: "NAME", choices: launcherNames, variables: "HYDRA_LAUNCHER HYDRA_BOOTSTRAP", apply: setLauncher,
+		{names: "launcher bootstrap", values: "NAME", choices: launcherNames, apply: setLauncher,
+			variables: "HYDRA_LAUNCHER HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP", yields: "slurm", // Slurm itself sets that.
 			help:   "how other hosts are reached: ssh, rsh, slurm, lsf, sge or fork",
 			detail: "The default is the scheduler's own in an allocation, and otherwise ssh. fork runs every host's ranks here, for tests."},
-		{names: "launcher-exec bootstrap-exec", values: "PATH", variables: "HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC",
+		{names: "launcher-exec bootstrap-exec", values: "PATH", variables: "HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC",
 			help: "the program to run in place of ssh, srun or the like",
 			apply: func(p *parser, v []string) error {
 				p.Job.Cluster.Exec = v[0]
 				return nil
 			}},
 		{names: "bootstrap-exec-args", values: "WORDS", help: "more options for that program, quoted as in a config file",
-			variables: "HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_LAUNCH_EXTRA_ARGS I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS OMPI_MCA_plm_rsh_args",
-			apply:     setLauncherArgs},
+			variables: "HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_LAUNCH_EXTRA_ARGS I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", yields: "--external-launcher",
+			apply: func(p *parser, v []string) (err error) {
+				p.Job.Cluster.Args, err = splitWords(v[0])
+				return err
+			}},
 		{names: "enable-x", help: "have ssh forward X", apply: on(func(p *parser) { p.Job.Cluster.X11 = new(true) })},
 		{names: "disable-x", help: "keep ssh from forwarding X (the default)", apply: on(func(p *parser) { p.Job.Cluster.X11 = new(false) })},
 		{names: "no-ship", help: "never copy Muster to a host that lacks it", apply: on(func(p *parser) { p.Job.Cluster.NoShip = true })},
 		{names: "hybrid-hosts", help: "find Muster on each host's PATH, and start in the login's folder",
 			apply: on(func(p *parser) { p.Job.Cluster.Hybrid = true })},
-		{names: "iface", values: "NAME|CIDR", variables: "HYDRA_IFACE", help: "the network on which other hosts connect to this one",
+		{names: "iface", values: "NAME|CIDR", variables: "HYDRA_IFACE I_MPI_HYDRA_IFACE", help: "the network on which other hosts connect to this one",
 			detail: "An interface's name also sets MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE.", apply: setInterface},
 		{names: "localhost", values: "NAME", help: "the name by which other hosts reach this one",
 			apply: func(p *parser, v []string) error {
@@ -72,18 +86,13 @@ func launcherOptions() []option {
 }
 
 func setLauncher(p *parser, v []string) error {
-	p.Job.Cluster.Launcher = strings.ToLower(v[0])
+	name := strings.ToLower(v[0])
+	intels := map[string]string{"srun": "slurm", "blaunch": "lsf", "qrsh": "sge"}
+	p.Job.Cluster.Launcher, p.launcher.avoided = cmp.Or(intels[name], name), nil
 	if !slices.Contains(strings.Fields(launcherNames), p.Job.Cluster.Launcher) {
 		return errors.New("not supported; ssh, rsh, slurm, lsf, sge and fork are")
 	}
 	return nil
-}
-
-func setLauncherArgs(p *parser, v []string) error {
-	lines, err := splitLines(v[0], position{})
-	p.Job.Cluster.Args = texts(slices.Concat(lines...))
-	p.argsAreForSSH = strings.Contains(p.current.String(), "plm_rsh_args")
-	return err
 }
 
 func setInterface(p *parser, v []string) error {
@@ -100,22 +109,56 @@ func setInterface(p *parser, v []string) error {
 	return nil
 }
 
-// setTuning sets one of Open MPI's MCA parameters for the ranks.
-func setTuning(p *parser, v []string) error {
-	if v[0] == "" || strings.Contains(v[0], "=") {
-		return errors.New("not the name of a parameter")
+// heedLauncherKeys runs once the launcher is known.
+func (p *parser) heedLauncherKeys() error {
+	cluster, said := &p.Job.Cluster, p.launcher
+	if slices.Contains(said.avoided, cluster.Launcher) {
+		cluster.Launcher = "ssh"
 	}
-	p.scope.variables = p.scope.variables.With("OMPI_MCA_"+v[0], v[1])
-	return tuneLauncher(p, v)
+	agent, err := chooseAgent(said.agent)
+	if err != nil {
+		return fmt.Errorf("plm_rsh_agent: %w", err)
+	}
+	if agent != nil && cluster.Exec == "" && slices.Contains([]string{"ssh", "rsh", "sge"}, cluster.Launcher) {
+		cluster.Launcher, cluster.Exec, cluster.Args = "rsh", agent[0], slices.Concat(agent[1:], cluster.Args) // rsh gets no option of ours.
+		if filepath.Base(agent[0]) == "ssh" {
+			cluster.Launcher = "ssh"
+		}
+	}
+	switch cluster.Launcher {
+	case "ssh", "rsh":
+		cluster.Args = append(cluster.Args, said.sshArgs...)
+	case "slurm":
+		if !slices.Equal(cluster.Args, said.srunArgs) { // Slurm tells every launcher the same.
+			cluster.Args = append(cluster.Args, said.srunArgs...)
+		}
+	}
+	return nil
 }
 
-// tuneLauncher heeds the two MCA parameters that say where and how a job starts.
-func tuneLauncher(p *parser, v []string) error {
-	switch v[0] {
-	case "orte_default_hostfile":
-		setHostFile(p)
-	case "plm_rsh_args":
-		return setLauncherArgs(p, v[1:])
+// chooseAgent returns the first of some commands that is installed, or else the last. It returns nil for Open MPI's default.
+func chooseAgent(commands string) (words []string, err error) {
+	if strings.ReplaceAll(commands, " ", "") == "ssh:rsh" {
+		return nil, nil
+	}
+	for command := range strings.SplitSeq(commands, ":") {
+		words, err = splitWords(command)
+		if err != nil || len(words) == 0 {
+			break
+		}
+		if _, notFound := exec.LookPath(words[0]); notFound == nil {
+			break
+		}
+	}
+	return words, err
+}
+
+// finishExecAgent comes last, since the rest looks at the programs themselves.
+func (p *parser) finishExecAgent() error {
+	for i, app := range p.Job.Apps {
+		if len(p.launcher.execAgent) > 0 && len(app.Args) > 0 {
+			p.Job.Apps[i].Args = slices.Concat(p.launcher.execAgent, app.Args)
+		}
 	}
 	return nil
 }
@@ -124,8 +167,8 @@ func tuneLauncher(p *parser, v []string) error {
 func (p *parser) finishLauncher() error {
 	cluster := &p.Job.Cluster
 	cluster.Launcher = cmp.Or(cluster.Launcher, "ssh")
-	if p.argsAreForSSH && cluster.Launcher != "ssh" && cluster.Launcher != "rsh" {
-		cluster.Args = nil
+	if err := p.heedLauncherKeys(); err != nil {
+		return err
 	}
 	if cluster.Launcher != "slurm" { // Slurm puts this argument in the environment, whichever launcher is then chosen.
 		cluster.Args = slices.DeleteFunc(cluster.Args, func(arg string) bool { return arg == "--external-launcher" })

@@ -42,6 +42,11 @@ func reference(t table) string {
 	for _, v := range t.variables() {
 		row(strings.ReplaceAll(v.names, " ", "`, `"), v.help)
 	}
+	page.WriteString("\n## Keys of Open MPI's launcher\n\n" +
+		"[switching.md](switching.md#mca-keys) says where they are read, and under which other names.\n\n| Key | Meaning |\n|---|---|\n")
+	for _, k := range keyHelp() {
+		row(strings.ReplaceAll(k.names, " ", "`, `"), k.help)
+	}
 	return page.String()
 }
 

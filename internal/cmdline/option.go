@@ -3,6 +3,7 @@ package cmdline
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,6 +21,7 @@ type option struct {
 	variables   string // variables are separated by spaces. The first that is set gives the option's default.
 	perProgram  bool   // The option belongs to one program, and not to the whole job.
 	firstForAll bool   // The option belongs to the whole job ahead of the first program, and to one program later.
+	yields      string // is a value that counts only if none of the variables has another.
 	refusal     string // refusal says why the option is not supported, or what to use instead.
 	apply       func(p *parser, values []string) error
 	// read takes the place of apply for an option that prints a text and ends the reading.
@@ -44,11 +46,12 @@ func newTable() table {
 		{title: "The end of a job", options: endOptions()},
 		{title: "Recovery", options: recoveryOptions()},
 		{title: "Seeing what a job does", options: watchOptions()},
-		{title: "Placement", options: placementOptions()},
+		{title: "Placement", options: append(mappingOptions(), placementOptions()...)},
 		{title: "Hosts", options: hostOptions()},
 		{title: "Reaching other hosts", options: launcherOptions()},
 		{title: "MPI and PMI", options: mpiOptions()},
 		{title: "Information", options: informationOptions()},
+		{title: "For scripts of Open MPI and Intel MPI", options: foreignOptions(), onRequest: true},
 		{title: "Accepted, with no effect", options: ignoredOptions(), onRequest: true},
 		{title: "Not supported", options: refusedOptions(), onRequest: true},
 	}
@@ -67,10 +70,7 @@ func (t table) rows(yield func(*option) bool) {
 // find looks an option up. As in Hydra, it may have any number of dashes and any case, but -H and -N are not -h and -n.
 // It returns nil for an unknown option.
 func (t table) find(word string) *option {
-	name := strings.TrimLeft(word, "-")
-	if name != "H" && name != "N" {
-		name = strings.ToLower(name)
-	}
+	name := plainName(word)
 	for o := range t.rows {
 		for known := range strings.FieldsSeq(o.names) {
 			if known == name {
@@ -81,22 +81,66 @@ func (t table) find(word string) *option {
 	return nil
 }
 
-// nearest returns the option's name that a mistyped word most likely stands for, or "".
+func plainName(word string) string {
+	name := strings.TrimLeft(word, "-")
+	if name == "H" || name == "N" {
+		return name
+	}
+	return strings.ToLower(name)
+}
+
+// nearest returns the name of the one working option that a word is a slip of the fingers or short for, or "". Names that are merely
+// alike, such as cpus-per-proc and gpus-per-proc, mean different things.
 func (t table) nearest(word string) string {
-	name := strings.ToLower(strings.TrimLeft(word, "-"))
-	best, least := "", min((len(name)+2)/3, 3)+1 // A third of the letters may be wrong.
+	bare := strings.NewReplacer("-", "", "_", "")
+	typed := bare.Replace(strings.ToLower(word))
+	var found *option
+	best := ""
 	for o := range t.rows {
 		for known := range strings.FieldsSeq(o.names) {
-			distance := levenshtein.ComputeDistance(name, known)
-			if len(name) >= 4 && strings.HasPrefix(known, name) {
-				distance = 1 // The word is an abbreviation.
+			isStart := len(typed) >= 6 && strings.HasPrefix(known, typed) && !strings.Contains(known, "-")
+			if o.refusal != "" || o == found || (!isStart && !isSlipFor(typed, bare.Replace(known))) {
+				continue
 			}
-			if distance < least && distance < len(name) {
-				best, least = known, distance
+			if found != nil {
+				return ""
 			}
+			found, best = o, known
 		}
 	}
 	return best
+}
+
+func isSlipFor(typed, name string) bool {
+	const shortest = 4                                                   // In shorter names, one letter makes another word.
+	if strings.TrimRight(typed, "0123456789") == name || typed == name { // as in -np4
+		return true
+	}
+	if len(typed) < shortest || len(name) < shortest || typed[0] != name[0] {
+		return false
+	}
+	distance := levenshtein.ComputeDistance(typed, name)
+	isSwap := distance == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(typed))), slices.Sorted(slices.Values([]byte(name))))
+	return distance == 1 || isSwap
+}
+
+// means returns the action of an option that is short for another. In the other's values, $ stands for its own.
+func means(words string) func(*parser, []string) error {
+	return func(p *parser, own []string) error {
+		fields := strings.Fields(words)
+		values := fields[1:]
+		for i := range values {
+			if len(own) > 0 {
+				values[i] = strings.ReplaceAll(values[i], "$", own[0])
+			}
+		}
+		original := p.current
+		defer func() { p.current = original }()
+		if len(values) > 0 { // The other option may keep the setting, to read its value later.
+			p.current.given = values
+		}
+		return p.table.find(fields[0]).apply(p, values)
+	}
 }
 
 // on returns the action of an option that takes no value and cannot fail.

@@ -14,15 +14,16 @@ import (
 const (
 	maxCliques  = 1024
 	maxUniverse = math.MaxInt32
-	// configFileOption is acted on by the reader, since it brings more options.
+	// These are acted on by the reader, since they bring more options.
 	configFileOption = "configfile"
+	appFileOption    = "app"
 )
 
 var errEmpty = errors.New("the name is empty")
 
 func programOptions() []option {
 	return []option{
-		{names: "n np", values: "N", perProgram: true, help: "run N ranks of this program",
+		{names: "n np c", values: "N", perProgram: true, help: "run N ranks of this program",
 			detail: "The default is the number of slots on its hosts, which is 1 with no list, allocation or -ppn.",
 			apply: func(p *parser, v []string) (err error) {
 				p.app.Ranks, err = number(v[0], spec.MaxRanks)
@@ -45,14 +46,14 @@ func programOptions() []option {
 			}},
 		{names: configFileOption, values: "FILE", help: "read options and programs from FILE, one program a line",
 			detail: "Words are quoted as in a shell, and nothing is expanded. A line with no program gives defaults."},
-		{names: "dry-run", help: "print the placement, bindings and commands, and start nothing",
+		{names: "dry-run do-not-launch", help: "print the placement, bindings and commands, and start nothing",
 			apply: on(func(p *parser) { p.DryRun = true })},
 	}
 }
 
 func endOptions() []option {
 	return []option{
-		{names: "timeout maxtime", values: "TIME", variables: timeoutVariable, help: "stop the job after TIME, such as 90 or 1m30s",
+		{names: "timeout maxtime", values: "TIME", variables: timeoutVariables, help: "stop the job after TIME, such as 90 or 1m30s",
 			detail: "The exit status is then 124. 0 and -1 mean no limit.",
 			apply: func(p *parser, v []string) (err error) {
 				p.Job.Timeout = 0
@@ -70,7 +71,7 @@ func endOptions() []option {
 		{names: "fail-fast", help: "stop the job when any rank exits with a nonzero status",
 			detail: "It undoes an earlier -disable-auto-cleanup.",
 			apply:  on(func(p *parser) { p.Job.FailFast, p.Job.Node.RunsOn = true, false })},
-		{names: "disable-auto-cleanup", help: "let the other ranks run on when one dies",
+		{names: "disable-auto-cleanup enable-recovery", variables: "I_MPI_FAULT_CONTINUE", help: "let the other ranks run on when one dies",
 			detail: "It undoes an earlier -fail-fast.",
 			apply:  on(func(p *parser) { p.Job.FailFast, p.Job.Node.RunsOn = false, true })},
 		{names: "enable-auto-cleanup", help: "stop the other ranks when one dies (the default)",
@@ -116,7 +117,7 @@ func mpiOptions() []option {
 			}},
 		{names: "pmi-port", help: "serve PMI on a loopback port, for wrappers that close descriptors",
 			apply: on(func(p *parser) { p.Job.Node.Port = true })},
-		{names: "nameserver", values: "HOST:PORT", help: "share published names with other jobs, at this pmiserv serve",
+		{names: "nameserver", values: "HOST:PORT", variables: "I_MPI_HYDRA_NAMESERVER", help: "share published names with other jobs, at this pmiserv serve",
 			detail: "A name goes when its job does. No rank starts unless the server is reached within 10 s.",
 			apply: func(p *parser, v []string) error {
 				p.Job.Cluster.NameServer = v[0]
@@ -134,8 +135,8 @@ func mpiOptions() []option {
 			detail: "Without it, PMIx is offered to every program that is not known to do without.",
 			apply:  on(func(p *parser) { p.Job.Node.PMIx = spec.Always })},
 		{names: "no-pmix", help: "never offer PMIx", apply: on(func(p *parser) { p.Job.Node.PMIx = spec.Never })},
-		{names: "mca gmca", values: "KEY VALUE", help: "tune Open MPI, by setting OMPI_MCA_KEY", apply: setTuning,
-			detail: "Two keys count for mpiexec too: orte_default_hostfile is -hostfile, and plm_rsh_args gives options for ssh."},
+		{names: "mca gmca omca gomca", values: "KEY VALUE", help: "tune Open MPI, by setting OMPI_MCA_KEY", apply: setKey("OMPI_MCA_"),
+			detail: "The keys of Open MPI's own launcher count for mpiexec too; -help all lists them."},
 		{names: "cliques", values: "N", help: "deal the ranks in turn over N nodes that pose as hosts",
 			apply: func(p *parser, v []string) (err error) {
 				p.Job.Cliques, err = number(v[0], maxCliques)
@@ -165,35 +166,11 @@ func setUniverse(p *parser, v []string) (err error) {
 
 func informationOptions() []option {
 	return []option{
-		{names: "verbose v debug", variables: "HYDRA_DEBUG", help: "log each start, exit and PMI message on stderr",
+		{names: "verbose v debug", variables: "HYDRA_DEBUG I_MPI_HYDRA_DEBUG", help: "log each start, exit and PMI message on stderr",
 			apply: on(func(p *parser) { p.Job.Log.Level = "trace" })},
 		{names: "version info", help: "print the version", detail: "So does -V when it is the only word; otherwise that is -v.",
 			read: func(r *reader, _ []string) { r.text = version() }},
 		{names: "help h", values: "[all|OPTION]", help: "print the main options, all of them, or the help of one",
 			read: func(r *reader, rest []string) { r.text = r.table.help(rest) }},
-	}
-}
-
-func ignoredOptions() []option {
-	return []option{
-		{names: "oversubscribe", help: "--oversubscribe is not needed: ranks may outnumber CPUs"},
-		{names: "allow-run-as-root", help: "root needs no permission"},
-		{names: "prtemca", values: "KEY VALUE", help: "tuning for Open MPI's own launcher", apply: tuneLauncher,
-			detail: "The two keys that -mca names count here too."},
-		{names: "prefix", values: "DIR", help: "where Open MPI is installed"},
-		{names: "enable-hostname-propagation disable-hostname-propagation", help: "ranks always get PMI_HOSTNAME"},
-		{names: "demux", values: "NAME", help: "Hydra's way to wait for events"},
-		{names: "profile", help: "Hydra's count of PMI calls"},
-		{names: "exitinfo", help: "a failure is always explained"},
-	}
-}
-
-func refusedOptions() []option {
-	return []option{
-		{names: "order-nodes", values: "ORDER", refusal: "hosts are not sorted by their slots"},
-		{names: "soft", values: "RANGES", refusal: "give the number of ranks with -n"},
-		{names: "arch", values: "NAME", refusal: "hosts are not chosen by architecture"},
-		{names: "file", values: "FILE", refusal: "use -configfile"},
-		{names: "gdb gtool aps trace tune", refusal: "it belongs to Intel MPI; run the tool as the program"},
 	}
 }

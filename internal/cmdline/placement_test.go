@@ -16,7 +16,7 @@ func TestPlacementOptions(t *testing.T) {
 	for words, want := range map[string]spec.Placement{
 		"-bind-to none -map-by slot -g auto -membind firsttouch --rank-by slot": {},
 
-		"-binding RR":                                 {RoundRobin: true},
+		"-binding RR":                                 {RoundRobin: 1},
 		"-bind-to user:0+2,4-5x2":                     {CPULists: [][]int{{0, 2}, {4, 5}, {4, 5}}},
 		"-bind-to rr -bind-to package":                {Bind: socket},
 		"-bind-to L2dcache:2":                         {Bind: of(2, "l2cache")},
@@ -27,7 +27,7 @@ func TestPlacementOptions(t *testing.T) {
 		"-map-by socket:PE=2 -bind-to none":           {Map: socket},
 		"-map-by :OVERSUBSCRIBE":                      {},
 		"-map-by node -bind-to socket":                {Bind: socket},
-		"-map-by socket:PE=2:span":                    {Bind: of(2, spec.Core), Map: socket},
+		"-map-by socket:PE=2:oversub":                 {Bind: of(2, spec.Core), Map: socket},
 		"-map-by core:PE=2 -bind-to core":             {Bind: of(2, spec.Core)},
 		"-map-by slot:PE=2 --use-hwthread-cpus":       {Bind: of(2, spec.Thread)},
 		"-map-by hwthread:PE=2":                       {Bind: of(2, spec.Thread)},
@@ -45,7 +45,7 @@ func TestPlacementOptions(t *testing.T) {
 
 func TestBadPlacementIsNamed(t *testing.T) {
 	for words, want := range map[string]string{
-		"-bind-to cor":                      "cor: not none, rr",
+		"-bind-to cone":                     "cone: not none, rr",
 		"-bind-to l4icache":                 "l4icache: not none, rr",
 		"-bind-to core:0":                   "0 is not a whole number",
 		"-bind-to core:fast":                "unknown modifier fast",
@@ -57,13 +57,21 @@ func TestBadPlacementIsNamed(t *testing.T) {
 		"-map-by ppr:2":                     "ppr:N:PART",
 		"-map-by ppr:x:core":                "x is not a whole number",
 		"-map-by core:PE":                   "PE is not a whole number",
-		"-map-by slot:pe-list=1":            "-cpu-set",
 		"-map-by slot:PE=2 -bind-to socket": "-bind-to socket: PE=2",
-		"-g -1":                             "not AUTO",
-		"-membind interleave:0,1":           "numactl",
-		"-rank-by core":                     "-map-by",
-		"-rankfile ranks":                   "-bind-to user:",
-		"-gpu-subdevs-per-proc 1":           "ZE_AFFINITY_MASK",
+		"-bind-to cpu-list":                 "needs --cpu-list",
+		"-map-by rankfile":                  "needs :FILE=NAME",
+		"-map-by dist:device=ib0":           "not supported",
+		"-rank-by time":                     "not slot, node, fill",
+		"--cpu-bind mask:0":                 "not a hexadecimal mask",
+		"--cpu-bind ldom":                   "not none, depth",
+		"-binding colour=red":               "is not pin=",
+		"-genv I_MPI_PIN_DOMAIN 4:scatter":  "I_MPI_PIN_DOMAIN=4:scatter: not supported",
+		"-genv I_MPI_PIN_PROCS all:grain=2": "-bind-to user:",
+		"-env I_MPI_PIN_DOMAIN 2 a : -env I_MPI_PIN_DOMAIN 4": "cannot be pinned in different ways",
+		"-genv I_MPI_BIND_NUMA 1":                             "numactl",
+		"-g -1":                                               "not AUTO",
+		"-membind interleave:0,1":                             "numactl",
+		"-gpu-subdevs-per-proc 1":                             "-gpus-per-proc",
 	} {
 		if _, err := cmdline.Parse(strings.Fields(words+" true"), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", words, err, want)

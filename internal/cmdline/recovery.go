@@ -137,11 +137,11 @@ func watchOptions() []option {
 		{names: "json", help: "with -status, print one JSON object", apply: on(func(p *parser) { p.query.JSON = true })},
 		{names: "stacks", help: "with -status PID, also print the ranks' backtraces",
 			detail: "It needs eu-stack or gdb on their hosts.", apply: on(func(p *parser) { p.query.Stacks = true })},
-		{names: "stacks-on-timeout", help: "print the ranks' backtraces when -timeout passes",
+		{names: "stacks-on-timeout get-stack-traces", help: "print the ranks' backtraces when -timeout passes",
 			apply: on(func(p *parser) { p.Job.Watch.StacksOnTimeout, p.Job.Node.Debuggable = true, true })},
 		{names: "debuggable", help: "let your debuggers attach to the ranks, in spite of Yama",
 			apply: on(func(p *parser) { p.Job.Node.Debuggable = true })},
-		{names: "hold", help: "stop each rank before its program runs, until SIGCONT to mpiexec",
+		{names: "hold stop-on-exec", help: "stop each rank before its program runs, until SIGCONT to mpiexec",
 			apply: on(func(p *parser) { p.Job.Node.Hold, p.Job.Node.Debuggable = true, true })},
 		{names: "events", values: "FILE", help: "write what happens to FILE, as JSON lines",
 			apply: func(p *parser, v []string) error {

@@ -51,6 +51,15 @@ func (s setting) String() string {
 	return text
 }
 
+// name returns that of the option as it was typed, without its dashes and in the case in which the table has it.
+func (s setting) name() string { return plainName(s.spelling) }
+
+func (s setting) lastValue() string { return s.given[len(s.given)-1] }
+
+func (s setting) sharesSourceWith(other setting) bool {
+	return s.at.source == other.at.source && !s.fromVariable && !other.fromVariable
+}
+
 func (s setting) refused() error {
 	return fmt.Errorf("%s is not supported: %s", s, s.refusal)
 }
@@ -142,6 +151,8 @@ func (r *reader) readOption(words []word) (setting, []word, error) {
 	if s.values == nameAndValue && len(rest) > 0 && strings.Contains(rest[0].text, "=") {
 		count = 1
 	} else if s.values == optionalPID && (len(rest) == 0 || strings.HasPrefix(rest[0].text, "-")) {
+		count = 0
+	} else if s.name() == "d" && (len(rest) == 0 || strings.Trim(rest[0].text, "0123456789") != "") {
 		count = 0
 	}
 	switch {

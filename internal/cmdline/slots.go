@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -33,11 +34,15 @@ func (p *parser) finishSlots() error {
 			app.Hosts = p.withSlots(app.Hosts, own.perHost)
 			list = app.Hosts
 		}
-		if own.unclear != nil && app.Ranks == 0 && len(p.nodesOf(list)) > 1 {
+		if own.unclear != nil && app.Ranks == 0 && len(p.nodesOf(list)) > 1 && !p.isForOpenMPI(*app) {
 			return fmt.Errorf("%s is unclear on several hosts: use -n for the number of all ranks, or -ppn for those on each host", own.unclear)
 		}
-		if app.Ranks == 0 && p.hosts.unlisted && own.perHost == 0 && app.Hosts == nil {
-			app.Ranks = ranksOfOpenMPI(*app)
+		if app.Ranks == 0 && p.hosts.unlisted && own.perHost == 0 && app.Hosts == nil && program.LinksOpenMPI(*app) {
+			slots, err := p.defaultSlots(list) // Its own launcher fills this host.
+			if err != nil {
+				return err
+			}
+			app.Ranks = slots[0]
 		}
 		if app.Ranks == 0 {
 			app.Ranks = slotsOf(list)
@@ -49,7 +54,39 @@ func (p *parser) finishSlots() error {
 	if job.Node.Singleton != nil {
 		job.Apps[0].Hosts = p.onlyThisHost()
 	}
+	p.showSlots()
+	if err := p.checkSlots(); err != nil {
+		return err
+	}
 	return p.checkNodes()
+}
+
+func (p *parser) showSlots() {
+	if !p.hosts.showsSlots && !p.request.Mapping.ShowsAllocation {
+		return
+	}
+	for _, node := range place.New(p.Job, p.hosts.own).Hosts {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("host %s: slots=%d", node.Name, node.Slots))
+	}
+}
+
+// checkSlots is for a user who has forbidden more ranks than slots.
+func (p *parser) checkSlots() error {
+	if !p.hosts.keepsToSlots && !p.request.Mapping.KeepsToSlots {
+		return nil
+	}
+	slots := p.Job.Slots
+	if slots == 0 {
+		counts, err := p.defaultSlots(p.onlyThisHost())
+		if err != nil {
+			return err
+		}
+		slots = counts[0]
+	}
+	if ranks := spec.Size(p.Job.Apps); ranks > slots {
+		return fmt.Errorf("%d ranks are more than the %d slots, which NOOVERSUBSCRIBE forbids", ranks, slots)
+	}
+	return nil
 }
 
 func slotsOf(list []spec.Host) (slots int) {

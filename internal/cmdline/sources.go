@@ -18,7 +18,7 @@ const (
 	maxConfigBytes = 16 << 20
 )
 
-const timeoutVariable = "MPIEXEC_TIMEOUT"
+const timeoutVariables = "MPIEXEC_TIMEOUT I_MPI_JOB_TIMEOUT I_MPI_MPIEXEC_TIMEOUT"
 
 const maxPrograms = 1 << 16
 
@@ -28,6 +28,7 @@ type reader struct {
 	env          spec.Env
 	seen         map[*option]bool
 	setTimeout   func(time.Duration)
+	isInAppFile  bool
 	files, bytes int // They count the config files that have been read so far.
 
 	text     string    // text is to be printed, and then nothing else is done.
@@ -78,15 +79,15 @@ func (r *reader) readAll(args []string) error {
 		r.programs = []segment{{}} // A singleton's job names no program.
 	}
 	variables, err := r.readVariables()
-	r.defaults = append(variables, r.defaults...)
+	r.defaults = slices.Concat(variables, keysIn(r.env), r.defaults)
 	return err
 }
 
 // tellTimeout passes on the last -timeout among some settings, or else that of the environment.
 func (r *reader) tellTimeout(settings []setting) {
-	text, _ := r.env.Lookup(timeoutVariable)
+	_, text := r.env.First(timeoutVariables)
 	for _, s := range settings {
-		if s.variables == timeoutVariable {
+		if s.variables == timeoutVariables {
 			text = s.given[0]
 		}
 	}
@@ -109,7 +110,7 @@ func (r *reader) readDefaultOptions() ([]segment, error) {
 }
 
 func (r *reader) readDefaultFile() error {
-	if r.seen[r.table.find(configFileOption)] {
+	if r.seen[r.table.find(configFileOption)] || r.seen[r.table.find(appFileOption)] {
 		return nil
 	}
 	if name, _ := r.env.Lookup("HYDRA_CONFIG_FILE"); name != "" {
@@ -129,17 +130,15 @@ func (r *reader) readDefaultFile() error {
 func (r *reader) add(segments []segment) error {
 	for _, seg := range segments {
 		for _, s := range seg.settings {
-			if s.names == configFileOption {
-				if err := r.readFile(s.given[0], s.String()); err != nil {
-					return err
-				}
+			if err := r.readFileOf(s); err != nil {
+				return err
 			}
 		}
 	}
 	for _, seg := range segments {
 		program := segment{args: seg.args, at: seg.at}
 		for _, s := range seg.settings {
-			if len(seg.args) > 0 && (s.perProgram || s.firstForAll && len(r.programs) > 0) {
+			if len(seg.args) > 0 && (s.perProgram || s.firstForAll && (len(r.programs) > 0 || r.isInAppFile)) {
 				program.settings = append(program.settings, s)
 			} else {
 				r.defaults = append(r.defaults, s)
@@ -153,6 +152,17 @@ func (r *reader) add(segments []segment) error {
 		}
 	}
 	return nil
+}
+
+// readFileOf does nothing for an option that names no file of options.
+func (r *reader) readFileOf(s setting) error {
+	if s.names != configFileOption && s.names != appFileOption {
+		return nil
+	}
+	wasInAppFile := r.isInAppFile
+	defer func() { r.isInAppFile = wasInAppFile }()
+	r.isInAppFile = s.names == appFileOption
+	return r.readFile(s.given[0], s.String())
 }
 
 // readFile adds each line of a config file. The cause is the option or variable that named the file, for messages.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster/muster/internal/mapping"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -21,7 +22,7 @@ type streamState struct {
 
 func streamOptions() []option {
 	return []option{
-		{names: "l prepend-rank tag-output", help: "label each line with its rank, as [0]",
+		{names: "l prepend-rank tag-output label", help: "label each line with its rank, as [0]",
 			apply: on(func(p *parser) { p.Job.Output.Prefix = rankLabel })},
 		{names: "prepend-pattern", values: "PATTERN", help: "label each line with PATTERN",
 			detail: "In a pattern, %r is the rank, %g its group (0, then one more for each spawn), %p its node's number, %h its host, " +
@@ -49,12 +50,16 @@ func streamOptions() []option {
 			}},
 		{names: "merge-stderr-to-stdout", help: "make each rank's stderr its stdout",
 			apply: on(func(p *parser) { p.Job.Node.MergeStderr = true })},
-		{names: "output", values: "LIST", help: "any of tag, timestamp and merge-stderr-to-stdout, with commas", apply: setOutputModes},
+		{names: "output", values: "LIST", help: "any of tag, timestamp, merge, dir=DIR and file=NAME, with commas",
+			detail: "dir= is -output-filename, and file= copies output to NAME.R.out and NAME.R.err. After :nocopy it goes to the files only.", apply: setOutputModes},
 		{names: "stdin s", values: "RANKS", help: "who reads stdin: all, none, or ranks such as 0,4-7 (default 0)",
 			detail: "The others read end of file.",
 			apply: func(p *parser, v []string) (err error) {
 				p.streams.stdin = p.current
 				p.Job.Node.Stdin, err = chooseRanks(v[0])
+				if err != nil && p.current.name() == "s" {
+					return fmt.Errorf("%w; for Open MPI's -s, %s", err, preloadAdvice)
+				}
 				return err
 			}},
 		{names: "interactive", help: "send Ctrl-C to the rank that reads stdin, and end nothing",
@@ -82,18 +87,36 @@ func setOutputFolder(p *parser, v []string) error {
 }
 
 func setOutputModes(p *parser, v []string) error {
-	for mode := range strings.SplitSeq(strings.ToLower(v[0]), ",") {
-		switch mode {
-		case "tag":
-			p.Job.Output.Prefix = rankLabel
-		case "timestamp":
+	const modes = "tag tag-detailed tag-fullname rank timestamp merge-stderr-to-stdout directory filename xml nocopy raw"
+	output, copies := &p.Job.Output, true
+	for _, item := range strings.FieldsFunc(v[0], func(r rune) bool { return r == ',' || r == ':' }) {
+		mode, name, _ := strings.Cut(item, "=")
+		switch mode = mapping.InFull(mode, modes); {
+		case mode == "tag", mode == "tag-fullname", mode == "rank":
+			output.Prefix = rankLabel
+		case mode == "tag-detailed":
+			output.Prefix = "[%r@%h] "
+		case mode == "timestamp":
 			p.streams.timestamps = true
-		case "merge-stderr-to-stdout", "merge":
+		case mode == "merge-stderr-to-stdout":
 			p.Job.Node.MergeStderr = true
+		case mode == "directory" && name != "":
+			if err := setOutputFolder(p, []string{name}); err != nil {
+				return err
+			}
+		case mode == "filename" && name != "":
+			stem := spec.Pattern(strings.ReplaceAll(name, "%", "%%") + ".%r")
+			output.OutFile, output.ErrFile, output.Tee = stem+".out", stem+".err", true
+		case mode == "nocopy":
+			copies = false
+		case mode == "raw": // An unfinished line is shown soon anyway.
+		case mode == "xml":
+			return errors.New("not supported: " + xmlAdvice)
 		default:
-			return fmt.Errorf("%s is not tag, timestamp or merge-stderr-to-stdout", brief(mode))
+			return fmt.Errorf("%s is not tag, timestamp, merge-stderr-to-stdout, dir=DIR or file=NAME", brief(item))
 		}
 	}
+	output.Tee = output.Tee && copies
 	return nil
 }
 

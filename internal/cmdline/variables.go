@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/mapping"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -25,9 +26,8 @@ func otherVariables() []variable {
 		{"HYDRA_LAUNCHER_AUTOFORK", "0 has the launcher start this host's ranks too"},
 		{"SLURM_JOB_NODELIST LSB_MCPU_HOSTS PE_HOSTFILE PBS_NODEFILE", "the hosts of an allocation, unless others are given"},
 		{"SLURM_CPUS_PER_TASK", "the default N of -bind-to core:N and hwthread:N"},
-		{"OMPI_MCA_orte_set_default_slots", "the slots of a host that its host file gives none"},
+		{mapping.IntelVariables, "bind the ranks as Intel's launcher does, unless an option says how"},
 		{portRangeVariables, "LOW:HIGH, the ports on which other hosts may connect to this one; the first that is set counts"},
-		{"I_MPI_HYDRA_BOOTSTRAP", "no effect; use -launcher"},
 	}
 }
 
@@ -35,27 +35,30 @@ func otherVariables() []variable {
 func (r *reader) readVariables() ([]setting, error) {
 	var settings []setting
 	for o := range r.table.rows {
-		for name := range strings.FieldsSeq(o.variables) {
-			value, _ := r.env.Lookup(name)
-			if value == "" || r.seen[o] {
-				continue
-			}
-			s := setting{option: o, spelling: name + "=" + brief(value), fromVariable: true}
-			if o.values != "" {
-				s.given = []string{value}
-			} else if wanted, err := truth(value); err != nil {
-				return nil, fmt.Errorf("%s: %w", s, err)
-			} else if !wanted {
-				break
-			}
-			if o.refusal != "" {
-				return nil, s.refused()
-			}
-			settings = append(settings, s)
-			break
+		name, value := r.variableOf(o)
+		if value == "" || r.seen[o] {
+			continue
 		}
+		s := setting{option: o, spelling: name + "=" + brief(value), fromVariable: true}
+		if o.values != "" {
+			s.given = []string{value}
+		} else if wanted, err := truth(value); err != nil {
+			return nil, fmt.Errorf("%s: %w", s, err)
+		} else if !wanted {
+			continue
+		}
+		settings = append(settings, s)
 	}
 	return settings, nil
+}
+
+func (r *reader) variableOf(o *option) (name, value string) {
+	for candidate := range strings.FieldsSeq(o.variables) {
+		if given, _ := r.env.Lookup(candidate); given != "" && (value == "" || value == o.yields) {
+			name, value = candidate, given
+		}
+	}
+	return name, value
 }
 
 func truth(text string) (bool, error) {

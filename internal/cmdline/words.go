@@ -2,6 +2,7 @@ package cmdline
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -136,4 +137,10 @@ func (s *splitter) quoted(text *strings.Builder, quote string) error {
 		text.WriteString(c)
 	}
 	return fmt.Errorf("%sthe quote %s is not closed", start, quote)
+}
+
+// splitWords returns the words of an option's value, which are quoted as in a config file.
+func splitWords(text string) ([]string, error) {
+	lines, err := splitLines(text, position{})
+	return texts(slices.Concat(lines...)), err
 }

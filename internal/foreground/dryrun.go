@@ -46,7 +46,7 @@ func Describe(what spec.Job) (text string, status int, err error) {
 			fmt.Fprintf(&out, ", node %d", order.Node)
 		}
 		out.WriteString(": " + numbered("rank", launch.Ranks) + "\n")
-		describeRanks(&out, launch, seats, own, how.Binds())
+		describeRanks(&out, launch, seats, own, how.Binds() || how.Within != nil)
 	}
 	return out.String(), 0, nil
 }

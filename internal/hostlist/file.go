@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"unicode"
 
@@ -22,14 +23,26 @@ type lineReader func(l *list, hosts, rest string) error
 
 // A File is a host file in Hydra's, Open MPI's or PBS's form, or in a mixture of them.
 type File struct {
-	Name      string
-	BareSlots int // BareSlots is the number of slots of a host that is given none. 0 means 1.
+	Name       string
+	BareSlots  int  // BareSlots is the number of slots of a host that is given none. 0 means 1.
+	IsSequence bool // Each host has one slot each time that it is named, whatever the line says.
 	// Binding reads the value of binding=. If it is nil, that has no effect.
 	Binding func(value string) (*spec.Placement, error)
 }
 
 // Read returns the hosts, of which there may be none. An error starts with the file's name, and the line if it has one.
 func (f File) Read() ([]spec.Host, error) { return readLines(f.Name, f.addLine) }
+
+// ReadWithBare also returns the names that stand only once in the file, and have got one slot for want of a number.
+func (f File) ReadWithBare() (hosts []spec.Host, bare map[string]bool, err error) {
+	isBare := map[string]bool{}
+	hosts, err = readLines(f.Name, func(l *list, names, rest string) error {
+		l.isBare = isBare
+		return f.addLine(l, names, rest)
+	})
+	maps.DeleteFunc(isBare, func(_ string, is bool) bool { return !is })
+	return hosts, isBare, err
+}
 
 func readLines(name string, add lineReader) ([]spec.Host, error) {
 	text, err := textfile.Read(name, maxFileBytes)
@@ -104,7 +117,10 @@ func (f File) addLine(l *list, hosts, rest string) error {
 		case host.User != "" && given.User != "" && host.User != given.User:
 			return fmt.Errorf("the login name is given as both %s and %s", host.User, given.User)
 		}
-		host.Slots = cmp.Or(host.Slots, given.Slots, given.maxSlots, f.BareSlots, 1)
+		host.Slots = cmp.Or(host.Slots, given.Slots, given.maxSlots, f.BareSlots)
+		if f.IsSequence {
+			host.Slots = 1
+		}
 		host.User = cmp.Or(host.User, given.User)
 		host.Address = given.Address
 		host.Placement = cmp.Or(host.Placement, given.Placement)
@@ -114,11 +130,13 @@ func (f File) addLine(l *list, hosts, rest string) error {
 
 func (f File) set(given *settings, word string) (err error) {
 	switch key, value, _ := strings.Cut(word, "="); strings.ToLower(key) {
-	case "slots":
+	case "slots", "cpu", "count":
 		given.Slots, err = slots(value)
-	case "max_slots", "max-slots":
+	case "max_slots", "max-slots", "slots_max", "slots-max", "max_cpu", "max-cpu", "cpu_max", "cpu-max", "max_count", "max-count", "count_max", "count-max":
 		given.maxSlots, err = slots(value)
-	case "user":
+	case "port":
+		return errors.New("port= is not supported; give the host a Port in ~/.ssh/config")
+	case "user", "username", "user_name", "user-name":
 		given.User = value
 		if !isLogin(value) {
 			return badLogin(value)

@@ -26,10 +26,7 @@ const (
 // Parse reads entries with commas between them: [USER@]HOST[:SLOTS], or ADDRESS:PORT:CORE for a slot on a resident server.
 func Parse(text string) ([]spec.Host, error) {
 	var l list
-	err := l.addAll(text, func(host *spec.Host) error {
-		host.Slots = max(host.Slots, 1)
-		return nil
-	})
+	err := l.addAll(text, func(*spec.Host) error { return nil })
 	return l.hosts, err
 }
 
@@ -38,10 +35,11 @@ type list struct {
 	hosts   []spec.Host
 	names   map[string]bool
 	entries int
+	isBare  map[string]bool // If it is not nil, it learns which names stand only once, and with no slots.
 }
 
 // addAll adds the entries of a text. It calls complete once for each entry, before its ranges are expanded. An entry that
-// gives no slots has 0 until then.
+// gives no slots has 0 then, and gets 1 if it still has.
 func (l *list) addAll(text string, complete func(*spec.Host) error) error {
 	for more := true; more; {
 		var entry string
@@ -76,6 +74,10 @@ func (l *list) add(host spec.Host) error {
 	if l.names == nil {
 		l.names = map[string]bool{}
 	}
+	if l.isBare != nil {
+		l.isBare[host.Name] = host.Slots == 0 && !l.names[host.Name]
+	}
+	host.Slots = max(host.Slots, 1)
 	l.names[host.Name] = true
 	if len(l.names) > spec.MaxHosts {
 		return errTooManyHosts

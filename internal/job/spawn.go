@@ -73,6 +73,7 @@ func (st *starter) appsOf(parent *rank, request msg.Spawn) ([]spec.App, error) {
 func spawnedApp(parent spec.App, command msg.Command) spec.App {
 	app := parent
 	app.Ranks, app.Args, app.Hosts = command.Ranks, command.Args, command.Hosts
+	app.Dealing, app.Placement = command.Dealing, command.Placement
 	if dir := command.Info["wdir"]; filepath.IsAbs(dir) {
 		app.Dir = dir
 	} else if dir != "" {
@@ -86,6 +87,9 @@ func spawnedApp(parent spec.App, command msg.Command) spec.App {
 	}
 	if port, found := passed.Lookup(parentPort); found {
 		app.Env = app.Env.With(parentPort, port)
+	}
+	if prefix := command.Info["ompi_prefix"]; prefix != "" {
+		app.Env = app.Env.WithFirstFolder("PATH", prefix+"/bin").WithFirstFolder("LD_LIBRARY_PATH", prefix+"/lib")
 	}
 	app.Path = slices.Concat(filepath.SplitList(command.Info["path"]), parent.Path)
 	return app

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -77,7 +78,7 @@ func (st *starter) launchShares(g *group) {
 // describe returns what all nodes are told of the next group.
 func (st *starter) describe(apps []spec.App, by *spawner) msg.Launch {
 	order := msg.Launch{
-		Group: st.groups, Size: spec.Size(apps), Apps: apps, Universe: st.spec.Universe, Slots: st.recovery.slotsLeft(), ByNode: st.spec.ByNode,
+		Group: st.groups, Size: spec.Size(apps), Apps: apps, Universe: st.spec.Universe, Slots: st.recovery.slotsLeft(), ByNode: cmp.Or(apps[0].Dealing, &st.spec.Dealing).ByNode,
 		Namespace: st.spec.Namespace + st.recovery.suffix(), Restarts: st.recovery.attempts, MaxRestarts: st.spec.Recovery.MaxRestarts,
 	}
 	if by != nil {

@@ -59,8 +59,12 @@ type Command struct {
 	Ranks int
 	Args  []string
 	Info  map[string]string
-	Env   []string    // over its parent's
-	Hosts []spec.Host // that Info names, as the node has read them
+	Env   []string // over its parent's
+
+	// These are what Info asks for, as the node has read it. Each is nil if it asks for nothing.
+	Hosts     []spec.Host
+	Dealing   *spec.Dealing
+	Placement *spec.Placement
 }
 
 // Fetch asks for what a rank has put by PMIx. The job passes it on to that rank's node, which answers with [Fetched].

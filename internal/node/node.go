@@ -67,7 +67,7 @@ func New(config Config, assemble func(Core) Parts) *Node {
 	n.input = streams.NewInput(config.Loop, config.Options, n.report)
 	n.ranks = &Ranks{
 		parts: &n.parts, loop: config.Loop, log: config.Log, report: n.report, tasks: n.tasks, output: n.output, input: n.input,
-		groups: map[int]*Group{}, live: map[*Rank]bool{},
+		placement: config.Options.Placement, groups: map[int]*Group{}, live: map[*Rank]bool{},
 	}
 	n.ranks.search = mpiSearch{ranks: n.ranks, isWanted: config.Options.RunsOn}
 	n.ending = &ending{

@@ -31,6 +31,8 @@ type Ranks struct {
 	input  *streams.Input
 	search mpiSearch
 
+	placement spec.Placement
+
 	groups map[int]*Group // that are not retired
 	live   map[*Rank]bool
 }
@@ -172,7 +174,7 @@ func (rs *Ranks) relaySpawn(request msg.Spawn) {
 	if r == nil {
 		return
 	}
-	readSpawnHosts(rs.tasks, request, r.Group.AppOf(request.Rank).Dir, func(report msg.Report) {
+	spawnKeys{dir: r.Group.AppOf(request.Rank).Dir, placement: rs.placement}.read(rs.tasks, request, func(report msg.Report) {
 		if rs.live[r] {
 			rs.report(report)
 		}

@@ -11,7 +11,9 @@ import (
 	"github.com/muster/muster/internal/loop"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/nodehost"
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 const (
@@ -114,6 +116,10 @@ func (a *Agent) begin(self AgentID, first any) {
 	a.heartbeat.begin()
 	if start.IsLocalStep {
 		a.tellParent(InStep{Variables: slurm.StepEnv(a.config.Login)})
+	}
+	if question := start.Census; question != nil {
+		parts, _ := place.CountParts(sys.This(), question.Part, question.Within) // The job's own launch says what is wrong.
+		a.tellParent(Counted{Parts: parts})
 	}
 	for _, repeat := range a.early {
 		a.config.Loop.Defer(repeat)

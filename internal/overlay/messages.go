@@ -12,7 +12,7 @@ import (
 
 // Types returns what the links between mpiexec and its agents carry.
 func Types() link.Types {
-	return link.NewTypes(append(msg.Messages(), Address{}, StartAgent{}, OpenNode{}, AgentLost{}, AgentSignalled{}, InStep{}, Absence{}, Leaving{}, Logged{})...)
+	return link.NewTypes(append(msg.Messages(), Address{}, StartAgent{}, OpenNode{}, AgentLost{}, AgentSignalled{}, InStep{}, Counted{}, Absence{}, Leaving{}, Logged{})...)
 }
 
 // An AgentID numbers the agents below one [Root], from 1. The root itself is 0.
@@ -43,6 +43,8 @@ type StartAgent struct {
 	Dedicated bool
 	// IsLocalStep says that the agent gets no node, and is to answer with [InStep].
 	IsLocalStep bool
+	// Census is for an agent that gets no node, and is to answer with [Counted].
+	Census *spec.Census
 }
 
 // OpenNode has an agent make the node that it is addressed to. The node's orders follow.
@@ -66,6 +68,11 @@ type AgentSignalled struct {
 // InStep says that an agent runs as a task of a Slurm step.
 type InStep struct {
 	Variables spec.Env // by which a task knows that step
+}
+
+// Counted answers a [spec.Census].
+type Counted struct {
+	Parts int
 }
 
 // Absence tells an agent's parent that the agent is about to be suspended, or is back.

@@ -11,10 +11,10 @@ import (
 type binding func(turn int) []int
 
 func newBinding(machine Machine, how spec.Placement) (binding, error) {
-	if !how.Binds() && how.CPUSet == nil {
+	if !how.Binds() && !narrows(how) {
 		return func(int) []int { return nil }, nil
 	}
-	cpus, err := usableCPUs(machine, how.CPUSet)
+	cpus, err := usableCPUs(machine, how)
 	switch {
 	case err != nil:
 		return nil, err
@@ -29,8 +29,14 @@ func newBinding(machine Machine, how spec.Placement) (binding, error) {
 			}
 		}
 		return func(turn int) []int { return how.CPULists[turn%len(how.CPULists)] }, nil
-	case how.RoundRobin:
-		return func(turn int) []int { return cpus[turn%len(cpus):][:1:1] }, nil
+	case how.LogicalLists != nil:
+		return bindLogically(machine, how)
+	case how.RoundRobin > len(cpus):
+		return nil, fmt.Errorf("cannot give each rank %d CPUs: this job may use only %d", how.RoundRobin, len(cpus))
+	case how.RoundRobin > 0:
+		return func(turn int) []int {
+			return cpus[turn%(len(cpus)/how.RoundRobin)*how.RoundRobin:][:how.RoundRobin:how.RoundRobin]
+		}, nil
 	case how.Binds():
 		d, err := newDealer(machine, how, cpus)
 		if err != nil {
@@ -43,8 +49,8 @@ func newBinding(machine Machine, how spec.Placement) (binding, error) {
 }
 
 // CountParts returns how many parts of a kind have a CPU that the job may use.
-func CountParts(machine Machine, part spec.Part, cpuSet []int) (int, error) {
-	cpus, err := usableCPUs(machine, cpuSet)
+func CountParts(machine Machine, part spec.Part, how spec.Placement) (int, error) {
+	cpus, err := usableCPUs(machine, how)
 	if err != nil {
 		return 0, err
 	}
@@ -52,12 +58,31 @@ func CountParts(machine Machine, part spec.Part, cpuSet []int) (int, error) {
 	return len(parts.cpus), parts.checkRoom(spec.Span{Part: part, Count: 1})
 }
 
-func usableCPUs(machine Machine, cpuSet []int) ([]int, error) {
-	allowed, err := machine.AllowedCPUs()
-	if err != nil || cpuSet == nil {
-		return allowed, err
+func narrows(how spec.Placement) bool {
+	return how.CPUSet != nil || how.Excluded != nil || how.Within != nil
+}
+
+func usableCPUs(machine Machine, how spec.Placement) ([]int, error) {
+	cpus, err := machine.AllowedCPUs()
+	if err != nil {
+		return nil, err
 	}
-	return cpuSet, checkWithin(allowed, cpuSet, "-cpu-set")
+	if how.CPUSet != nil {
+		if err := checkWithin(cpus, how.CPUSet, "-cpu-set"); err != nil {
+			return nil, err
+		}
+		cpus = how.CPUSet
+	}
+	if how.Excluded != nil {
+		cpus = slices.DeleteFunc(slices.Clone(cpus), func(cpu int) bool { return slices.Contains(how.Excluded, cpu) })
+		if len(cpus) == 0 {
+			return nil, fmt.Errorf("without CPUs %s, this job may use none", spec.Ranges(how.Excluded))
+		}
+	}
+	if how.Within != nil {
+		return newNumbering(machine, cpus, how.CountsThreads).cpusOf(how.Within)
+	}
+	return cpus, nil
 }
 
 func checkWithin(usable, wanted []int, option string) error {

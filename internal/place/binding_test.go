@@ -51,7 +51,7 @@ func TestInterleavedNumbers(t *testing.T) {
 	for _, oldNames := range []bool{false, true} {
 		m := shape{sockets: 2, cores: 2, threads: 2, interleaved: true, oldNames: oldNames}.build()
 		checkCPUs(t, m, bind(spec.Thread, 1), "0 | 4 | 2 | 6 | 1 | 5 | 3 | 7 | 0")
-		checkCPUs(t, m, spec.Placement{RoundRobin: true}, "0 | 1 | 2 | 3 | 4 | 5 | 6 | 7 | 0")
+		checkCPUs(t, m, spec.Placement{RoundRobin: 1}, "0 | 1 | 2 | 3 | 4 | 5 | 6 | 7 | 0")
 		for _, part := range []spec.Part{spec.Core, "l1cache"} {
 			checkCPUs(t, m, bind(part, 1), "0,4 | 2,6 | 1,5 | 3,7 | 0,4")
 		}
@@ -67,7 +67,7 @@ func TestAMaskCutsThroughParts(t *testing.T) {
 	checkCPUs(t, m, bind(spec.Core, 1), "1 | 2-3 | 4 | 15 | 1")
 	checkCPUs(t, m, bind(spec.Socket, 1), "1-4 | 15 | 1-4")
 	checkCPUs(t, m, mapped(bind(spec.Core, 1), spec.Socket, 1), "1 | 15 | 2-3 | 15")
-	checkCPUs(t, m, spec.Placement{RoundRobin: true}, "1 | 2 | 3 | 4 | 15 | 1")
+	checkCPUs(t, m, spec.Placement{RoundRobin: 1}, "1 | 2 | 3 | 4 | 15 | 1")
 	checkCPUs(t, m, spec.Placement{CPUSet: cpus("3-4")}, "3-4 | 3-4")
 	checkCPUs(t, m, spec.Placement{CPUSet: cpus("3-4"), Bind: span(spec.Core, 1)}, "3 | 4 | 3")
 	checkCPUs(t, m, spec.Placement{CPULists: [][]int{{1, 15}, {2}}}, "1,15 | 2 | 1,15")
@@ -75,7 +75,7 @@ func TestAMaskCutsThroughParts(t *testing.T) {
 	checkCPUs(t, m, spec.Placement{CPUSet: cpus("4-5")}, "-cpu-set names CPU 5, but this job may use only 1-4,15")
 	checkCPUs(t, m, spec.Placement{CPULists: [][]int{{1}, {0}}}, "-bind-to user names CPU 0, but this job may use only 1-4,15")
 	checkCPUs(t, m, bind(spec.Core, 5), "cannot place ranks by core:5: this job may use only 4")
-	if count, err := place.CountParts(m, spec.Socket, cpus("1-2")); count != 1 || err != nil {
+	if count, err := place.CountParts(m, spec.Socket, spec.Placement{CPUSet: cpus("1-2")}); count != 1 || err != nil {
 		t.Errorf("%d sockets (%v) have CPUs 1-2, want 1", count, err)
 	}
 }
@@ -111,7 +111,7 @@ func TestNoBindingLeavesTheMask(t *testing.T) {
 		m.mask = slices.Sorted(slices.Values(rapid.SliceOfNDistinct(rapid.SampledFrom(m.mask), 1, len(m.mask), rapid.ID).Draw(t, "mask")))
 		fitting := func(name string) (s spec.Span, count int) {
 			s.Part = parts.Draw(t, name)
-			count, _ = place.CountParts(m, s.Part, nil)
+			count, _ = place.CountParts(m, s.Part, spec.Placement{})
 			s.Count = rapid.IntRange(1, count).Draw(t, name+" count")
 			return s, count
 		}
@@ -128,7 +128,7 @@ func TestNoBindingLeavesTheMask(t *testing.T) {
 		}
 		taken := map[int]bool{}
 		for rank, seat := range seats {
-			if count, err := place.CountParts(m, how.Bind.Part, seat.CPUs); err != nil || count != how.Bind.Count || !slices.IsSorted(seat.CPUs) {
+			if count, err := place.CountParts(m, how.Bind.Part, spec.Placement{CPUSet: seat.CPUs}); err != nil || count != how.Bind.Count || !slices.IsSorted(seat.CPUs) {
 				t.Fatalf("rank %d has CPUs %v, in %d parts: %v", rank, seat.CPUs, count, err)
 			}
 			for _, cpu := range seat.CPUs {

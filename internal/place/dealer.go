@@ -56,32 +56,37 @@ type dealer struct {
 
 func newDealer(machine Machine, how spec.Placement, cpus []int) (*dealer, error) {
 	how.Map, how.MapFill = cmp.Or(how.Map, how.Bind), max(1, how.MapFill)
-	// Linux often numbers a core's threads far apart, and may alternate between sockets.
-	nesting := []spec.Part{spec.Socket, spec.NUMA, spec.Cache(3, false), spec.Core}
-	labels := map[spec.Part]map[int]int{}
-	for _, part := range slices.Concat(nesting, []spec.Part{how.Bind.Part, how.Map.Part}) {
-		if labels[part] == nil {
-			labels[part] = machine.Parts(part, cpus)
-		}
+	labels := map[spec.Part]map[int]int{how.Bind.Part: machine.Parts(how.Bind.Part, cpus)}
+	if how.Map.Part != how.Bind.Part {
+		labels[how.Map.Part] = machine.Parts(how.Map.Part, cpus)
 	}
 	// Some cores of a hybrid processor have no last-level cache.
-	cpus = slices.DeleteFunc(slices.Clone(cpus), func(cpu int) bool {
+	cpus = slices.DeleteFunc(inStructuralOrder(machine, cpus), func(cpu int) bool {
 		_, canBind := labels[how.Bind.Part][cpu]
 		return !canBind
-	})
-	slices.SortStableFunc(cpus, func(a, b int) int {
-		for _, part := range nesting {
-			if order := cmp.Compare(labelOr(labels[part], a), labelOr(labels[part], b)); order != 0 {
-				return order
-			}
-		}
-		return 0
 	})
 	d := &dealer{
 		how: how, bound: divide(cpus, labels[how.Bind.Part]), mapped: divide(cpus, labels[how.Map.Part]),
 		choices: map[int][]int{}, dealt: map[[2]int][]int{},
 	}
 	return d, cmp.Or(d.bound.checkRoom(how.Bind), d.mapped.checkRoom(how.Map))
+}
+
+// inStructuralOrder returns a copy in which the CPUs of each part are together. Linux often numbers a core's threads far apart,
+// and may alternate between sockets.
+func inStructuralOrder(machine Machine, cpus []int) []int {
+	var nesting []map[int]int
+	for _, part := range []spec.Part{spec.Socket, spec.NUMA, spec.Cache(3, false), spec.Core} {
+		nesting = append(nesting, machine.Parts(part, cpus))
+	}
+	return slices.SortedStableFunc(slices.Values(cpus), func(a, b int) int {
+		for _, labels := range nesting {
+			if order := cmp.Compare(labelOr(labels, a), labelOr(labels, b)); order != 0 {
+				return order
+			}
+		}
+		return 0
+	})
 }
 
 // labelOr puts the CPUs that lack a part after those that have one.

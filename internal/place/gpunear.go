@@ -9,7 +9,7 @@ import (
 
 // followsGPUs reports whether a placement says how much each rank gets, and leaves it to the GPUs to say where.
 func followsGPUs(how spec.Placement) bool {
-	if how.GPUs == nil || *how.GPUs == 0 || how.Bind == (spec.Span{}) || how.CPULists != nil {
+	if how.GPUs == nil || *how.GPUs == 0 || how.Bind == (spec.Span{}) || !slices.Contains([]spec.Part{"", spec.Thread, spec.Core}, how.RankBy) {
 		return false
 	}
 	return how.MapFill <= 1 && slices.Contains([]spec.Part{"", spec.Thread, spec.Core, how.Bind.Part}, how.Map.Part)
@@ -21,7 +21,7 @@ func bindNearGPUs(machine Machine, how spec.Placement, gpus gpuDeals, plain bind
 	if !followsGPUs(how) {
 		return plain, nil
 	}
-	cpus, err := usableCPUs(machine, how.CPUSet)
+	cpus, err := usableCPUs(machine, how)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,10 @@ import (
 	"github.com/muster/muster/internal/testenv"
 )
 
-func TestMain(m *testing.M) { testenv.RunSeeded(m) }
+func TestMain(m *testing.M) {
+	testenv.Seed()
+	testenv.Main(m)
+}
 
 // A machine is a made-up sysfs and an affinity mask.
 type machine struct {

@@ -6,6 +6,7 @@
 package place
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,7 +29,7 @@ type Plan struct {
 	placement spec.Placement
 	nodes     map[string]int // nodes finds a node by its key from identify, or by one from addShortKey.
 	walk      walk           // walk is for the programs that have no hosts of their own.
-	byNode    bool
+	dealing   spec.Dealing
 	cliques   bool
 
 	firstNodes []int // firstNodes has the node of each rank of the first group. It is nil until ranks have had to move.
@@ -47,7 +48,7 @@ const (
 // New returns the plan of a job that is started from that host. It has a node for each host that the job or one of its
 // programs lists, in the order in which they are first named. A singleton's host always comes first.
 func New(what spec.Job, hostname string) Plan {
-	p := Plan{hostname: hostname, cluster: what.Cluster, placement: what.Node.Placement, byNode: what.ByNode, nodes: map[string]int{}}
+	p := Plan{hostname: hostname, cluster: what.Cluster, placement: what.Node.Placement, dealing: what.Dealing, nodes: map[string]int{}}
 	here := []spec.Host{{Name: hostname, Slots: 1}}
 	if what.Node.Singleton != nil {
 		p.cluster.NoFork = false
@@ -66,7 +67,7 @@ func New(what spec.Job, hostname string) Plan {
 		}
 	}
 	if what.RankMap != nil {
-		p.walk, p.byNode = p.walk.mapped(what.RankMap), false
+		p.walk, p.dealing = p.walk.mapped(what.RankMap), spec.Dealing{}
 	}
 	for _, app := range what.Apps {
 		p.add(app.Hosts)
@@ -89,23 +90,37 @@ func (p *Plan) Deal(dealt int, apps []spec.App) []int {
 		if p.cliques && !slices.ContainsFunc(own, func(s stop) bool { return s.node > 0 }) {
 			own = nil // Every clique is this host.
 		}
-		if own != nil {
-			nodes = append(nodes, own.deal(0, app.Ranks, p.byNode)...)
-			continue
+		var dealtToApp []int
+		how := cmp.Or(app.Dealing, &p.dealing)
+		switch {
+		case own != nil:
+			dealtToApp = own.withSlots(how.PerHost).deal(0, app.Ranks, *how)
+		case app.Dealing != nil && how.PerHost > 0:
+			dealtToApp = p.walk.withSlots(how.PerHost).deal(0, app.Ranks, *how)
+		case app.Dealing != nil:
+			dealtToApp = p.walk.deal(dealt+len(nodes), app.Ranks, *how)
+		default:
+			if shared == nil {
+				shared = p.walk.deal(dealt, cap(nodes)-len(nodes), *how)
+			}
+			dealtToApp, shared = shared[:app.Ranks], shared[app.Ranks:]
 		}
-		if shared == nil {
-			shared = p.walk.deal(dealt, cap(nodes)-len(nodes), p.byNode)
-		}
-		nodes, shared = append(nodes, shared[:app.Ranks]...), shared[app.Ranks:]
+		nodes = append(nodes, renumbered(dealtToApp, how.RanksInARow)...)
 	}
 	return nodes
 }
 
-// CheckRoom refuses a group whose hosts would take the plan past [spec.MaxHosts].
+// CheckRoom refuses a group whose hosts would take the plan past [spec.MaxHosts], or are too few for its number of ranks on each.
 func (p Plan) CheckRoom(apps []spec.App) error {
 	p.detach(apps)
 	for _, app := range apps {
-		p.add(app.Hosts)
+		list := p.add(app.Hosts)
+		if list == nil {
+			list = p.walk
+		}
+		if how := app.Dealing; how != nil && how.PerHost > 0 && app.Ranks > how.PerHost*len(list.merged()) {
+			return fmt.Errorf("its mapping has room for %d ranks, not %d", how.PerHost*len(list.merged()), app.Ranks)
+		}
 		if len(p.Hosts) > spec.MaxHosts {
 			return fmt.Errorf("the job would pass the limit of %d hosts", spec.MaxHosts)
 		}

@@ -24,7 +24,7 @@ func onCore(server string, core int) spec.Host {
 }
 
 func TestEntriesBecomeNodes(t *testing.T) {
-	what := spec.Job{Cluster: spec.Cluster{Login: "me", Alias: "n7"}, Node: spec.Node{Placement: spec.Placement{Torch: true, RoundRobin: true}}}
+	what := spec.Job{Cluster: spec.Cluster{Login: "me", Alias: "n7"}, Node: spec.Node{Placement: spec.Placement{Torch: true, RoundRobin: 1}}}
 	what.Hosts = append(listOf("a", "localhost", "A", "127.0.1.1", "::1", "head", "HEAD.org", "n7", "127.example"),
 		spec.Host{Name: "head", User: "me", Slots: 1}, spec.Host{Name: "head", User: "you", Slots: 1},
 		onCore("s:1", 3), onCore("s:2", 0), onCore("s:1", 1))
@@ -83,7 +83,7 @@ func TestThePlanHasRoomForSoManyHosts(t *testing.T) {
 
 func TestEachRoundFillsEverySlotOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		what := spec.Job{ByNode: rapid.Bool().Draw(t, "byNode")}
+		what := spec.Job{Dealing: spec.Dealing{ByNode: rapid.Bool().Draw(t, "byNode")}}
 		slots, total := map[string]int{}, 0
 		for _, name := range rapid.SliceOfN(rapid.StringMatching("[a-e]"), 1, 8).Draw(t, "names") {
 			count := rapid.IntRange(1, 5).Draw(t, "slots")

@@ -1,6 +1,7 @@
 package place
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/muster/muster/internal/msg"
@@ -28,8 +29,15 @@ type Machine interface {
 // Seats returns a seat for each rank of a launch. The node's own environment limits the GPUs, even where the ranks
 // do not inherit it. An error means that the machine does not have what was asked for.
 func Seats(machine Machine, how spec.Placement, launch msg.Launch, own spec.Env) ([]Seat, error) {
+	how, err := forRanks(machine, *cmp.Or(launch.Apps[0].Placement, &how), launch.Neighbors)
+	if err != nil {
+		return nil, err
+	}
 	cpusFor, err := newBinding(machine, how)
 	if err != nil {
+		return nil, err
+	}
+	if cpusFor, err = ranked(machine, how, cpusFor, launch.Turns); err != nil {
 		return nil, err
 	}
 	gpus, err := dealGPUs(machine, how, launch, own)
@@ -70,7 +78,7 @@ func SeatsElsewhere(how spec.Placement, launch msg.Launch) []Seat {
 		seats[local].Env = slices.Concat(env, torchEnv(how, launch, local))
 		if how.CPULists != nil {
 			seats[local].CPUs = how.CPULists[launch.Turns[local]%len(how.CPULists)]
-		} else if !how.Binds() {
+		} else if !how.Binds() && how.Within == nil {
 			seats[local].CPUs = how.CPUSet
 		}
 	}

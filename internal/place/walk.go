@@ -1,6 +1,10 @@
 package place
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/spec"
+)
 
 // A walk is the order in which ranks fill a list of hosts. It starts over when ranks remain.
 type walk []stop
@@ -9,7 +13,7 @@ type walk []stop
 type stop struct{ node, slots int }
 
 // deal returns the nodes of count ranks that follow the dealt ones.
-func (w walk) deal(dealt, count int, byNode bool) []int {
+func (w walk) deal(dealt, count int, how spec.Dealing) []int {
 	if len(w) == 0 { // The ranks connect to the only node.
 		return make([]int, count)
 	}
@@ -17,8 +21,8 @@ func (w walk) deal(dealt, count int, byNode bool) []int {
 	for _, s := range w {
 		total += s.slots
 	}
-	if byNode {
-		round = w.inTurn
+	if how.ByNode {
+		round = w.inTurn(max(1, how.PerTurn))
 	}
 	nodes := make([]int, 0, count)
 	for skip := dealt % total; len(nodes) < count; {
@@ -47,13 +51,17 @@ func (w walk) inOrder(yield func(node int) bool) {
 	}
 }
 
-// inTurn gives a rank to each node that has a slot left, until none has.
-func (w walk) inTurn(yield func(node int) bool) {
-	for open := w.merged(); len(open) > 0; open = slices.DeleteFunc(open, func(s stop) bool { return s.slots == 0 }) {
-		for i := range open {
-			open[i].slots--
-			if !yield(open[i].node) {
-				return
+// inTurn gives some ranks to each node that has slots left, until none has.
+func (w walk) inTurn(each int) func(yield func(node int) bool) {
+	return func(yield func(node int) bool) {
+		for open := w.merged(); len(open) > 0; open = slices.DeleteFunc(open, func(s stop) bool { return s.slots == 0 }) {
+			for i := range open {
+				for range min(each, open[i].slots) {
+					open[i].slots--
+					if !yield(open[i].node) {
+						return
+					}
+				}
 			}
 		}
 	}
@@ -81,4 +89,28 @@ func (w walk) mapped(rankMap []int) walk {
 		mapped[rank] = stop{nodes[index].node, 1}
 	}
 	return mapped
+}
+
+// withSlots returns a walk that gives each node that many. 0 leaves it as it is.
+func (w walk) withSlots(slots int) walk {
+	if slots == 0 {
+		return w
+	}
+	even := w.merged()
+	for i := range even {
+		even[i].slots = slots
+	}
+	return even
+}
+
+// renumbered returns the same nodes for ranks in another order, in which each node has some ranks in a row in turn.
+func renumbered(nodes []int, inARow int) []int {
+	if inARow == 0 {
+		return nodes
+	}
+	var dealt walk
+	for _, node := range nodes {
+		dealt = append(dealt, stop{node, 1})
+	}
+	return slices.Collect(dealt.inTurn(inARow))
 }

@@ -26,6 +26,7 @@ type Cluster struct {
 	Launcher string   // Launcher is ssh, rsh, slurm, lsf, sge or fork. With fork, every host is Local.
 	Exec     string   // Exec is the program to run as the launcher, or "" for the usual one.
 	Args     []string // Args are more options for that program.
+	Wrapper  []string // Wrapper is a command that each agent runs under, such as one that enters a container.
 	X11      *bool    // X11 says whether ssh forwards X. Nil means that it does not.
 	NoShip   bool     // Muster is never copied to a host.
 	Hybrid   bool     // The hosts differ in their files, so Muster is found on PATH, and starts in the login's folder.

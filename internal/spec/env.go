@@ -58,3 +58,11 @@ func (e Env) WithDefault(name, value string) Env {
 	}
 	return append(slices.Clip(e), name+"="+value)
 }
+
+// WithFirstFolder puts a folder at the start of a variable that lists some, such as PATH.
+func (e Env) WithFirstFolder(name, folder string) Env {
+	if others, _ := e.Lookup(name); others != "" {
+		folder += ":" + others
+	}
+	return e.With(name, folder)
+}

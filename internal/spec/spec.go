@@ -26,9 +26,9 @@ type Job struct {
 	Slots    int // Slots is the total of all hosts, or 0 for this host's cores. It is Open MPI's default universe.
 	Cliques  int // Cliques is how many nodes this host poses as. It is at least 1.
 
-	Hosts   []Host // Hosts are as they were listed, repeats included. An empty list means this host.
-	ByNode  bool   // Ranks go to the hosts in turn, and do not fill one before the next.
-	RankMap []int  // RankMap overrides the slots. It has the node of each rank, counted in the order of Hosts.
+	Hosts []Host // Hosts are as they were listed, repeats included. An empty list means this host.
+	Dealing
+	RankMap []int // RankMap overrides the slots. It has the node of each rank, counted in the order of Hosts.
 
 	Grace       time.Duration  // Grace is the time from SIGTERM to SIGKILL after a failure.
 	SignalGrace time.Duration  // SignalGrace is that time after a signal from outside.
@@ -97,6 +97,10 @@ type App struct {
 	Dir      string   // Dir is the working directory, or "" for that of mpiexec.
 	Path     []string // Path has folders to look for the program in, ahead of PATH.
 	Hosts    []Host   // Hosts replace the job's, unless there are none.
+
+	// A spawn's info keys may replace the job's ways with these.
+	Dealing   *Dealing
+	Placement *Placement
 }
 
 // Size returns the number of ranks of all apps.

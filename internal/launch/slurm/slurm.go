@@ -79,7 +79,7 @@ func (s *launcher) Start(ctx context.Context, hosts []spec.Host, done func(int, 
 		failAll(awaited, launch.OwnFault(err))
 	}
 	for _, p := range parties {
-		lacking := s.runStep(ctx, p, "", "/bin/sh", "-c", script, path)
+		lacking := s.runStep(ctx, p, "", slices.Concat(s.cluster.Wrapper, []string{"/bin/sh", "-c", script, path})...)
 		// srun takes one path for all the nodes of a step. For a folder, it gives each node's copy a name of its own.
 		for _, folder := range slices.Sorted(maps.Keys(lacking)) {
 			p.nodes = lacking[folder]

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/launch"
+	"github.com/muster/muster/internal/shell"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -61,7 +62,15 @@ func loginCommand(cluster spec.Cluster, host spec.Host, prompts prompting) ([]st
 		given = slices.DeleteFunc(slices.Clone(given), func(word string) bool { return word == "-q" })
 	}
 	// ssh keeps the first value of each -o, so the user's go before our others.
-	return slices.Concat(first, given, options, []string{address, remoteCommand}), nil
+	return slices.Concat(first, given, options, []string{address}, wrapperWords(cluster), []string{remoteCommand}), nil
+}
+
+// wrapperWords quotes them for the shell that ssh and its like give their words to.
+func wrapperWords(cluster spec.Cluster) (words []string) {
+	for _, word := range cluster.Wrapper {
+		words = append(words, shell.Word(word))
+	}
+	return words
 }
 
 // isOpenSSH reports false for a stand-in with another name: those are written for Hydra, which gives them only -x or -X.
