@@ -30,7 +30,7 @@ func launcherKeys() []key {
 		{names: "plm", help: "rsh, ssh, slurm and lsf are -launcher, and ^slurm or ^lsf choose ssh", apply: chooseLauncher},
 		{names: "plm_rsh_force_rsh plm_rsh_disable_qrsh", isFlag: true, help: "ssh starts the hosts under Grid Engine too",
 			apply: func(p *parser, _ string) error { return chooseLauncher(p, "^sge") }},
-		{names: "plm_rsh_agent rsh_agent", help: "the command to run in place of ssh; it gets the host and a command, and must pass stdin on",
+		{names: "plm_rsh_agent rsh_agent", help: "the command to run in place of ssh; it gets the host and a command",
 			apply: func(p *parser, value string) error {
 				p.launcher.agent = value
 				return nil

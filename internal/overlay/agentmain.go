@@ -98,6 +98,9 @@ func openUplink(args []string) (*link.Link, error) {
 	if isInStep(args) {
 		return slurm.CallBack()
 	}
+	if slices.Equal(args, []string{ssh.ListenArgument}) {
+		return ssh.AwaitCall()
+	}
 	isFramed := len(args) == 2 && args[0] == ssh.FramedArgument
 	if len(args) > 0 && !isFramed {
 		return nil, errors.New("an agent takes no argument " + args[0])

@@ -3,37 +3,23 @@ package slurm
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
-	"time"
 
 	"github.com/muster/muster/internal/console"
+	"github.com/muster/muster/internal/launch/callback"
 	"github.com/muster/muster/internal/link"
-	"github.com/muster/muster/internal/tcplink"
-	"github.com/muster/muster/internal/trust"
 )
 
 // CallbackArgument after [launch.AgentFlag] says that the agent gets its link from [CallBack].
 const CallbackArgument = "callback"
 
-// headStart is how long one address is tried before the next joins in.
-const headStart = 100 * time.Millisecond
-
-// calling is the first message of an agent that calls its job back. The answer is [tcplink.Welcome] or [tcplink.Refused].
-type calling struct {
-	Node string // Slurm's name for its host
-}
-
 // An invitation is what srun copies to the stdin of every agent. That stream ends when no more calls are taken.
 type invitation struct {
-	Secret      string
-	Addresses   []string
-	HostTimeout time.Duration
-	Shipped     string // the folder of a copy of Muster that was sent for this one run
+	callback.Invitation
+	Shipped string // the folder of a copy of Muster that was sent for this one run
 }
 
 // CallBack returns the link of an agent that srun has started. It has already told the job of any error.
@@ -63,56 +49,9 @@ func callBack(node string) (*link.Link, error) {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		cancel()
 	}()
-	job, err := invited.dialAny(ctx)
+	l, err := invited.Call(ctx, node)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("its agent could not call back (-iface chooses the network): %w", err)
 	}
-	err = job.Write(calling{Node: node})
-	if err == nil {
-		_, err = tcplink.Await[tcplink.Welcome](job.Link)
-	}
-	if err != nil {
-		_ = job.Socket.Close() // nothing of ours is on its way
-		return nil, tcplink.Cause(err)
-	}
-	return job.Link, nil
-}
-
-// dialAny returns the first connection that opens. An address that leads to some other host fails the handshake.
-func (i invitation) dialAny(ctx context.Context) (tcplink.Connection, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	opened, failed, taken := make(chan tcplink.Connection), make(chan error, len(i.Addresses)), make(chan struct{})
-	defer close(taken)
-	for place, address := range i.Addresses {
-		go func() {
-			select {
-			case <-ctx.Done():
-			case <-time.After(time.Duration(place) * headStart):
-			}
-			dialer := tcplink.Dialer{Address: address, Secret: trust.SecretOf(i.Secret), Service: tcplink.Callback, HostTimeout: i.HostTimeout}
-			c, err := dialer.Dial(ctx)
-			if err != nil {
-				failed <- err
-				return
-			}
-			select {
-			case opened <- c:
-			case <-taken:
-				_ = c.Socket.Close() // the job drops a call that gives no name
-			}
-		}()
-	}
-	var causes []string
-	for range i.Addresses {
-		select {
-		case c := <-opened:
-			return c, nil
-		case err := <-failed:
-			causes = append(causes, err.Error())
-		}
-	}
-	const worthReading = 3
-	return tcplink.Connection{}, errors.New("its agent could not call back (-iface chooses the network): " +
-		strings.Join(causes[:min(len(causes), worthReading)], "; "))
+	return l, nil
 }

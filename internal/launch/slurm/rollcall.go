@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/launch/callback"
 	"github.com/muster/muster/internal/link"
-	"github.com/muster/muster/internal/tcplink"
 )
 
 // An awaitedNode goes by Slurm's name for it. SLURM_NODEID would not do: it follows Slurm's order, not ours.
@@ -36,7 +36,7 @@ type rollCall struct {
 }
 
 // take returns when no node is awaited. The time runs from the last call, so that a large job is not cut short.
-func (r *rollCall) take(ctx context.Context, calls <-chan call, step *srun, patience time.Duration) {
+func (r *rollCall) take(ctx context.Context, calls <-chan callback.Call, step *srun, patience time.Duration) {
 	silence := time.NewTimer(patience)
 	defer silence.Stop()
 	for len(r.awaited) > 0 {
@@ -74,18 +74,14 @@ func (r *rollCall) tickOff(name string) (node awaitedNode, found bool) {
 	return node, true
 }
 
-func (r *rollCall) called(c call) {
-	node, found := r.tickOff(c.node)
+func (r *rollCall) called(c callback.Call) {
+	node, found := r.tickOff(c.Name)
 	if !found {
-		go func() {
-			c.Refuse("the job awaits no such node")
-			_ = c.Socket.Close() // the agent has closed first
-		}()
+		go c.Refuse("the job awaits no such node")
 		return
 	}
 	r.calledCount++
-	_ = c.Write(tcplink.Welcome{}) // the link's reader meets the same fault
-	node.done(c.Link, nil)
+	node.done(c.Accept(), nil)
 }
 
 // heard takes in a line of srun's output.

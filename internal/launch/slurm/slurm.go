@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/launch"
+	"github.com/muster/muster/internal/launch/callback"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
@@ -130,13 +131,12 @@ func outsidersFirst(hosts []spec.Host, allocated allocation, done func(int, *lin
 // runStep runs one srun, and settles the start of every node but those that lack Muster, which it returns by their folders.
 func (s *launcher) runStep(ctx context.Context, p party, shipped string, task ...string) (lacking map[string][]awaitedNode) {
 	nodes := p.nodes
-	secret := trust.NewSecretText()
-	board, err := newSwitchboard(s.cluster, trust.SecretOf(secret))
+	board, err := callback.NewSwitchboard(s.cluster)
 	if err != nil {
 		failAll(nodes, launch.OwnFault(err))
 		return nil
 	}
-	defer board.close()
+	defer board.Close()
 	step, err := s.startStep(ctx, srunCommand(s.cluster, p, task))
 	if err != nil {
 		failAll(nodes, err)
@@ -144,10 +144,10 @@ func (s *launcher) runStep(ctx context.Context, p party, shipped string, task ..
 	}
 	defer step.input.Close() //nolint:errcheck // it is a pipe
 	// It fits in the pipe. If srun has gone, its output says why.
-	_ = json.NewEncoder(step.input).Encode(invitation{secret, board.addresses, s.cluster.HostTimeout, shipped})
+	_ = json.NewEncoder(step.input).Encode(invitation{board.Invitation, shipped})
 
 	roll := rollCall{awaited: nodes, lacking: map[string][]awaitedNode{}}
-	roll.take(ctx, board.calls, step, s.cluster.HostTimeout)
+	roll.take(ctx, board.Calls, step, s.cluster.HostTimeout)
 	if roll.calledCount+roll.lackingCount == len(nodes) {
 		go step.passOn(os.Stderr)
 		return roll.lacking

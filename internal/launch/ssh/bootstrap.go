@@ -115,8 +115,8 @@ func (d *dialogue) next() (word, rest string, err error) {
 // whyNotBegun explains a login whose stdout has ended before the script's first line.
 func (d *dialogue) whyNotBegun() error {
 	ended := d.awaitEnd()
-	if ended && d.status == nil && d.lastNoise == "" && d.said.String() == "" {
-		return errors.New(d.program + " has ended without running Muster's script; it must pass its stdin on")
+	if ended && d.status == nil && d.lastNoise == "" {
+		return fmt.Errorf("%s %w", d.program, errNoStdin)
 	}
 	return loginRefusal(d.reason(d.lastNoise)) // nologin explains itself on stdout
 }

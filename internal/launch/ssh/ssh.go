@@ -73,6 +73,9 @@ func (s *launcher) reach(ctx context.Context, host spec.Host) (*link.Link, error
 		}
 	}
 	l, err := s.logIn(ctx, host, withoutPrompts)
+	if errors.Is(err, errNoStdin) && s.cluster.Launcher == "rsh" {
+		return s.attempt(ctx, host, withoutPrompts, overTCP)
+	}
 	var refusal loginRefusal
 	if errors.As(err, &refusal) && refusal.wantsAnswer() && isOpenSSH(s.cluster) {
 		return s.logInWithPrompts(ctx, host, err)
@@ -112,10 +115,18 @@ func (s *launcher) logInWithPrompts(ctx context.Context, host spec.Host, refusal
 }
 
 func (s *launcher) logIn(ctx context.Context, host spec.Host, prompts prompting) (*link.Link, error) {
-	return s.retrier.run(ctx, func() (*link.Link, error) { return s.attempt(ctx, host, prompts) })
+	return s.retrier.run(ctx, func() (*link.Link, error) { return s.attempt(ctx, host, prompts, overStdin) })
 }
 
-func (s *launcher) attempt(ctx context.Context, host spec.Host, prompts prompting) (*link.Link, error) {
+// A way is how a login comes to be an agent's link.
+type way int
+
+const (
+	overStdin way = iota
+	overTCP
+)
+
+func (s *launcher) attempt(ctx context.Context, host spec.Host, prompts prompting, how way) (*link.Link, error) {
 	self, err := s.self()
 	if err != nil {
 		return nil, launch.OwnFault(fmt.Errorf("cannot read Muster's own binary: %w", err))
@@ -123,6 +134,9 @@ func (s *launcher) attempt(ctx context.Context, host spec.Host, prompts promptin
 	words, err := loginCommand(s.cluster, host, prompts)
 	if err != nil {
 		return nil, err
+	}
+	if how == overTCP {
+		words = append(words, listenerWords(self, s.cluster)...)
 	}
 	if err := s.inFlight.Acquire(ctx, 1); err != nil {
 		return nil, err
@@ -133,7 +147,12 @@ func (s *launcher) attempt(ctx context.Context, host spec.Host, prompts promptin
 		return nil, launch.OwnFault(err)
 	}
 	watch := watchLogin(ctx, login, s.cluster.HostTimeout)
-	l, err := bootstrap(login, self, s.cluster, host, watch.progress)
+	var l *link.Link
+	if how == overTCP {
+		l, err = callListener(ctx, login)
+	} else {
+		l, err = bootstrap(login, self, s.cluster, host, watch.progress)
+	}
 	interruption := watch.stop()
 	if interruption != nil {
 		err = interruption

@@ -30,12 +30,18 @@ done
 
 # An agent gets a host and a command, and no option of ours.
 printf '#!/bin/sh\nhost=$1; shift; exec ip netns exec "$host" sh -c "$*"\n' >agent
-printf '#!/bin/sh\nexec ./agent "$@" </dev/null\n' >deaf-agent
+printf '#!/bin/sh\nset -x; exec ./agent "$@" </dev/null\n' >deaf-agent
 chmod +x agent deaf-agent
 exits 0 env OMPI_MCA_plm_rsh_agent="$PWD/agent" mpiexec -H node1,node2 ip netns identify
 prints node1 node2
-exits 125 mpiexec --prtemca plm_ssh_agent ./deaf-agent -H node1 true
-grep -q 'stdin' err || fail "stdin is not named"
+
+# One that passes no stdin on needs Muster on the host.
+exits 0 mpiexec --prtemca plm_ssh_agent ./deaf-agent -H node1,node2 ip netns identify
+prints node1 node2
+printf '#!/bin/sh\nshift; exec unshare --mount sh -c "mount -t tmpfs none %s; $*" </dev/null\n' "$(dirname "$(command -v mpiexec)")" >bare-agent
+chmod +x bare-agent
+exits 125 mpiexec --prtemca plm_ssh_agent ./bare-agent -H node1 true
+says 'mpiexec: cannot start node1: the launcher passes no stdin on, so Muster cannot be sent; install it there.*'
 exits 0 mpiexec --launch-agent "unshare --uts sh -c 'hostname inside; exec \$0' orted" -H node1 hostname
 prints inside
 
