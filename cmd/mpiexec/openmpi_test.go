@@ -25,10 +25,12 @@ func TestOpenMPIOverSSH(t *testing.T) {
 	run := func(library testenv.OpenMPI, script string) {
 		t.Run(library.Version+"/"+script, func(t *testing.T) {
 			t.Parallel()
+			testenv.Pmiserv(t) // It is built beside mpiexec.
 			command := testenv.Cluster{Nodes: 2}.Command(t, "bash", "-c", `. "$0/ssh/prelude.bash"; . "$0/openmpi/$1.sh"`, folder, script)
 			command.Dir, command.Env = t.TempDir(), append(os.Environ(), "PATH="+filepath.Dir(testenv.Mpiexec(t))+":"+os.Getenv("PATH"))
 			useOpenMPI(t, library, func(name, value string) { command.Env = append(command.Env, name+"="+value) })
 			command.Env = append(command.Env, "SPAWNKEYS="+library.Build(t, testenv.Testdata(t, "mpi/spawnkeys.c")))
+			command.Env = append(command.Env, "MEET="+library.Build(t, testenv.Testdata(t, "mpi/meet.c")), "SURVIVOR="+survivorOf(t, library))
 			if output, err := command.CombinedOutput(); err != nil {
 				t.Errorf("%v\n%s", err, output)
 			}
@@ -38,6 +40,10 @@ func TestOpenMPIOverSSH(t *testing.T) {
 	for _, library := range libraries {
 		run(library, "hosts")
 		run(library, "foreign")
+		run(library, "meeting")
+		if library.HasULFM() {
+			run(library, "ulfm")
+		}
 	}
 	run(libraries[0], "shipping")
 }

@@ -59,6 +59,13 @@ func (b *barriers) reportFirst(id msg.BarrierID) {
 	}
 }
 
+// The kinds of barrier that may span jobs. A group may not, since it gets a number from its job.
+const (
+	fenceKind      = "fence"
+	connectKind    = "connect"
+	disconnectKind = "disconnect"
+)
+
 // enterBarrier is for an upcall. The kind keeps barriers of the same members apart.
 func enterBarrier(kind string, members []process, blob []byte, end func(msg.FenceDone)) C.pmix_status_t {
 	theHelper.loop.Post(func() { theHelper.barriers.enter(theHelper.barrierOf(kind, members), blob, end) })
@@ -68,8 +75,15 @@ func enterBarrier(kind string, members []process, blob []byte, end func(msg.Fenc
 // barrierOf sorts processes by group. The name is the same in whatever order they were listed.
 func (h *helper) barrierOf(kind string, members []process) msg.Barrier {
 	ranks, isWhole := map[int][]int{}, map[int]bool{}
+	var meeting *msg.Meeting
+	if kind == fenceKind || kind == connectKind || kind == disconnectKind {
+		meeting = h.meetingOf(kind, members)
+	}
 	for _, p := range members {
 		proc := h.procOf(p)
+		if meeting != nil && proc.Group == foreignGroup {
+			continue
+		}
 		ranks[proc.Group] = append(ranks[proc.Group], proc.Rank)
 		isWhole[proc.Group] = isWhole[proc.Group] || p.rank == C.PMIX_RANK_WILDCARD
 	}
@@ -87,25 +101,33 @@ func (h *helper) barrierOf(kind string, members []process) msg.Barrier {
 	if len(parties) == 0 {
 		parties = []msg.Party{{Group: foreignGroup}}
 	}
+	if meeting != nil {
+		name.WriteString(" with another job " + meeting.Name)
+	}
 	id := msg.BarrierID{Service: msg.PMIx, Group: parties[0].Group, Name: name.String()}
-	return msg.Barrier{BarrierID: id, Members: parties[0].Members, Others: parties[1:]}
+	return msg.Barrier{BarrierID: id, Members: parties[0].Members, Others: parties[1:], Meeting: meeting}
 }
 
 //export onFence
 func onFence(procs *C.pmix_proc_t, count C.size_t, directives *C.pmix_info_t, directiveCount C.size_t, data *C.char, size C.size_t,
 	callback C.pmix_modex_cbfunc_t, context unsafe.Pointer) C.pmix_status_t {
-	return enterBarrier("fence", processesOf(procs, count), C.GoBytes(unsafe.Pointer(data), C.int(size)), func(done msg.FenceDone) {
+	return enterBarrier(fenceKind, processesOf(procs, count), C.GoBytes(unsafe.Pointer(data), C.int(size)), func(done msg.FenceDone) {
 		C.end_fence(callback, statusOf(done.Failure, C.PMIX_ERR_UNREACH), (*C.char)(C.CBytes(done.Blobs)), C.size_t(len(done.Blobs)), context)
 	})
 }
 
-// onConnect serves disconnects too.
-//
 //export onConnect
 func onConnect(procs *C.pmix_proc_t, count C.size_t, directives *C.pmix_info_t, directiveCount C.size_t, callback C.pmix_op_cbfunc_t, context unsafe.Pointer) C.pmix_status_t {
-	return enterBarrier("connect", processesOf(procs, count), nil, func(done msg.FenceDone) {
-		C.end_operation(callback, statusOf(done.Failure, C.PMIX_ERR_UNREACH), context)
-	})
+	return enterWithoutData(connectKind, processesOf(procs, count), operation(callback, context))
+}
+
+//export onDisconnect
+func onDisconnect(procs *C.pmix_proc_t, count C.size_t, directives *C.pmix_info_t, directiveCount C.size_t, callback C.pmix_op_cbfunc_t, context unsafe.Pointer) C.pmix_status_t {
+	return enterWithoutData(disconnectKind, processesOf(procs, count), operation(callback, context))
+}
+
+func enterWithoutData(kind string, members []process, end func(C.pmix_status_t)) C.pmix_status_t {
+	return enterBarrier(kind, members, nil, func(done msg.FenceDone) { end(statusOf(done.Failure, C.PMIX_ERR_UNREACH)) })
 }
 
 // onGroup serves MPI's sessions, which need a number for each new communicator that is the same on all nodes.

@@ -16,6 +16,7 @@
     X(PMIx_server_deregister_client) \
     X(PMIx_server_setup_fork)        \
     X(PMIx_server_dmodex_request)    \
+    X(PMIx_Notify_event)             \
     X(PMIx_Error_string)
 
 /* libpmix 3 lacks these. */
@@ -66,7 +67,7 @@ pmix_status_t start_server(pmix_info_t *info, size_t count)
         .unpublish = (pmix_server_unpublish_fn_t) onUnpublish,
         .spawn = (pmix_server_spawn_fn_t) onSpawn,
         .connect = (pmix_server_connect_fn_t) onConnect,
-        .disconnect = (pmix_server_disconnect_fn_t) onConnect,
+        .disconnect = (pmix_server_disconnect_fn_t) onDisconnect,
         .log = (pmix_server_log_fn_t) onLog,
         .group = (pmix_server_grp_fn_t) onGroup,
         .job_control = refuse_job_control,
@@ -106,6 +107,19 @@ static void fetched(pmix_status_t status, char *data, size_t size, void *handle)
 pmix_status_t fetch_data(const pmix_proc_t *proc, uintptr_t handle)
 {
     return library.PMIx_server_dmodex_request(proc, fetched, (void *) handle);
+}
+
+static void notified(pmix_status_t status, void *memory)
+{
+    (void) status;
+    onReleased((uintptr_t) memory);
+}
+
+pmix_status_t notify_death(const pmix_proc_t *source, pmix_info_t *info, size_t count, uintptr_t memory)
+{
+    /* Every Open MPI 5 listens for this code. It gives MPI_ERR_PROC_FAILED, where that of an abort would not. */
+    const pmix_status_t ended_without_finalize = -200; /* PMIX_ERR_PROC_TERM_WO_SYNC, which older headers lack */
+    return library.PMIx_Notify_event(ended_without_finalize, source, PMIX_RANGE_LOCAL, info, count, notified, (void *) memory);
 }
 
 /* The set's few bytes are not freed, since the call for that differs between the library's versions. */

@@ -13,6 +13,8 @@ void deregister_namespace(const char *name);
 pmix_status_t register_client(const pmix_proc_t *proc);
 pmix_status_t client_environment(const pmix_proc_t *proc, char ***environment);
 pmix_status_t fetch_data(const pmix_proc_t *proc, uintptr_t handle); /* onFetched follows */
+/* Tells all clients. If it succeeds, onReleased follows. */
+pmix_status_t notify_death(const pmix_proc_t *source, pmix_info_t *info, size_t count, uintptr_t memory);
 /* Takes a list of CPUs such as hwloc:0-3. Returns a string to free, or NULL. */
 char *locality_of(const char *cpus);
 const char *status_text(pmix_status_t status);

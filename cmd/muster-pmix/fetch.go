@@ -20,13 +20,14 @@ func takeHandle[T any](number C.uintptr_t) T {
 	return handle.Value().(T)
 }
 
-// onDirectModex comes for a rank of another group and node, whose data no fence has brought.
+// onDirectModex comes for a rank of another node or job, whose data no fence has brought.
 //
 //export onDirectModex
 func onDirectModex(proc *C.pmix_proc_t, directives *C.pmix_info_t, directiveCount C.size_t, callback C.pmix_modex_cbfunc_t, context unsafe.Pointer) C.pmix_status_t {
 	p := processOf(proc)
 	theHelper.loop.Post(func() {
-		theHelper.link.Send(msg.Fetch{Proc: theHelper.procOf(p), ID: theHelper.expect(func(answer msg.Answer) {
+		peer, proc := theHelper.peerProcOf(p)
+		theHelper.link.Send(msg.Fetch{Proc: proc, OfPeer: peer, ID: theHelper.expect(func(answer msg.Answer) {
 			C.end_fence(callback, statusOf(answer.Failure, C.PMIX_ERR_NOT_FOUND), (*C.char)(C.CBytes([]byte(answer.Value))), C.size_t(len(answer.Value)), context)
 		})})
 	})

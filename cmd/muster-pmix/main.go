@@ -37,12 +37,16 @@ type helper struct {
 
 	jobNamespace string
 
-	groups    map[string]pmix.Register // by namespace
-	nodeRanks int                      // nodeRanks counts the ranks of this node that have been registered.
-	lastID    uint64
-	answers   map[msg.RequestID]func(msg.Answer)
-	barriers  barriers
-	afterSync []func() // afterSync has one function for each Sync that is on its way.
+	groups          map[string]pmix.Register // by namespace
+	peerNamespaces  map[string][]string      // peerNamespaces has those that are registered of each other job.
+	endedNamespaces []string                 // endedNamespaces are still registered: see deregisterLater.
+	lookups         map[*lookup]bool         // lookups has those that wait.
+	heldNames       map[heldName]string      // heldNames has the values that wait for a server: see holdUntilAccepted.
+	nodeRanks       int                      // nodeRanks counts the ranks of this node that have been registered.
+	lastID          uint64
+	answers         map[msg.RequestID]func(msg.Answer)
+	barriers        barriers
+	afterSync       []func() // afterSync has one function for each Sync that is on its way.
 }
 
 // theHelper is global because upcalls carry no context of ours.
@@ -73,6 +77,7 @@ func serve(args []string) error {
 	theHelper = &helper{
 		loop: loop, link: toNode, folder: args[1], host: args[2],
 		groups: map[string]pmix.Register{}, answers: map[msg.RequestID]func(msg.Answer){},
+		peerNamespaces: map[string][]string{}, lookups: map[*lookup]bool{}, heldNames: map[heldName]string{},
 		barriers: barriers{link: toNode, waiting: map[msg.BarrierID][]waitingCall{}},
 	}
 	if err := theHelper.startLibrary(args[0]); err != nil {
@@ -143,6 +148,12 @@ func (h *helper) Received(message any) {
 		}
 	case msg.Retire:
 		h.retire(order.Group)
+	case msg.PeerGroup:
+		h.registerPeer(order)
+	case msg.ForgetPeer:
+		h.forgetPeer(order.Job)
+	case msg.Failed:
+		h.tellOfDeaths(order)
 	case msg.FenceDone:
 		h.barriers.done(order)
 	case msg.Reopen:
@@ -183,9 +194,9 @@ func (h *helper) expect(then func(msg.Answer)) msg.RequestID {
 const foreignGroup = -1
 
 func (h *helper) procOf(p process) msg.Proc {
-	ofJob, group := pmix.ParseNamespace(p.namespace)
-	if ofJob != h.jobNamespace {
-		group = foreignGroup
+	peer, proc := h.peerProcOf(p)
+	if peer != "" {
+		proc.Group = foreignGroup
 	}
-	return msg.Proc{Group: group, Rank: int(p.rank)}
+	return proc
 }

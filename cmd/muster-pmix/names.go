@@ -7,19 +7,17 @@ import "C"
 
 import (
 	"cmp"
+	"slices"
 	"strings"
-	"time"
 	"unsafe"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/names"
 	"github.com/muster/muster/kvs"
 )
 
-// The job's names hold text. These prefixes keep what PMIx knows beyond that; a plain port stays as PMI would have it.
-const (
-	readOncePrefix = "\x00once"
-	bytesPrefix    = "\x00bytes"
-)
+// The job's names hold text. This prefix and [names.ReadOnce] keep what PMIx knows beyond that; a plain port stays as PMI would have it.
+const bytesPrefix = "\x00bytes"
 
 func pack(value any, once bool) (text string, ok bool) {
 	if bytes, isBytes := value.([]byte); isBytes {
@@ -27,17 +25,17 @@ func pack(value any, once bool) (text string, ok bool) {
 	}
 	text, ok = value.(string)
 	if once {
-		text = readOncePrefix + text
+		text = names.ReadOnce + text
 	}
 	return text, ok
 }
 
-func unpack(text string) (value any, once bool) {
-	text, once = strings.CutPrefix(text, readOncePrefix)
+func unpack(text string) any {
+	text = strings.TrimPrefix(text, names.ReadOnce)
 	if bytes, isBytes := strings.CutPrefix(text, bytesPrefix); isBytes {
-		return []byte(bytes), once
+		return []byte(bytes)
 	}
-	return text, once
+	return text
 }
 
 // askAll makes one request for each pair, and calls then with their answers.
@@ -61,6 +59,7 @@ func (h *helper) askAll(by process, op msg.Op, pairs []kvs.Pair, then func([]msg
 func changeNames(proc *C.pmix_proc_t, op msg.Op, pairs []kvs.Pair, failed C.pmix_status_t, end func(C.pmix_status_t)) C.pmix_status_t {
 	by := processOf(proc)
 	theHelper.loop.Post(func() {
+		pairs = slices.DeleteFunc(pairs, func(name kvs.Pair) bool { return theHelper.holdUntilAccepted(by, name) })
 		theHelper.askAll(by, op, pairs, func(answers []msg.Answer) {
 			var status C.pmix_status_t
 			for _, answer := range answers {
@@ -100,60 +99,4 @@ func onPublish(proc *C.pmix_proc_t, info *C.pmix_info_t, count C.size_t, callbac
 //export onUnpublish
 func onUnpublish(proc *C.pmix_proc_t, keys **C.char, directives *C.pmix_info_t, directiveCount C.size_t, callback C.pmix_op_cbfunc_t, context unsafe.Pointer) C.pmix_status_t {
 	return changeNames(proc, msg.OpUnpublish, pairsOf(keys), C.PMIX_ERR_NOT_FOUND, operation(callback, context))
-}
-
-// A lookup that is told to wait asks again and again, which works with a name server too.
-type lookup struct {
-	by       process
-	keys     []kvs.Pair
-	deadline time.Time
-	pause    time.Duration
-	callback C.pmix_lookup_cbfunc_t
-	context  unsafe.Pointer
-}
-
-//export onLookup
-func onLookup(proc *C.pmix_proc_t, keys **C.char, info *C.pmix_info_t, count C.size_t, callback C.pmix_lookup_cbfunc_t, context unsafe.Pointer) C.pmix_status_t {
-	l := &lookup{by: processOf(proc), keys: pairsOf(keys), pause: time.Millisecond, callback: callback, context: context}
-	entries := entriesOf(info, count)
-	if _, waits := valueOf[int](entries, C.PMIX_WAIT); waits {
-		const noLimit = 1 << 30
-		seconds, _ := valueOf[int](entries, C.PMIX_TIMEOUT)
-		l.deadline = time.Now().Add(time.Duration(cmp.Or(seconds, noLimit)) * time.Second)
-	}
-	theHelper.loop.Post(l.try)
-	return C.PMIX_SUCCESS
-}
-
-func (l *lookup) try() { theHelper.askAll(l.by, msg.OpLookup, l.keys, l.answered) }
-
-func (l *lookup) answered(answers []msg.Answer) {
-	var memory arena
-	defer memory.free()
-	found := allocate[C.pmix_pdata_t](&memory, len(answers))[:0]
-	var toUnpublish []kvs.Pair
-	for i, answer := range answers {
-		if answer.Failure != "" {
-			continue
-		}
-		value, once := unpack(answer.Value)
-		if once {
-			toUnpublish = append(toUnpublish, l.keys[i])
-		}
-		found = found[:len(found)+1]
-		datum := &found[len(found)-1]
-		datum.proc = *memory.process(l.by) // The job does not note who has published a name.
-		fill(datum.key[:], l.keys[i].Key)
-		memory.set(&datum.value, value)
-	}
-	switch {
-	case len(found) < len(answers) && time.Now().Before(l.deadline):
-		l.pause = min(2*l.pause, 50*time.Millisecond)
-		theHelper.loop.After(l.pause, l.try)
-	case len(found) == 0:
-		C.end_lookup(l.callback, C.PMIX_ERR_NOT_FOUND, nil, 0, l.context)
-	default:
-		theHelper.askAll(l.by, msg.OpUnpublish, toUnpublish, func([]msg.Answer) {})
-		C.end_lookup(l.callback, C.PMIX_SUCCESS, &found[0], C.size_t(len(found)), l.context)
-	}
 }

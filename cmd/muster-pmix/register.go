@@ -71,11 +71,30 @@ func serverPort(client *C.pmix_proc_t) (int, error) {
 func (h *helper) retire(id int) {
 	for name, group := range h.groups {
 		if group.Group == id {
-			var memory arena
-			C.deregister_namespace(memory.string(name))
-			memory.free()
+			if len(group.Ranks) < group.Size {
+				h.deregisterLater(name)
+			} else {
+				deregister(name)
+			}
 			delete(h.groups, name)
 			_ = os.RemoveAll(h.folderOf(id)) // If this fails, the folder goes with the job's.
 		}
 	}
+}
+
+// deregisterLater is for a group with ranks elsewhere, whose data a rank here may be asking for just now. libpmix would drop
+// that request with the namespace, and never answer it. So the latest few namespaces stay.
+func (h *helper) deregisterLater(namespace string) {
+	const kept = 16
+	h.endedNamespaces = append(h.endedNamespaces, namespace)
+	if len(h.endedNamespaces) > kept {
+		deregister(h.endedNamespaces[0])
+		h.endedNamespaces = h.endedNamespaces[1:]
+	}
+}
+
+func deregister(namespace string) {
+	var memory arena
+	defer memory.free()
+	C.deregister_namespace(memory.string(namespace))
 }

@@ -51,8 +51,7 @@ func Job(what spec.Job, timer *LaunchTimer) (status int, err error) {
 	elapsed := timer.handOver()  // It would leave a keeper behind.
 	o.OpenIfLocal(firstNodes[0]) // Its keeper starts up while this process does the rest.
 	if nameClient != nil {
-		o.names = nameClient
-		nameClient.Attach(process.IO, o.Say)
+		o.useNameServer(nameClient, process.IO)
 	}
 	defer o.catchSignals(process)()
 	o.Step(job.Begin{Elapsed: elapsed})

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/internal/pmix"
 	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/ioloop"
 )
 
 // A Machine is a [job.Job].
@@ -75,6 +76,28 @@ func (o *OwnJob) Reported(node int, report msg.Report) {
 	o.reported(node, report)
 }
 
+func (o *OwnJob) useNameServer(client *resident.NameClient, loop *ioloop.Loop) {
+	o.names = client
+	client.Attach(loop, resident.NameEvents{
+		Say:    o.Say,
+		Mailed: func(letter msg.Letter) { o.driver.StepLater(job.Mailed{Letter: letter}) },
+		Closed: func() { o.driver.StepLater(job.NameServerLost{}) },
+	})
+}
+
+// tellNameServer follows each step.
+func (o *OwnJob) tellNameServer(before, after job.Effects) {
+	for _, letter := range after.Letters {
+		o.names.Post(letter)
+	}
+	if after.Restarting {
+		o.names.Forget()
+	}
+	if after.Done && !before.Done {
+		o.names.HangUp()
+	}
+}
+
 func (o *OwnJob) sendHelper(node int) {
 	var program []byte
 	o.Loop.Go(
@@ -94,8 +117,8 @@ func (o *OwnJob) Lost(lost job.Lost) {
 func (o *OwnJob) stepped(before, after job.Effects) {
 	o.progress.watch()
 	o.watchers.note(after.Log)
-	if after.Restarting && o.names != nil {
-		o.names.Forget()
+	if o.names != nil {
+		o.tellNameServer(before, after)
 	}
 	if after.Done && !before.Done {
 		for _, line := range o.watchers.summary.Lines() {
@@ -105,5 +128,7 @@ func (o *OwnJob) stepped(before, after job.Effects) {
 	}
 }
 
-func (o *OwnJob) isFlushed() bool  { return o.root.IsFlushed() }
-func (o *OwnJob) isUnlinked() bool { return o.root.IsEmpty() }
+func (o *OwnJob) isFlushed() bool { return o.root.IsFlushed() }
+func (o *OwnJob) isUnlinked() bool {
+	return o.root.IsEmpty() && (o.names == nil || !o.names.IsHangingUp())
+}

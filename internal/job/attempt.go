@@ -28,12 +28,12 @@ type attempt struct {
 	ranks         *rankReports
 	interruptions *interruptions
 	hosts         *hostFates
+	survival      *survival
 }
 
 // newAttempt makes the parts. Each calls only those that are made before it.
 func newAttempt(l *lasting) *attempt {
 	what, step, recovery := l.spec, l.step, l.recovery
-	name := l.name + recovery.suffix()
 
 	// What there is.
 	alarms := &alarms{step: step}
@@ -47,7 +47,7 @@ func newAttempt(l *lasting) *attempt {
 	losses := &losses{step: step, alarms: alarms, verdict: verdict, sequel: policy}
 
 	// What running ranks are offered.
-	exchange := newExchange(name, l.store, step, nodes, roster, verdict)
+	exchange := newExchange(l, nodes, roster, verdict)
 	stdin := &stdinRelay{step: step, nodes: nodes}
 	checkpoints := &checkpoints{spec: what, step: step, alarms: alarms, nodes: nodes, verdict: verdict}
 	hold := &hold{spec: what, step: step, nodes: nodes, roster: roster, verdict: verdict, checkpoints: checkpoints}
@@ -60,12 +60,13 @@ func newAttempt(l *lasting) *attempt {
 	arrivals := &arrivals{
 		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, teardown: teardown, exchange: exchange, starter: starter,
 	}
+	survival := &survival{spec: what, step: step, nodes: nodes, verdict: verdict, exchange: exchange}
 	rankRestarts := &rankRestarts{
 		alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, recovery: recovery,
 	}
 	ranks := &rankReports{
 		lasting: l, roster: roster, verdict: verdict, policy: policy, losses: losses, exchange: exchange,
-		stdin: stdin, checkpoints: checkpoints, hold: hold, starter: starter, arrivals: arrivals, exits: exitTable{},
+		stdin: stdin, checkpoints: checkpoints, hold: hold, starter: starter, arrivals: arrivals, survival: survival, exits: exitTable{},
 	}
 	interruptions := &interruptions{
 		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, teardown: teardown,
@@ -73,11 +74,12 @@ func newAttempt(l *lasting) *attempt {
 	}
 	hosts := &hostFates{
 		nodes: nodes, roster: roster, verdict: verdict, losses: losses, recovery: recovery, starter: starter, interruptions: interruptions, stdin: stdin,
+		exchange: exchange, survival: survival,
 	}
 	return &attempt{
 		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, policy: policy, teardown: teardown,
 		exchange: exchange, stdin: stdin, hold: hold, probes: probes, starter: starter, arrivals: arrivals,
-		rankRestarts: rankRestarts, ranks: ranks, interruptions: interruptions, losses: losses, hosts: hosts,
+		rankRestarts: rankRestarts, ranks: ranks, interruptions: interruptions, losses: losses, hosts: hosts, survival: survival,
 	}
 }
 
@@ -111,6 +113,11 @@ func (a *attempt) take(event Event) {
 		a.hosts.lost(event)
 	case HostSignalled:
 		a.hosts.signalled(event)
+	case Mailed:
+		a.exchange.read(event.Letter)
+	case NameServerLost:
+		a.hasNameServer = false
+		a.exchange.nameServerLost()
 	case Asked:
 		a.probes.ask(event.Depth, func(overview Overview) {
 			overview.ID = event.ID
@@ -185,6 +192,8 @@ func (a *attempt) settle() {
 	a.teardown.settle()
 
 	if a.verdict.phase == running && a.roster.live == 0 && !a.verdict.isInDoubt() {
+		a.survival.allRanksEnded()
+		a.exchange.peers.sayDone()
 		a.teardown.finishAll()
 	}
 }
@@ -197,6 +206,8 @@ func (a *attempt) actOn(f failure) {
 	case dropRank:
 		a.verdict.decideAndTell(f)
 		a.exchange.barriers.dropRank(f.rank)
+	case outliveRank:
+		a.survival.outliveRank(f)
 	case runOn:
 		a.verdict.decideAndTell(f)
 	case stopRanks:

@@ -33,10 +33,11 @@ type spaceCopy struct {
 //
 // Invariant: an open round is not full, and each member that it waits for in vain has been reported to the verdict.
 type barriers struct {
-	step    *step
-	nodes   *nodeTable
-	roster  *roster
-	verdict *verdict
+	step     *step
+	nodes    *nodeTable
+	roster   *roster
+	verdict  *verdict
+	meetings *meetings
 
 	open    map[msg.BarrierID]*round
 	inOrder list.List              // of the open rounds, oldest first
@@ -44,9 +45,9 @@ type barriers struct {
 	passed  int
 }
 
-func newBarriers(step *step, nodes *nodeTable, roster *roster, verdict *verdict) *barriers {
+func newBarriers(step *step, nodes *nodeTable, roster *roster, verdict *verdict, meetings *meetings) *barriers {
 	return &barriers{
-		step: step, nodes: nodes, roster: roster, verdict: verdict,
+		step: step, nodes: nodes, roster: roster, verdict: verdict, meetings: meetings,
 		open: map[msg.BarrierID]*round{}, stalled: map[msg.BarrierID]bool{},
 	}
 }
@@ -100,6 +101,7 @@ func (b *barriers) roundOf(n *node, barrier msg.Barrier) (rd *round, isNew bool)
 		return rd, false
 	}
 	rd = newRound(barrier.BarrierID, parties)
+	rd.meeting = barrier.Meeting
 	rd.place = b.inOrder.PushBack(rd)
 	b.open[rd.id] = rd
 	return rd, true
@@ -149,6 +151,10 @@ func (b *barriers) pass(rd *round) {
 	done := msg.FenceDone{Barrier: rd.id, Serial: b.passed, Failure: rd.failure}
 	for _, a := range rd.arrivals {
 		done.Blobs = append(done.Blobs, a.blob...)
+	}
+	if rd.meeting != nil {
+		b.meetings.hold(rd, done)
+		return
 	}
 	space := rd.parties[0].group.space
 	changesSince := map[kvs.Version][]kvs.Pair{} // Most nodes need the same, and links then send it once.

@@ -13,7 +13,7 @@ func barriersOfFourRanks() (*barriers, []*rank) {
 	s := new(step)
 	ro := newRoster(s)
 	g := ro.enrol(0, 4, false)
-	return newBarriers(s, threeNodes(s), ro, new(verdict)), []*rank{&g.ranks[0], &g.ranks[1], &g.ranks[2], &g.ranks[3]}
+	return newBarriers(s, threeNodes(s), ro, new(verdict), nil), []*rank{&g.ranks[0], &g.ranks[1], &g.ranks[2], &g.ranks[3]}
 }
 
 // pmixBarrier needs no key-value space. With no members it is of the whole group.

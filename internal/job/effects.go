@@ -12,6 +12,7 @@ type Effects struct {
 	// These are to be carried out once.
 	Orders    []Order
 	Reports   []msg.Report     // of a [Joiner], for its server
+	Letters   []msg.Letter     // for the name server
 	Notices   []string         // lines for the user
 	Log       []eventlog.Entry // only if [spec.Watch] wants them
 	Overviews []Overview       // that have been [Asked] for

@@ -40,6 +40,10 @@ type (
 	Ordered struct{ Order msg.Order }
 	// Judged brings the verdict of its job to a [Joiner] that waits for it.
 	Judged struct{ Verdict Verdict }
+	// Mailed brings a letter from another job.
+	Mailed struct{ Letter msg.Letter }
+	// NameServerLost says that no letter can come or go any more.
+	NameServerLost struct{}
 	// Asked wants an [Overview] with that ID.
 	Asked struct {
 		ID    uint64
@@ -63,17 +67,19 @@ type (
 	Woken struct{}
 )
 
-func (Begin) isEvent()         {}
-func (Reported) isEvent()      {}
-func (Joined) isEvent()        {}
-func (Lost) isEvent()          {}
-func (HostSignalled) isEvent() {}
-func (Ordered) isEvent()       {}
-func (Judged) isEvent()        {}
-func (Asked) isEvent()         {}
-func (Signalled) isEvent()     {}
-func (Resized) isEvent()       {}
-func (Read) isEvent()          {}
-func (Typed) isEvent()         {}
-func (Fault) isEvent()         {}
-func (Woken) isEvent()         {}
+func (Begin) isEvent()          {}
+func (Reported) isEvent()       {}
+func (Joined) isEvent()         {}
+func (Lost) isEvent()           {}
+func (HostSignalled) isEvent()  {}
+func (Ordered) isEvent()        {}
+func (Judged) isEvent()         {}
+func (Mailed) isEvent()         {}
+func (NameServerLost) isEvent() {}
+func (Asked) isEvent()          {}
+func (Signalled) isEvent()      {}
+func (Resized) isEvent()        {}
+func (Read) isEvent()           {}
+func (Typed) isEvent()          {}
+func (Fault) isEvent()          {}
+func (Woken) isEvent()          {}

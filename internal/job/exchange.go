@@ -1,8 +1,6 @@
 package job
 
 import (
-	"slices"
-
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/names"
 	"github.com/muster/muster/kvs"
@@ -17,18 +15,27 @@ type exchange struct {
 	spaces     *spaces
 	attributes *attributes
 	names      *names.Publisher
-	fetches    map[*rank][]msg.Fetch // that have been passed on to the node of that rank, and not answered
+	fetches    *fetches
+
+	// These are for other jobs.
+	post     *post
+	peers    *peers
+	meetings *meetings
 }
 
-// newExchange takes the start of the spaces' names, and the store whose limit all that it holds counts against.
-func newExchange(name string, budget *kvs.Store, step *step, nodes *nodeTable, roster *roster, verdict *verdict) *exchange {
+// newExchange returns one for the next attempt. All that it holds counts against the limit of the job's store.
+func newExchange(l *lasting, nodes *nodeTable, roster *roster, verdict *verdict) *exchange {
+	suffix := l.recovery.suffix()
+	post := &post{step: l.step, address: l.spec.Namespace + suffix, isOpen: l.hasNameServer}
+	peers := &peers{spec: l.spec, step: l.step, nodes: nodes, verdict: verdict, post: post, byName: map[string]*peer{}}
+	meetings := &meetings{nodes: nodes, post: post, peers: peers}
 	return &exchange{
-		nodes: nodes, roster: roster,
-		barriers:   newBarriers(step, nodes, roster, verdict),
-		spaces:     newSpaces(name, budget),
-		attributes: newAttributes(budget, nodes),
-		names:      names.NewTable(budget).NewPublisher(),
-		fetches:    map[*rank][]msg.Fetch{},
+		nodes: nodes, roster: roster, post: post, peers: peers, meetings: meetings,
+		barriers:   newBarriers(l.step, nodes, roster, verdict, meetings),
+		spaces:     newSpaces(l.name+suffix, l.store),
+		attributes: newAttributes(l.store, nodes),
+		names:      names.NewTable(l.store).NewPublisher(),
+		fetches:    &fetches{nodes: nodes, roster: roster, post: post, atNodes: map[*rank][]msg.Fetch{}},
 	}
 }
 
@@ -41,9 +48,9 @@ func (e *exchange) receive(n *node, report msg.Report) {
 	case msg.Request:
 		e.serve(n, report)
 	case msg.Fetch:
-		e.fetch(n, report)
+		e.fetches.fromNode(n, report)
 	case msg.Fetched:
-		e.fetched(report)
+		e.fetches.answeredByNode(report)
 	}
 }
 
@@ -60,33 +67,38 @@ func (e *exchange) serve(n *node, request msg.Request) {
 	}
 }
 
-// fetch passes a request on to the node of the rank whose data is wanted.
-func (e *exchange) fetch(n *node, request msg.Fetch) {
-	request.For = n.index
-	if r := e.roster.find(request.Proc); r != nil && !r.ended {
-		e.fetches[r] = append(e.fetches[r], request)
-		e.nodes.order(r.node(), request)
-	} else {
-		e.fetched(msg.Fetched{Fetch: request, Failure: msg.NoRank})
+// read takes a letter from another job.
+func (e *exchange) read(letter msg.Letter) {
+	switch peer := letter.From; {
+	case letter.Arrival != nil:
+		e.meetings.arrived(letter)
+	case letter.Fetch != nil:
+		e.fetches.fromPeer(peer, *letter.Fetch)
+	case letter.Fetched != nil:
+		e.fetches.answeredByPeer(peer, *letter.Fetched)
+	case letter.Failed != nil:
+		e.peers.failed(peer, *letter.Failed)
+	case letter.IsDone:
+		e.peers.done(peer)
+	case letter.IsGone:
+		e.peers.gone(peer)
+		e.meetings.peerGone(peer)
+		e.fetches.refuseAtPeers(func(asked string) bool { return asked == peer })
 	}
 }
 
-// refuseFetchesOf is for a rank that has ended. libpmix would wait for ever for what it has not put.
-func (e *exchange) refuseFetchesOf(r *rank) {
-	if r.state != finalized {
-		for _, request := range slices.Clone(e.fetches[r]) {
-			e.fetched(msg.Fetched{Fetch: request, Failure: msg.NoRank})
-		}
-	}
-	delete(e.fetches, r)
+// nameServerLost leaves connected jobs running, since their ranks talk without it.
+func (e *exchange) nameServerLost() {
+	e.post.isOpen = false
+	e.meetings.refuseAll()
+	e.fetches.refuseAtPeers(func(string) bool { return true })
 }
 
-func (e *exchange) fetched(report msg.Fetched) {
-	if r := e.roster.find(report.Proc); len(e.fetches[r]) > 0 {
-		e.fetches[r] = slices.DeleteFunc(e.fetches[r], func(request msg.Fetch) bool { return request == report.Fetch })
-	}
-	if report.For >= 0 && report.For < len(e.nodes.all) {
-		e.nodes.order(e.nodes.all[report.For], msg.Answer{ID: report.ID, Failure: report.Failure, Pair: kvs.Pair{Value: string(report.Data)}})
+// rankEnded is for one that has exited, or is lost with its host.
+func (e *exchange) rankEnded(r *rank) {
+	e.fetches.rankEnded(r)
+	if r.state == inited {
+		e.peers.rankDied(r)
 	}
 }
 

@@ -30,11 +30,14 @@ type hostFates struct {
 	starter       *starter
 	interruptions *interruptions
 	stdin         *stdinRelay
+	exchange      *exchange
+	survival      *survival
 
 	isRelayNamed bool // The last host that was lost by itself has a line.
 }
 
-// lost fails the job, unless the node was only about to start spawned groups, which then fail in its place.
+// lost fails the job, unless the node was only about to start spawned groups, which then fail in its place, or
+// the other ranks can outlive it.
 func (h *hostFates) lost(lost Lost) {
 	n := h.nodes.all[lost.Node]
 	if lost.Blame == BlameHost && n.stage != unused && n.isRemote {
@@ -56,10 +59,12 @@ func (h *hostFates) lost(lost Lost) {
 		return
 	}
 	cause := h.describe(n, lost)
+	if lost.Blame != NoLoss && h.survival.canOutliveHost(n, groups, h.roster.live) {
+		h.outlive(n, groups, cause)
+		return
+	}
 	for _, g := range groups {
-		for _, number := range g.shareOn[n].ranks {
-			h.roster.end(&g.ranks[number])
-		}
+		h.endRanks(g, n)
 		g.spawner = nil // No answer can come any more, so its ranks' failures must not wait for one.
 	}
 	if lost.Blame != NoLoss {
@@ -80,6 +85,31 @@ func (h *hostFates) lostBeforeSpawn(n *node, groups []*group, lost Lost) {
 		h.losses.add(loss{kind: lostHost, subject: n.host, cause: h.describe(n, lost)})
 	case h.starter.toldOfRefusal == hadToldOfRefusal || lost.Blame == BlameRelay: // The line about the spawn has not named it.
 		h.starter.step.notify(h.describe(n, lost))
+	}
+}
+
+func (h *hostFates) endRanks(g *group, n *node) {
+	for _, number := range g.shareOn[n].ranks {
+		if r := &g.ranks[number]; !r.ended {
+			h.roster.end(r)
+			h.exchange.rankEnded(r)
+		}
+	}
+}
+
+func (h *hostFates) outlive(n *node, groups []*group, cause string) {
+	var running []*group
+	for _, g := range groups {
+		if g.spawner != nil {
+			h.starter.launchFailed(msg.LaunchFailed{Group: g.index, Cause: "its host " + n.host + " is gone"})
+		} else {
+			h.endRanks(g, n)
+			running = append(running, g)
+		}
+	}
+	h.survival.outliveHost(n, running, cause)
+	for _, g := range running {
+		h.starter.retireIfEnded(g)
 	}
 }
 

@@ -32,12 +32,15 @@ type lasting struct {
 	step     *step
 	recovery *recovery
 	deadline time.Time // of -timeout; zero for none
+
+	hasNameServer bool
 }
 
 // New returns a job that has not begun. Its spaces' names start with name, which must be unique on every host.
 // Its keys and values count against the limit of store.
 func New(name string, what spec.Job, plan place.Plan, store *kvs.Store) *Job {
 	l := &lasting{spec: &what, plan: &plan, name: name, store: store, step: &step{keepsLog: what.Watch.WantsEvents()}}
+	l.hasNameServer = what.Cluster.NameServer != ""
 	l.recovery = newRecovery(l.spec, l.plan, l.step, name)
 	return &Job{lasting: l, attempt: newAttempt(l)}
 }

@@ -9,6 +9,7 @@ const (
 	stopRanks   outcome = iota // The status is set, and all ranks are stopped. See [recovery.willRestartJob] for what follows.
 	runOn                      // The status is set, and the other ranks are left alone.
 	dropRank                   // The same, and the others are told to go on without the rank.
+	outliveRank                // The others are told by PMIx, and may make up for it. See [survival].
 	restartRank                // The rank starts again, and nothing is held against the job.
 )
 
@@ -27,6 +28,10 @@ func (p policy) outcomeOf(f failure) outcome {
 	switch {
 	case hasExited && p.canRestartNow(f.rank):
 		return restartRank
+	case f.kind == death && outlives(p.spec, f.rank):
+		return outliveRank
+	case f.kind == death && p.spec.Node.FaultTolerant && f.rank.group.speaksPMIx:
+		return stopRanks
 	case f.kind == death && p.spec.Node.RunsOn && (f.rank.state != uninited || !f.rank.group.awaitsEveryInit()):
 		return dropRank
 	case f.kind == badStatus && !failsFast:

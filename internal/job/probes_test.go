@@ -18,7 +18,7 @@ func TestEachProbeEndsOnceWhenAllHaveAnsweredOrItsPatienceIsOver(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := &step{now: time.Unix(1, 0)}
 		nodes, ro, as := threeNodes(s), newRoster(s), &alarms{step: s}
-		ps := &probes{step: s, alarms: as, nodes: nodes, roster: ro, barriers: newBarriers(s, nodes, ro, new(verdict))}
+		ps := &probes{step: s, alarms: as, nodes: nodes, roster: ro, barriers: newBarriers(s, nodes, ro, new(verdict), nil)}
 		for _, n := range nodes.all[:2] { // The third is unused, so it must not be waited for.
 			nodes.setStage(n, active)
 		}

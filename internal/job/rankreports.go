@@ -26,6 +26,7 @@ type groupConduct struct {
 	neverInited *failure
 	// endedUninited is the last rank that has ended so, in any way. The others may have been told to run on without it.
 	endedUninited *rank
+	speaksPMIx    bool
 	isSeenInMPI   bool // A rank has connected by PMIx, or with an MPI library loaded.
 }
 
@@ -46,6 +47,7 @@ type rankReports struct {
 	hold        *hold
 	starter     *starter
 	arrivals    *arrivals
+	survival    *survival
 
 	exits exitTable
 }
@@ -119,7 +121,10 @@ func describeBinding(cpus []int) string {
 
 func (rr *rankReports) inited(r *rank, service msg.Service) {
 	g, before := r.group, r.state
-	g.isSeenInMPI = g.isSeenInMPI || service == msg.PMIx
+	if service == msg.PMIx {
+		g.isSeenInMPI, g.speaksPMIx = true, true
+		rr.exchange.post.announce()
+	}
 	r.state = inited
 	switch before {
 	case finalized:
@@ -217,7 +222,8 @@ func (rr *rankReports) exited(r *rank, report msg.Exited) {
 	if !mayRestart {
 		rr.exchange.attributes.releaseIfHopeless(g, r.domain)
 	}
-	rr.exchange.refuseFetchesOf(r)
+	rr.exchange.rankEnded(r)
+	rr.survival.rankExited(r)
 	if rr.verdict.phase != running {
 		if rr.checkpoints.isLastUnderWay && r.exit.signal != 0 && !endsAJob(r.exit.signal) {
 			rr.losses.add(loss{kind: lostSave, subject: r.proc().String(), cause: deathOf(r, " during the last checkpoint").cause})
@@ -254,7 +260,7 @@ func (rr *rankReports) judgeExit(r *rank) {
 		rr.verdict.fail(deathOf(r, "").inDoubt(awaitingSignal, now.Add(signalWait)))
 	case r.exit.signal != 0:
 		rr.verdict.fail(deathOf(r, ""))
-	case r.state == inited && r.exit == exit{}: // MPICH 5 finalizes in an exit handler, which _exit skips.
+	case r.state == inited && r.exit == exit{} && !outlives(rr.spec, r): // MPICH 5 finalizes in an exit handler, which _exit skips.
 		rr.verdict.fail(deathOf(r, " before finalize").inDoubt(awaitingGroup, now.Add(rr.spec.Grace)))
 	case r.state == inited || (r.exit.unseen && r.state != finalized):
 		f := deathOf(r, " before finalize")

@@ -12,7 +12,8 @@ import (
 // A round is one passing of a barrier. It exists from when some rank is known to wait in it.
 type round struct {
 	id      msg.BarrierID
-	parties []party // that of the barrier's own group first
+	parties []party      // that of the barrier's own group first
+	meeting *msg.Meeting // nil unless other jobs take part
 	place   *list.Element
 
 	// awaited counts the members that are not dropped, for each node that has yet to report. Ranks that have no node yet are under nil.

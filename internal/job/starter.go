@@ -46,6 +46,9 @@ func (st *starter) launchFirstGroup() {
 
 // launch makes a group, and orders its start. The first group has no spawner.
 func (st *starter) launch(apps []spec.App, by *spawner) error {
+	if err := st.refuseLostHosts(apps); err != nil {
+		return err
+	}
 	order := st.describe(apps, by)
 	name, space, err := st.exchange.spaces.createForGroup(order.Group, order.Preput)
 	if err != nil {
@@ -95,10 +98,10 @@ func (st *starter) place(g *group) {
 	dealt := st.plan.Deal(st.ranks, g.launch.Apps)
 	st.nodes.catchUpWith(st.plan.Hosts)
 	for number, index := range dealt {
-		r, n := &g.ranks[number], st.nodes.all[index]
+		r, n := &g.ranks[number], st.nodeOrSubstitute(index)
 		st.roster.place(r, n, n.machine.live)
 		if !st.plan.LateMap {
-			st.roster.putInDomain(r, strconv.Itoa(index))
+			st.roster.putInDomain(r, strconv.Itoa(n.index))
 		}
 	}
 	if st.spec.Node.Scheduler == "slurm" {

@@ -3,6 +3,7 @@ package keeper
 import (
 	"errors"
 	"os"
+	"os/signal"
 	"runtime"
 	"slices"
 	"strconv"
@@ -105,6 +106,9 @@ func fork(p Program, own Rank, descriptors *rankDescriptors) (pid int, err error
 	attributes := &syscall.ProcAttr{
 		Dir: p.Dir, Env: env, Files: descriptors.table.fds,
 		Sys: &syscall.SysProcAttr{Setpgid: !leadsSession, Setsid: leadsSession, Setctty: leadsSession, Pdeathsig: unix.SIGKILL},
+	}
+	if p.IgnoresSIGPIPE {
+		signal.Ignore(unix.SIGPIPE) // A child inherits that.
 	}
 	if p.Debuggable {
 		return forkStub(p, attributes)

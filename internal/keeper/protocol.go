@@ -60,6 +60,9 @@ type Program struct {
 	Debuggable  bool // start it through the stub
 	Held        bool // and have that stop it
 	Replaceable bool // if it fails, its process group is killed, to make way for another start
+	// IgnoresSIGPIPE lets it outlive a write to a dead rank's socket, which Open MPI makes without MSG_NOSIGNAL.
+	// It then holds for all later programs of the keeper too.
+	IgnoresSIGPIPE bool
 }
 
 // FullPath is Path as it is seen from outside Dir.

@@ -53,7 +53,7 @@ func appendList[T any](r record, list []T, appendOne func(record, T) record) rec
 
 func (r record) program(p Program) record {
 	return r.string(p.Path).strings(p.Args).strings(p.Env).string(p.Dir).bool(p.PMISocket).bool(p.Terminal).bool(p.MergeStderr).
-		bool(p.Debuggable).bool(p.Held).bool(p.Replaceable)
+		bool(p.Debuggable).bool(p.Held).bool(p.Replaceable).bool(p.IgnoresSIGPIPE)
 }
 
 func (r record) rank(own Rank) record {
@@ -93,7 +93,7 @@ func (r *record) nextProgram() Program {
 	return Program{
 		Path: r.nextString(), Args: r.nextStrings(), Env: r.nextStrings(), Dir: r.nextString(),
 		PMISocket: r.nextBool(), Terminal: r.nextBool(), MergeStderr: r.nextBool(),
-		Debuggable: r.nextBool(), Held: r.nextBool(), Replaceable: r.nextBool(),
+		Debuggable: r.nextBool(), Held: r.nextBool(), Replaceable: r.nextBool(), IgnoresSIGPIPE: r.nextBool(),
 	}
 }
 

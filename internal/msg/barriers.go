@@ -17,8 +17,9 @@ type BarrierID struct {
 // A Barrier is a set of ranks that wait for each other.
 type Barrier struct {
 	BarrierID
-	Members []int   // the ranks of Group that take part, ascending; nil for all
-	Others  []Party // the ranks of further groups that do, which only PMIx has
+	Members []int    // the ranks of Group that take part, ascending; nil for all
+	Others  []Party  // the ranks of further groups that do, which only PMIx has
+	Meeting *Meeting // nil unless ranks of other jobs take part too
 }
 
 // Parties returns the members of each group that takes part.

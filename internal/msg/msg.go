@@ -22,6 +22,7 @@ func Messages() []any {
 
 		Fence{}, FenceDone{}, WatchBarriers{}, Waiting{}, Reopen{},
 		Request{}, Spawn{}, Fetch{}, Fetched{}, Answer{},
+		PeerGroup{}, ForgetPeer{}, Failed{},
 		Probe{}, Probed{},
 	}
 }

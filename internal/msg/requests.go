@@ -72,6 +72,9 @@ type Fetch struct {
 	Proc
 	ID  RequestID
 	For int // the node that asks; the job fills it in
+
+	OfPeer  string // the job that has the rank, if that is another
+	ForPeer string // the job that asks, if that is another
 }
 
 // Fetched becomes the [Answer] to a [Fetch].
@@ -97,6 +100,7 @@ const (
 	NoService    = "service_not_found"
 	ServiceTaken = "key_already_present"
 	NoNameServer = "name_server_unreachable"
+	PeerGone     = "peer_job_gone"
 	NoRank       = "rank_not_found"
 	SpaceInUse   = "kvs_belongs_to_a_group"
 )

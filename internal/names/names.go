@@ -4,6 +4,7 @@ package names
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/kvs"
@@ -19,11 +20,15 @@ func IsRequest(request msg.Request) bool {
 
 // A Table maps the names of services to their ports.
 type Table struct {
-	store *kvs.Store
+	store       *kvs.Store
+	owners      map[string]*Publisher // of each name
+	closedPorts portList
 }
 
 // NewTable returns an empty table whose size counts against the limit of a store. No space of that store can reach it.
-func NewTable(budget *kvs.Store) *Table { return &Table{store: budget.Sibling()} }
+func NewTable(budget *kvs.Store) *Table {
+	return &Table{store: budget.Sibling(), owners: map[string]*Publisher{}}
+}
 
 // Services returns the published names, in byte order.
 func (t *Table) Services() []string {
@@ -57,6 +62,7 @@ func (t *Table) add(name kvs.Pair) (err error) {
 }
 
 func (t *Table) remove(service string) {
+	delete(t.owners, service)
 	t.store.Space(spaceName).Delete([]byte(service))
 	t.dropIfEmpty()
 }
@@ -67,42 +73,64 @@ func (t *Table) dropIfEmpty() {
 	}
 }
 
-// A Publisher is one job's use of a table. It sees all names, and can remove only its own.
+// A Publisher is one job's use of a table. It sees all names, and can unpublish only its own.
 type Publisher struct {
 	table *Table
-	own   map[string]bool
+	ports portList // that it has offered
 }
 
 // NewPublisher returns a publisher that has no names yet.
-func (t *Table) NewPublisher() *Publisher { return &Publisher{table: t, own: map[string]bool{}} }
+func (t *Table) NewPublisher() *Publisher { return &Publisher{table: t} }
 
 // Serve answers a request.
 func (p *Publisher) Serve(request msg.Request) msg.Answer {
-	answer := msg.Answer{Proc: request.Proc, ID: request.ID}
-	port, isPublished := p.table.lookUp(request.Key)
+	t, answer := p.table, msg.Answer{Proc: request.Proc, ID: request.ID}
+	port, isPublished := t.lookUp(request.Key)
 	switch {
 	case request.Op == msg.OpLookup && isPublished:
 		answer.Value = port
+		if strings.HasPrefix(port, ReadOnce) {
+			t.remove(request.Key)
+		}
+	case request.Op == msg.OpLookup && t.closedPorts.hasPortOf(request.Key):
+		answer.Failure = msg.PeerGone
 	case request.Op == msg.OpPublish && isPublished:
 		answer.Failure = msg.ServiceTaken
 	case request.Op == msg.OpPublish:
-		answer.Failure = msg.PutFailure(p.table.add(request.Pair))
+		answer.Failure = msg.PutFailure(t.add(request.Pair))
 		if answer.Failure == "" {
-			p.own[request.Key] = true
+			t.owners[request.Key] = p
+			p.noteOffer(portOffered(request.Key, request.Value), request.Value)
 		}
-	case request.Op == msg.OpUnpublish && p.own[request.Key]:
-		delete(p.own, request.Key)
-		p.table.remove(request.Key)
+	case request.Op == msg.OpUnpublish && t.owners[request.Key] == p:
+		t.remove(request.Key)
 	default:
 		answer.Failure = msg.NoService
 	}
 	return answer
 }
 
+// noteOffer also opens a port again if its job accepts there, since the job that has ended may only have passed it on.
+func (p *Publisher) noteOffer(port, value string) {
+	p.ports.add(port)
+	if strings.HasPrefix(value, ReadOnce) {
+		p.table.closedPorts = slices.DeleteFunc(p.table.closedPorts, func(closed string) bool { return closed == port })
+	}
+}
+
+// ClosePorts is for the end of an Open MPI job. From now on, nobody waits for it at a port that it has offered.
+func (p *Publisher) ClosePorts() {
+	for _, port := range p.ports {
+		p.table.closedPorts.add(port)
+	}
+	p.ports = nil
+}
+
 // Close removes the publisher's names.
 func (p *Publisher) Close() {
-	for service := range p.own {
-		p.table.remove(service)
+	for service, owner := range p.table.owners {
+		if owner == p {
+			p.table.remove(service)
+		}
 	}
-	clear(p.own)
 }

@@ -107,7 +107,7 @@ func (n *Node) Obey(order msg.Order) {
 		services.obey(order.Barrier.Service, order)
 	case msg.Answer:
 		services.obey(order.ID.Service, order)
-	case msg.Introduce, msg.Fetch, msg.Helper:
+	case msg.Introduce, msg.Fetch, msg.Helper, msg.PeerGroup, msg.ForgetPeer, msg.Failed:
 		services.obey(msg.PMIx, order)
 	case msg.WatchBarriers, msg.RankDied:
 		services.obeyAll(order)

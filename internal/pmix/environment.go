@@ -35,6 +35,8 @@ type Offer struct {
 	Need    program.Need
 	Crowded bool
 
+	FaultTolerant bool
+
 	// ForScripts adds OMPI_COMM_WORLD_*, which users' scripts read and Open MPI does not. PETSc's configure takes them for a
 	// sign of Open MPI's launcher, so they are only for programs that are seen to need it, or perhaps to.
 	ForScripts bool
@@ -60,6 +62,9 @@ func (o Offer) GroupEnv(env spec.Env) spec.Env {
 		for _, component := range []string{"btl_sm", "btl_vader", "osc_sm", "osc_rdma"} {
 			env = env.WithDefault("OMPI_MCA_"+component+"_backing_directory", o.BackingFolder)
 		}
+	}
+	if o.FaultTolerant { // This component, for collectives across hosts, crashes if a rank dies during its first call.
+		env = env.WithDefault("OMPI_MCA_coll_han_priority", "0")
 	}
 	if o.Crowded {
 		env = program.WithoutSpinning(env, program.PMIx)

@@ -53,6 +53,9 @@ type Launch struct {
 	Folder     string // private, for libpmix's files
 	Host       string
 	Supervisor *sys.Supervisor
+
+	// ReportsEveryFence includes those that libpmix could end by itself, since all their members are on the node.
+	ReportsEveryFence bool
 }
 
 func (l Launch) cannotRun(cause error) error {
@@ -100,6 +103,9 @@ func ForkHelper(how Launch) (*Helper, error) {
 		Path: how.Path, Args: []string{helperName, how.Library, how.Folder, how.Host}, Stdin: theirs, Stderr: stderr,
 		Env:         spec.Env(os.Environ()).WithoutOuterJob(),
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // That keeps it out of the way of Ctrl-C.
+	}
+	if how.ReportsEveryFence {
+		command.Env = spec.Env(command.Env).With("PMIX_MCA_pmix_server_fence_localonly_opt", "0")
 	}
 	if how.Program != nil {
 		program, err := sys.RunFromMemory(command, how.Program)

@@ -13,18 +13,19 @@ func HelperTypes() link.Types {
 
 // Register makes a group known to the helper, which answers with [Registered] if it serves any of its ranks.
 type Register struct {
-	Group     int
-	Namespace string // the group's
-	Size      int
-	Universe  int
-	Map       string  // see [msg.Launch]
-	HostNames string  // likewise
-	Ranks     []int   // that this helper serves
-	CPUs      [][]int // for each of Ranks, those that it is bound to, if it is
-	Apps      []RegisteredApp
-	Spawner   *msg.Proc
-	Crowded   bool
-	ByNode    bool
+	Group      int
+	Namespace  string // the group's
+	Size       int
+	Universe   int
+	Map        string  // see [msg.Launch]
+	HostNames  string  // likewise
+	Ranks      []int   // that this helper serves
+	CPUs       [][]int // for each of Ranks, those that it is bound to, if it is
+	Apps       []RegisteredApp
+	Spawner    *msg.Proc
+	ParentPort string // at which a spawned group connects to its parents
+	Crowded    bool
+	ByNode     bool
 }
 
 // A RegisteredApp is one program of a [Register].

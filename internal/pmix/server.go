@@ -98,6 +98,7 @@ func (s *server) start(how Launch) {
 		s.fail(fmt.Errorf("a rank speaks PMIx, as Open MPI does, but %w", ErrNoLibrary))
 	default:
 		how.Library, how.Folder, how.Host, how.Supervisor = s.library, s.folder, s.site.Host, s.config.Supervisor
+		how.ReportsEveryFence = s.config.Options.FaultTolerant // The job must know when the ranks have left MPI_Init's.
 		s.fork(how)
 	}
 }

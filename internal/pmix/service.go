@@ -104,7 +104,7 @@ func (s *Service) Obey(order msg.Order) {
 	case msg.Fetch:
 		s.fetches = append(s.fetches, order)
 		s.passFetches()
-	case msg.Answer, msg.FenceDone, msg.Reopen:
+	case msg.Answer, msg.FenceDone, msg.Reopen, msg.PeerGroup, msg.ForgetPeer, msg.Failed:
 		s.server.send(order)
 	case msg.Retire:
 		delete(s.groups, order.Group)
@@ -159,6 +159,9 @@ func (s *Service) registration(launch msg.Launch) Register {
 		Group: launch.Group, Namespace: Namespace(launch.Namespace, launch.Group), Size: launch.Size,
 		Universe: universeOf(launch, s.config.System), Map: launch.Map, HostNames: launch.HostNames, Ranks: launch.Ranks,
 		Spawner: launch.Spawner, ByNode: launch.ByNode,
+	}
+	if launch.Spawner != nil {
+		order.ParentPort, _ = launch.Apps[0].Env.Lookup("OMPI_PARENT_PORT")
 	}
 	for _, app := range launch.Apps {
 		order.Apps = append(order.Apps, RegisteredApp{Size: app.Ranks, Dir: app.Dir, Command: InfoText(app.Args)})

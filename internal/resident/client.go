@@ -43,7 +43,7 @@ func (c *client) begin(message any) {
 	case Join:
 		c.session = s.jobs.join(c.link, request)
 	case UseNames:
-		c.session = publisher{s.names.NewPublisher(), c.link}
+		c.session = s.newPublisher(c.link)
 	case Put:
 		s.spaces.put(c, request)
 	case Get:

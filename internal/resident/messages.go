@@ -14,7 +14,7 @@ import (
 // Messages returns an empty one of each type that passes between a resident server and its clients.
 func Messages() []any {
 	return append(msg.Messages(),
-		tcplink.Welcome{}, tcplink.Refused{}, Join{}, Admitted{}, Held{}, Late{}, Ended{}, UseNames{},
+		tcplink.Welcome{}, tcplink.Refused{}, Join{}, Admitted{}, Held{}, Late{}, Ended{}, UseNames{}, EndAttempt{}, msg.Letter{},
 		Put{}, Get{}, Delete{}, Arrive{}, Result{}, List{}, Listing{}, Survey{}, ServerStatus{})
 }
 
@@ -45,7 +45,11 @@ type Ended struct {
 }
 
 // UseNames opens a connection on which each [msg.Request] for a name gets its [msg.Answer]. The names last as long as it does.
+// It also carries each [msg.Letter] from and to the job.
 type UseNames struct{}
+
+// EndAttempt takes back a job's names and its address, as the end of its connection would.
+type EndAttempt struct{}
 
 // Put writes a key, and makes its space if need be. The reply is a [Result].
 type Put struct {

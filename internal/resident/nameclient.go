@@ -24,11 +24,19 @@ type NameClient struct {
 	address string
 	link    *link.Link // nil once it is lost
 	loop    *ioloop.Loop
-	say     func(line string)
+	events  NameEvents
 
-	published map[string]bool // published has the names that the job has asked to publish, even if that was refused.
-	lastID    uint64
-	pending   map[uint64]nameRequest // The keys are this client's own numbers, since two nodes may use the same ID.
+	ownAddress  string // ownAddress is that of the present attempt, once it has sent a letter.
+	isHangingUp bool
+	lastID      uint64
+	pending     map[uint64]nameRequest // The keys are this client's own numbers, since two nodes may use the same ID.
+}
+
+// NameEvents are called on the loop.
+type NameEvents struct {
+	Say    func(line string)
+	Mailed func(msg.Letter)
+	Closed func()
 }
 
 type nameRequest struct {
@@ -53,27 +61,21 @@ func DialNames(ctx context.Context, cluster spec.Cluster) (*NameClient, error) {
 	if err != nil {
 		return nil, fmt.Errorf("name server: %w", err)
 	}
-	return &NameClient{address: cluster.NameServer, link: server.Link, pending: map[uint64]nameRequest{}, published: map[string]bool{}}, nil
+	return &NameClient{address: cluster.NameServer, link: server.Link, pending: map[uint64]nameRequest{}}, nil
 }
 
-// Attach hands the client over to a loop. Say takes its lines for the user.
-func (c *NameClient) Attach(loop *ioloop.Loop, say func(line string)) {
-	c.loop, c.say = loop, say
+// Attach hands the client over to a loop.
+func (c *NameClient) Attach(loop *ioloop.Loop, events NameEvents) {
+	c.loop, c.events = loop, events
 	c.link.Attach(loop, link.NewTypes(Messages()...), c)
 }
 
 // Ask passes a request for a name on. It calls then later, and once, unless [NameClient.Forget] comes first.
 func (c *NameClient) Ask(request msg.Request, then func(msg.Answer)) {
-	switch request.Op {
-	case msg.OpPublish:
-		c.published[request.Key] = true
-	case msg.OpUnpublish:
-		delete(c.published, request.Key)
-	}
 	c.lastID++
 	id := c.lastID
 	overdue := c.loop.After(nameServerTime, func() {
-		c.say(fmt.Sprintf("the name server at %s has not answered within %v", c.address, nameServerTime))
+		c.events.Say(fmt.Sprintf("the name server at %s has not answered within %v", c.address, nameServerTime))
 		c.answer(id, "", msg.NoNameServer)
 	})
 	c.pending[id] = nameRequest{request, then, overdue}
@@ -85,20 +87,38 @@ func (c *NameClient) Ask(request msg.Request, then func(msg.Answer)) {
 	c.link.Send(request)
 }
 
-// Forget takes back the names of an attempt that has ended. The server lets a job remove only its own.
+// Post sends a letter to another job.
+func (c *NameClient) Post(letter msg.Letter) {
+	if c.link != nil {
+		c.ownAddress = letter.From
+		c.link.Send(letter)
+	}
+}
+
+// Forget takes back the names and the address of an attempt that has ended.
 func (c *NameClient) Forget() {
 	if c.link == nil {
 		return
 	}
-	for service := range c.published {
-		c.link.Send(msg.Request{Op: msg.OpUnpublish, Pair: kvs.Pair{Key: service}})
-	}
+	c.link.Send(EndAttempt{})
 	for _, asked := range c.pending {
 		asked.overdue.Stop()
 	}
-	clear(c.published)
 	clear(c.pending)
+	c.ownAddress = ""
 }
+
+// HangUp is for a job that is done. Its last letters get a moment to leave, since they tell its peers that it has ended well.
+func (c *NameClient) HangUp() {
+	if c.link != nil && c.ownAddress != "" {
+		c.isHangingUp = true
+		c.link.Close()
+		c.loop.After(lastMessagesTime, c.link.Abort)
+	}
+}
+
+// IsHangingUp holds from [NameClient.HangUp] until [NameEvents.Closed].
+func (c *NameClient) IsHangingUp() bool { return c.isHangingUp }
 
 func (c *NameClient) answer(id uint64, port, failure string) {
 	asked, isPending := c.pending[id]
@@ -112,15 +132,25 @@ func (c *NameClient) answer(id uint64, port, failure string) {
 
 // Received is part of [link.Handler].
 func (c *NameClient) Received(message any) {
-	if answer, isAnswer := message.(msg.Answer); isAnswer {
-		c.answer(answer.ID.Number, answer.Value, answer.Failure)
+	switch message := message.(type) {
+	case msg.Answer:
+		c.answer(message.ID.Number, message.Value, message.Failure)
+	case msg.Letter:
+		if message.To == c.ownAddress { // Any other is for an attempt that has ended.
+			c.events.Mailed(message)
+		}
 	}
 }
 
 // Closed is part of [link.Handler]. The job runs on, since it may have no more need of names.
 func (c *NameClient) Closed(err error) {
 	c.link = nil
-	c.say(fmt.Sprintf("lost the name server at %s, and the names on it: %v", c.address, tcplink.Cause(err)))
+	defer c.events.Closed()
+	if c.isHangingUp {
+		c.isHangingUp = false
+		return
+	}
+	c.events.Say(fmt.Sprintf("lost the name server at %s, and the names on it: %v", c.address, tcplink.Cause(err)))
 	for id := range c.pending {
 		c.answer(id, "", msg.NoNameServer)
 	}

@@ -56,6 +56,8 @@ type Server struct {
 	spaces   *spaces
 	barriers barriers
 	names    *names.Table
+
+	publishers map[string]*publisher // publishers has those that take letters, by their addresses.
 }
 
 // New returns a server for a listener from [tcplink.Listen], which it takes over.
@@ -76,7 +78,7 @@ func New(listener *net.TCPListener, options Options) (s *Server, err error) {
 	}
 	s.jobs = newJobs(loop.Over(s.loop), s.store, options, s.stopIfIdle)
 	s.spaces = newSpaces(s.store.Sibling(), options.MaxBytes)
-	s.names = names.NewTable(s.store)
+	s.names, s.publishers = names.NewTable(s.store), map[string]*publisher{}
 	return s, nil
 }
 

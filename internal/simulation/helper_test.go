@@ -12,6 +12,7 @@ type helper struct {
 	source  *source
 	groups  map[int]*helperGroup
 	spawner *rank
+	dead    map[msg.Proc]bool // that its ranks have been told of
 }
 
 type helperGroup struct {
@@ -80,6 +81,10 @@ func (h *helper) Obey(order msg.Order) {
 		}
 	case msg.Answer:
 		h.spawner.proceed()
+	case msg.Failed:
+		for _, number := range order.Ranks {
+			h.dead[msg.Proc{Group: order.Group, Rank: number}] = true
+		}
 	case msg.Retire:
 		delete(h.groups, order.Group)
 	}

@@ -133,7 +133,7 @@ func (p *process) newNode(options spec.Node, log hclog.Logger, report func(msg.R
 	return node.New(config, func(core node.Core) node.Parts {
 		s := &source{core: core, process: p, notices: lane{clock: &p.world.clock}, unstarted: map[*node.Group]int{}}
 		s.pmi = pmiserver.New(pmiserver.Config{Core: core, Hostname: p.host, MaxBytes: 1 << 20, Cleaner: node.NoCleaner{}})
-		s.pmix = &helper{source: s, groups: map[int]*helperGroup{}}
+		s.pmix = &helper{dead: map[msg.Proc]bool{}, source: s, groups: map[int]*helperGroup{}}
 		p.sources = append(p.sources, s)
 		return node.Parts{Source: s, Inspector: s, Services: node.Services{msg.PMI: s.pmi, msg.PMIx: s.pmix}}
 	})

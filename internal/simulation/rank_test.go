@@ -26,6 +26,7 @@ type rank struct {
 	freezes   int
 	postponed []func() // until it is thawed
 
+	hasAgreed   bool
 	hasHandlers bool
 	isSaving    bool
 	hasFinished bool

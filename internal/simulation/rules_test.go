@@ -234,12 +234,15 @@ func (r *rules) checkOutput() {
 			continue
 		}
 		isOwnedUp := r.timesNamed(writer.host()) > 0 || r.hasSaid("dropped output") || r.hasSaid("cannot write", out.name)
-		mayBeSuccess := writer.attempt < r.attempt || (writer.Proc.Group > 0 && r.hasSaid("could not spawn"))
+		mayBeSuccess := writer.attempt < r.attempt || (writer.Proc.Group > 0 && r.hasSaid("could not spawn")) || r.hasSaid(writer.host(), runsOnClause)
 		if !isOwnedUp || (r.latest.Status == 0 && !mayBeSuccess) {
 			r.breaks(nothingInSilence, "%v on %s wrote %d bytes, and %d have arrived", writer.Proc, writer.host(), writer.written, writer.delivered)
 		}
 	}
 }
+
+// runsOnClause ends the line about a loss that a job outlives, which may then have status 0.
+const runsOnClause = "; the job runs on"
 
 var lineAboutLosses = regexp.MustCompile(`^(lost|cannot start|rank .* could not spawn)`)
 
@@ -276,14 +279,18 @@ func (r *rules) checkUnreadInput() {
 }
 
 func (r *rules) checkStatus() {
-	finished := 0
+	finished, outlived := 0, 0
 	for _, each := range r.ranks {
-		if each.attempt == r.attempt && each.Proc.Group == 0 && each.hasFinished {
+		switch {
+		case each.attempt != r.attempt || each.Proc.Group != 0:
+		case each.hasFinished:
 			finished++
+		case r.hasSaid(each.Proc.String()+" (", runsOnClause) || r.hasSaid("lost", each.host(), runsOnClause):
+			outlived++
 		}
 	}
 	switch status := r.latest.Status; {
-	case status == 0 && finished < r.scenario.ranks:
+	case status == 0 && finished+outlived < r.scenario.ranks:
 		r.breaks(nothingInSilence, "the status is 0, though only %d ranks have finished", finished)
 	case status != 0 && len(r.said) == 0:
 		r.breaks(nothingInSilence, "the status is %d, and nothing is said", status)

@@ -29,6 +29,7 @@ const (
 	restartsJob     feature = "-max-restarts"
 	restartsRanks   feature = "-restart rank"
 	runsOn          feature = "-disable-auto-cleanup"
+	tolerant        feature = "--with-ft ulfm"
 	lastCheckpoint  feature = "-checkpoint-signal"
 	manyCheckpoints feature = "-checkpoint-interval"
 	torch           feature = "-torch"
@@ -117,6 +118,9 @@ func draw(seed uint64) scenario {
 	if s.has(restartsRanks) { // No MPI library lets a rank rejoin.
 		s.features = slices.DeleteFunc(s.features, func(f feature) bool { return f == speaksPMIx })
 	}
+	if s.has(speaksPMIx) {
+		s.maybe(random, 2, tolerant)
+	}
 	for range 1 + random.IntN(3) {
 		s.faults = append(s.faults, drawFault(random, s, faultKinds))
 	}
@@ -143,6 +147,9 @@ func (s scenario) spec() spec.Job {
 		what.Hosts = append(what.Hosts, spec.Host{Name: s.hostName(index), Slots: slots})
 	}
 	what.Node.Placement.Torch, what.Node.RestartsRanks, what.Node.RunsOn = s.has(torch), s.has(restartsRanks), s.has(runsOn)
+	if s.has(tolerant) {
+		what.Node.RunsOn, what.Node.FaultTolerant = true, true
+	}
 	if s.has(restartsJob) || s.has(restartsRanks) {
 		what.Recovery.MaxRestarts = s.restarts
 	}

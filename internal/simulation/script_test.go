@@ -3,6 +3,7 @@ package simulation
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/internal/msg"
@@ -39,6 +40,7 @@ func (r *rank) newScript() (script []func()) {
 	for range floodLines {
 		add(s.has(floods) && r.Proc.Rank < 3, r.write(floodLine))
 	}
+	add(s.has(tolerant) && r.speaksPMIx(), r.agree)
 	add(true, r.finalize, r.write(8))
 	add(s.has(worksLong), r.work(longestWork)) // So one host may be done long before the next.
 	return script
@@ -90,6 +92,19 @@ func (r *rank) init() {
 	} else {
 		r.ask("cmd=init pmi_version=1 pmi_subversion=1", "rc=0")()
 	}
+}
+
+// agree waits, as MPI does, for each dead rank of the group that its own helper has not named.
+func (r *rank) agree() {
+	for _, other := range r.world.ranks {
+		isMissed := other.attempt == r.attempt && other.Proc.Group == r.Proc.Group && !other.hasAgreed && !slices.Contains(r.world.livingRanks(), other)
+		if isMissed && !r.source.pmix.dead[other.Proc] {
+			r.after(longestWork, r.agree)
+			return
+		}
+	}
+	r.hasAgreed = true
+	r.proceed()
 }
 
 func (r *rank) finalize() {

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -53,6 +54,13 @@ func openMPIOf(mpicc string) (found OpenMPI, isOne bool) {
 		return OpenMPI{Version: string(match[1]), mpicc: ask.Path}, true
 	}
 	return found, false
+}
+
+// HasULFM reports whether its ranks can outlive each other, which came with version 5.
+func (o OpenMPI) HasULFM() bool {
+	major, _, _ := strings.Cut(o.Version, ".")
+	number, _ := strconv.Atoi(major)
+	return number >= 5
 }
 
 // Bin returns the folder of its commands.

@@ -28,7 +28,7 @@ func newGroup(prepared *node.Group, options spec.Node, system sys.System) *group
 		g.commands[p] = &keeper.Program{
 			Path: p.Found.Path, Args: p.App.Args, Dir: p.App.Dir, Env: p.Env,
 			PMISocket: !options.Port, Terminal: g.hasTerminals, MergeStderr: mergesStderr,
-			Debuggable: options.Debuggable, Held: options.Hold, Replaceable: options.RestartsRanks,
+			Debuggable: options.Debuggable, Held: options.Hold, Replaceable: options.RestartsRanks, IgnoresSIGPIPE: options.FaultTolerant,
 		}
 	}
 	return g
