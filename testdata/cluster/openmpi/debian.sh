@@ -1,0 +1,10 @@
+# The libraries for fast networks are not unpacked with it.
+export OMPI_MCA_mca_base_component_show_load_errors=0 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader,tcp OMPI_MCA_mpi_yield_when_idle=1
+
+exits 0 mpiexec -hosts head:2,node1 "$PROBE"
+prints 'rank '{0,1}' of 3: sum 3, 2 on its node' 'rank 2 of 3: sum 3, 1 on its node'
+
+exits 0 mpiexec -hosts head,node1:2 -n 1 "$PROBE" spawn
+prints 'parent 0 of 1 met 2' 'child '{0,1}' of 2 met 1'
+
+exits 7 mpiexec -hosts head,node1 "$PROBE" fail 7
