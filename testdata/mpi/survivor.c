@@ -73,6 +73,8 @@ int main(int argc, char **argv)
         team = merge(across, 1);
     } else {
         team = lose_last(MPI_COMM_WORLD, mode);
+        while (!strcmp(mode, "host") && access("named", F_OK) != 0) /* MPI may see the loss before mpiexec does. */
+            usleep(10000);
         if (argc > 2) {
             MPI_Comm_spawn(argv[0], argv + 1, 2, MPI_INFO_NULL, 0, team, &across, MPI_ERRCODES_IGNORE);
             team = merge(across, 0);

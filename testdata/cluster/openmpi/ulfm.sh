@@ -12,7 +12,8 @@ grep -q '^mpiexec: rank 1 of spawned group 1 .*SIGKILL; the job runs on$' err ||
 begin "${tolerant[@]}" -hosts head,node1 "$SURVIVOR" host replace
 eventually test -e doomed
 kill -KILL $(ip netns pids node1) 2>/dev/null || true
+eventually grep -q '^mpiexec: lost .*node1.*(rank 1); the job runs on$' err
+touch named
 ends 0
 prints '2 left'
-grep -q '^mpiexec: lost .*node1.*(rank 1); the job runs on$' err || fail "the host is not named"
 nothing_left
