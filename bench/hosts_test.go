@@ -89,7 +89,7 @@ func (h *hop) turn(node int, message any) {
 	switch message.(type) {
 	case msg.Launch, msg.FenceDone, msg.Finish:
 		h.asked = h.asked || node == h.node
-	case msg.Report:
+	case msg.Report, overlay.ReportBatch:
 		if h.asked && node == h.node {
 			h.asked = false
 			h.counted.roundTrips++
@@ -218,7 +218,7 @@ func (h *hop) playBranch() error {
 			nodes[h.target] = new(playedNode)
 		}
 		if reports := nodes[h.target].obey(order); len(reports) > 0 {
-			for _, report := range append([]any{h.target}, reports...) {
+			for _, report := range append([]any{h.target}, inBatches(reports)...) {
 				_ = h.above.Write(report) // Flush has the error
 			}
 			if err := buffered.Flush(); err != nil {
@@ -226,6 +226,29 @@ func (h *hop) playBranch() error {
 			}
 		}
 	}
+}
+
+// playedBatch is how many reports a played node gets into one batch. A real one has as many as come within 10 ms.
+const playedBatch = 16
+
+// inBatches returns the messages that an agent makes of reports.
+func inBatches(reports []any) (messages []any) {
+	var batch overlay.ReportBatch
+	count := 0
+	for i, report := range reports {
+		isRoutine := batch.Add(report.(msg.Report))
+		if isRoutine {
+			count++
+		}
+		if count > 0 && (!isRoutine || count == playedBatch || i == len(reports)-1) {
+			messages = append(messages, batch)
+			batch, count = overlay.ReportBatch{}, 0
+		}
+		if !isRoutine {
+			messages = append(messages, report)
+		}
+	}
+	return messages
 }
 
 type playedNode struct {

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 	"unsafe"
 )
 
@@ -15,8 +16,15 @@ import (
 // A message marks the strings and slices of that part with the tag `link:"shared"`. They are known by their addresses, so
 // they must not change once sent. The zero value is ready for use.
 type Broadcast struct {
-	parts []*sharedPart // parts have been encoded in this turn of the loop.
+	parts []*sharedPart // parts have been encoded lately, the newest last.
 }
+
+const (
+	// keptParts is enough, since messages with the same part mostly follow each other.
+	keptParts = 8
+	// keepTime spans the turns of the loop in which an agent gets the messages of one fence, to pass them on.
+	keepTime = time.Second
+)
 
 // A sharedPart is the shared fields of a message.
 type sharedPart struct {
@@ -67,20 +75,19 @@ func (b *Broadcast) Send(l *Link, message any) {
 }
 
 func (b *Broadcast) frameOf(l *Link, id identity, whole reflect.Value) []byte {
-	// Messages with the same part mostly follow each other, so only the newest few are looked at.
-	const remembered = 8
-	for _, part := range b.parts[max(0, len(b.parts)-remembered):] {
+	for _, part := range b.parts {
 		if part.equals(id) {
 			return part.frame
 		}
 	}
 	if b.parts == nil {
-		l.loop.Defer(func() { b.parts = nil })
+		l.loop.After(keepTime, func() { b.parts = nil })
 	}
 	shared := reflect.New(id.kind).Elem()
 	copySharedFields(shared, whole)
 	var frame bytes.Buffer
 	encode(&frame, sharedMark, shared.Interface())
+	b.parts = slices.Delete(b.parts, 0, max(0, len(b.parts)+1-keptParts))
 	b.parts = append(b.parts, &sharedPart{id, frame.Bytes()})
 	return frame.Bytes()
 }

@@ -90,15 +90,33 @@ func readFrame(from io.Reader) (name string, body []byte, err error) {
 	if length > maxFrame {
 		return "", nil, fmt.Errorf("a message of %d bytes is past the limit", length)
 	}
-	// The buffer grows with what comes, not with what is announced.
-	data := bytes.NewBuffer(make([]byte, 0, min(length, 128<<10)+bytes.MinRead))
-	if _, err := io.CopyN(data, from, length); errors.Is(err, io.EOF) {
-		return "", nil, fmt.Errorf("in the middle of a message: %w", err)
+	data, err := readGrowing(from, int(length))
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return "", nil, fmt.Errorf("in the middle of a message: %w", io.EOF)
 	} else if err != nil {
 		return "", nil, err
 	}
-	rawName, body, _ := bytes.Cut(data.Bytes(), []byte{0})
+	rawName, body, _ := bytes.Cut(data, []byte{0})
 	return string(rawName), body, nil
+}
+
+// readGrowing reads length bytes into a buffer that grows with what comes, not with what is announced. Its steps are few and
+// end at that length, since each page of each step costs a fault.
+func readGrowing(from io.Reader, length int) ([]byte, error) {
+	const firstStep, factor = 128 << 10, 16
+	var data []byte
+	for len(data) < length {
+		size := length
+		for size > max(firstStep, factor*(len(data)+1)) {
+			size /= factor
+		}
+		larger := make([]byte, size)
+		if _, err := io.ReadFull(from, larger[copy(larger, data):]); err != nil {
+			return nil, err
+		}
+		data = larger
+	}
+	return data, nil
 }
 
 func (t Types) unmarshal(name string, body []byte) (reflect.Value, error) {

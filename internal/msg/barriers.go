@@ -59,7 +59,7 @@ func (p Party) Each(size int) iter.Seq[int] {
 // Fence reports that all of a barrier's members on a node are in it. The next for that barrier comes only after [FenceDone].
 type Fence struct {
 	Barrier Barrier
-	Puts    []kvs.Pair  // to the group's space, since the node's last Fence
+	Puts    Pairs       // to the group's space, since the node's last Fence
 	Version kvs.Version // of the node's copy of that space
 	Blob    []byte      // what PMIx has in place of puts
 }
@@ -68,7 +68,7 @@ type Fence struct {
 type FenceDone struct {
 	Barrier BarrierID
 	Serial  int         // the same on all nodes, and for no other barrier of the job
-	Changes []kvs.Pair  `link:"shared"` // to the group's space, since this node's last FenceDone
+	Changes Pairs       `link:"shared"` // to the group's space, since this node's last FenceDone
 	Seen    kvs.Version // the Version of this node's last Fence
 	Blobs   []byte      `link:"shared"` // those of all nodes, joined
 	Failure string      // why the barrier was refused or a put was lost; empty for success

@@ -42,10 +42,11 @@ type AgentConfig struct {
 
 // An Agent holds nodes for jobs on another host, and relays for the agents below it.
 type Agent struct {
-	config AgentConfig
-	uplink *routedConn
-	err    error
-	early  []func() // what signals have asked for before its first message
+	config   AgentConfig
+	uplink   *routedConn
+	reporter *reporter // sends all that is its own, and not of an agent below it
+	err      error
+	early    []func() // what signals have asked for before its first message
 
 	lateness  lateness
 	earlyBeat loop.Timer
@@ -71,6 +72,7 @@ type heldNode struct {
 // NewAgent returns an agent that waits for its [StartAgent].
 func NewAgent(config AgentConfig) *Agent {
 	a := &Agent{config: config, uplink: &routedConn{Conn: config.Uplink}, nodes: map[Address]heldNode{}}
+	a.reporter = newReporter(config.Loop, a.uplink.send)
 	a.lateness = newLateness(config.Loop.Now())
 	a.beatEarly()
 	a.uplink.Attach(a)
@@ -126,7 +128,7 @@ func (a *Agent) begin(self AgentID, first any) {
 	}
 }
 
-func (a *Agent) tellParent(message any) { a.uplink.send(Address{Agent: a.self}, message) }
+func (a *Agent) tellParent(message any) { a.reporter.send(Address{Agent: a.self}, message) }
 
 func (a *Agent) beaten(isParentAlive bool) {
 	a.heartbeat.ping()
@@ -169,7 +171,7 @@ func (a *Agent) localized(order msg.Order, how OpenNode) msg.Order {
 }
 
 func (a *Agent) report(from Address, report msg.Report) {
-	a.uplink.send(from, report)
+	a.reporter.report(from, report)
 	if _, isDone := report.(msg.Done); isDone {
 		delete(a.nodes, from)
 		a.leaveIfIdle()

@@ -12,7 +12,9 @@ import (
 
 // Types returns what the links between mpiexec and its agents carry.
 func Types() link.Types {
-	return link.NewTypes(append(msg.Messages(), Address{}, StartAgent{}, OpenNode{}, AgentLost{}, AgentSignalled{}, InStep{}, Counted{}, Absence{}, Leaving{}, Logged{})...)
+	return link.NewTypes(append(msg.Messages(),
+		ReportBatch{}, Address{}, StartAgent{}, OpenNode{}, AgentLost{}, AgentSignalled{}, InStep{}, Counted{}, Absence{}, Leaving{}, Logged{},
+	)...)
 }
 
 // An AgentID numbers the agents below one [Root], from 1. The root itself is 0.

@@ -101,6 +101,10 @@ func (r *Root) received(from Address, message any) {
 		for _, n := range r.nodes[from.Agent] {
 			n.listener.Signalled(message.Signal)
 		}
+	case ReportBatch:
+		for report := range message.All() {
+			r.reported(from, report)
+		}
 	case msg.Report:
 		r.reported(from, message)
 	}
