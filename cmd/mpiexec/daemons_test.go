@@ -25,6 +25,11 @@ func TestSlurmSteps(t *testing.T) {
 	runChecks(t, testenv.Cluster{Nodes: 3, Slurm: true}, "slurm_steps.sh", pinsTasks, "CLUSTER_GPUS=3")
 }
 
+func TestSlurmAgentsRelayFences(t *testing.T) {
+	t.Parallel()
+	runChecks(t, testenv.Cluster{Nodes: 3, Slurm: true}, "slurm_relay.sh")
+}
+
 func TestSlurmSignals(t *testing.T) {
 	t.Parallel()
 	for _, tracker := range []string{"linuxproc", "pgid"} {

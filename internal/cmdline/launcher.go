@@ -66,7 +66,8 @@ func launcherOptions() []option {
 				return nil
 			}},
 		{names: "fanout", values: "K", help: "start the hosts as a tree, at most K from each",
-			detail: "The hosts must be able to log in to each other. With 0, the default, mpiexec starts them all.",
+			detail: "The hosts must be able to log in to each other. With 0, the default, mpiexec starts them all. " +
+				"Under Slurm, srun starts them all, and K is how many get a fence's data from one process (default 32).",
 			apply: func(p *parser, v []string) (err error) {
 				p.Job.Cluster.Fanout = 0
 				if v[0] != "0" {

@@ -33,6 +33,7 @@ type AgentConfig struct {
 	Login     spec.Env // its own environment
 	NewNode   NewNode
 	Connector func(start StartAgent) Connector // makes the one for the agents below it
+	Peers     func(start StartAgent) Peers     // makes its way to the agents beside it
 	// Lease has all ranks of this host killed unless it is called again within that time, or never for 0. So they end
 	// with their link even if the agent is stuck. No call shortens the time that is left.
 	Lease func(time.Duration)
@@ -55,6 +56,7 @@ type Agent struct {
 	self      AgentID
 	start     StartAgent
 	router    *router // nil until then
+	relay     *relay
 	log       hclog.Logger
 	heartbeat heartbeat
 
@@ -98,7 +100,7 @@ func (a *Agent) Received(received any) {
 	case to.Agent != a.self:
 		a.router.send(to, message)
 	default:
-		a.take(to, message)
+		a.relay.fromParent(to, message)
 	}
 }
 
@@ -113,6 +115,7 @@ func (a *Agent) begin(self AgentID, first any) {
 	a.router = newRouter(a.config.Loop, a.config.Connector(start), self, a.uplink.send, a.leaveIfIdle)
 	a.router.from, a.router.ownName = " from "+start.Host.Name, "the agent on "+start.Host.Name
 	a.log = nodehost.NewLogger(start.Host.Name, start.Log, func(line []byte) { a.tellParent(Logged{Line: line}) })
+	a.relay = newRelay(a.config.Peers(start), a.log, a.tellParent, a.take)
 	a.heartbeat = heartbeat{loop: a.config.Loop, conn: a.uplink, timeout: start.Cluster.HostTimeout, beaten: a.beaten, expired: a.uplink.Abort}
 	a.earlyBeat.Stop()
 	a.heartbeat.begin()

@@ -59,6 +59,7 @@ func runAgent() error {
 			launchers = NewLaunchers(process, start.Cluster, start.Dir)
 			return launchers
 		},
+		Peers: func(start StartAgent) Peers { return &tlsPeers{process: process, cluster: start.Cluster} },
 		Ended: func(err error) {
 			agentErr = err
 			process.IO.Stop()

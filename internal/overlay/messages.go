@@ -14,6 +14,7 @@ import (
 func Types() link.Types {
 	return link.NewTypes(append(msg.Messages(),
 		ReportBatch{}, Address{}, StartAgent{}, OpenNode{}, AgentLost{}, AgentSignalled{}, InStep{}, Counted{}, Absence{}, Leaving{}, Logged{},
+		OpenRelay{}, RelayOpened{}, FenceNotice{}, PassParcel{}, Parcel{}, ParcelTaken{}, PeerUnreachable{},
 	)...)
 }
 

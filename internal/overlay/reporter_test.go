@@ -13,11 +13,10 @@ import (
 // A handLoop makes its calls when the test says so.
 type handLoop struct {
 	loop.Loop
-	deferred []func()
 	timers   []*func()
 }
 
-func (l *handLoop) Defer(fn func()) { l.deferred = append(l.deferred, fn) }
+func (*handLoop) Defer(func()) {}
 
 func (l *handLoop) After(_ time.Duration, fn func()) loop.Timer {
 	l.timers = append(l.timers, &fn)

@@ -4,7 +4,8 @@
 // The [Root] is the top of the tree, and routes by job and node. [Nodes] is one job's use of a root. [Launchers] starts real
 // agents, by package launch.
 //
-// The overlay passes orders and reports on unchanged, and decides nothing about a job. Everything here belongs to the loop.
+// The overlay delivers orders and reports unchanged and in order, and decides nothing about a job. On the way, reports may travel
+// in a [ReportBatch], and a fence's data as a [Parcel] from agent to agent. Everything here belongs to the loop.
 package overlay
 
 import (
@@ -32,6 +33,7 @@ type RootEvents struct {
 // A Root is mpiexec's end of a tree of agents.
 type Root struct {
 	router     *router
+	dispatcher *dispatcher
 	events     RootEvents
 	nodes      map[AgentID][]openNode
 	localSteps map[AgentID]*localStep
@@ -48,6 +50,7 @@ type openNode struct {
 func NewRoot(l loop.Loop, connector Connector, events RootEvents) *Root {
 	r := &Root{events: events, nodes: map[AgentID][]openNode{}, localSteps: map[AgentID]*localStep{}}
 	r.router = newRouter(l, connector, 0, r.received, events.Emptied)
+	r.dispatcher = newDispatcher(l, r.router.send)
 	return r
 }
 
@@ -61,6 +64,9 @@ func (r *Root) NewJob() JobID {
 func (r *Root) StartAgent(start StartAgent) AgentID {
 	r.lastAgent++
 	r.router.send(Address{Agent: r.lastAgent}, start)
+	if launcherFor(start.Host, start.Cluster) == bySlurm && !start.IsLocalStep {
+		r.dispatcher.add(r.lastAgent, start.Cluster)
+	}
 	return r.lastAgent
 }
 
@@ -73,7 +79,7 @@ func (r *Root) Open(at Address, how OpenNode, listener NodeListener) {
 func (r *Root) watchLocalStep(s *localStep) { r.localSteps[s.agent] = s }
 
 // Send passes an order to a node.
-func (r *Root) Send(to Address, order msg.Order) { r.router.send(to, order) }
+func (r *Root) Send(to Address, order msg.Order) { r.dispatcher.order(to, order) }
 
 // HangUp closes the link to an agent that the root has started itself. That ends the agent, its nodes and all beyond it.
 func (r *Root) HangUp(agent AgentID) { r.router.hangUp(agent) }
@@ -85,6 +91,7 @@ func (r *Root) IsFlushed() bool { return r.router.isFlushed() }
 func (r *Root) IsEmpty() bool { return r.router.isEmpty() }
 
 func (r *Root) received(from Address, message any) {
+	r.dispatcher.received(from.Agent, message)
 	if step := r.localSteps[from.Agent]; step != nil {
 		r.heardFromLocalStep(step, message)
 	}

@@ -54,6 +54,7 @@ var (
 		{stallMpiexec, isBreakdown, 2},
 		{fillDisk, isBreakdown, 1},
 		{onAgent(slowLink), isDelay, 1},
+		{onAgent(cutPeerLinks), isDelay, 2},
 		{suspendMpiexec, isDelay, 2},
 		{suspendAllocation, isDelay, 1},
 		{signalMpiexec, isSignal, 3},
@@ -183,7 +184,7 @@ func suspendMpiexec(w *world, f fault) {
 
 // suspendAllocation is scontrol suspend for an mpiexec that is outside the allocation, as under salloc.
 func suspendAllocation(w *world, f fault) {
-	if w.scenario.fanout > 0 { // Agents that srun starts are never part of a tree.
+	if w.scenario.fanout > 0 && !w.scenario.has(relays) { // Agents that srun starts never start each other.
 		return
 	}
 	agents := w.livingAgents()

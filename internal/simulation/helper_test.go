@@ -61,7 +61,11 @@ func (h *helper) reportIfFull(g *helperGroup) {
 	}
 	if living > 0 && living == g.awaited && !g.isReported {
 		g.isReported = true
-		h.source.core.Report(msg.Fence{Barrier: msg.Barrier{BarrierID: msg.BarrierID{Service: msg.PMIx, Group: g.Launch.Group}}})
+		fence := msg.Fence{Barrier: msg.Barrier{BarrierID: msg.BarrierID{Service: msg.PMIx, Group: g.Launch.Group}}}
+		if h.source.process.world.scenario.has(relays) {
+			fence.Blob = make([]byte, relayedSize)
+		}
+		h.source.core.Report(fence)
 	}
 }
 
@@ -73,6 +77,9 @@ func (h *helper) Add(g *node.Group) error {
 func (h *helper) Obey(order msg.Order) {
 	switch order := order.(type) {
 	case msg.FenceDone:
+		if w := h.source.process.world; w.scenario.has(relays) && order.Failure == "" && len(order.Blobs) == 0 {
+			w.breaks("a fence brings its data", "%s has got a fence without its blobs", h.source.process.host)
+		}
 		if g := h.groups[order.Barrier.Group]; g != nil {
 			for _, r := range g.waiting {
 				r.proceed()

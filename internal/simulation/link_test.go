@@ -52,6 +52,7 @@ func (w *world) startAgent(host string, parent *process) *linkEnd {
 	p.agent = overlay.NewAgent(overlay.AgentConfig{
 		Loop: p, Uplink: lower, Hostname: host, NewNode: p.newNode, Lease: p.renewLease,
 		Connector: func(overlay.StartAgent) overlay.Connector { return p },
+		Peers:     func(overlay.StartAgent) overlay.Peers { return p },
 		Ended:     func(error) { p.die() },
 	})
 	return upper
@@ -108,6 +109,7 @@ func (e *linkEnd) receive(message any) {
 	e.wasHeard = true
 	if _, isPing := message.(link.Ping); !isPing && !e.hasHungUp {
 		e.process.world.trace("%s gets %T%+v", e.process.host, message, message)
+		e.process.world.noteParcel(e, message)
 		e.handler.Received(message)
 	}
 }

@@ -24,7 +24,8 @@ type process struct {
 	stalledUntil time.Time
 	isDead       bool
 
-	links    []*linkEnd // An agent's uplink is first.
+	links    []*linkEnd         // An agent's uplink is first.
+	accept   func(overlay.Conn) // is nil until it listens for other agents
 	sources  []*source
 	lease    *happening
 	leaseEnd time.Time

@@ -42,6 +42,8 @@ const (
 	showsRankZero   feature = "-output-from 0"
 	speaksPMIx      feature = "ranks speak PMIx"
 	spawns          feature = "rank 0 spawns"
+	relays          feature = "under Slurm, with fences large enough to relay"
+	firewalled      feature = "some agents cannot reach each other"
 	floods          feature = "ranks write much"
 	worksLong       feature = "ranks work for seconds"
 	savesSlowly     feature = "ranks take their time to save"
@@ -128,6 +130,12 @@ func draw(seed uint64) scenario {
 	if slices.ContainsFunc(s.faults, func(f fault) bool { return f.kind.class == isSlowReader }) && !s.has(floods) {
 		s.maybe(random, 6, floods)
 	}
+	if s.fanout > 0 && len(s.slots) > s.fanout {
+		s.maybe(random, 2, relays)
+	}
+	if s.has(relays) {
+		s.maybe(random, 4, firewalled)
+	}
 	return s
 }
 
@@ -158,6 +166,9 @@ func (s scenario) spec() spec.Job {
 	}
 	if s.has(manyCheckpoints) {
 		what.Recovery.CheckpointInterval = 200 * time.Millisecond
+	}
+	if s.has(relays) {
+		what.Cluster.Launcher = "slurm"
 	}
 	if s.has(timesOut) {
 		what.Timeout = 3 * time.Second

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/internal/msg"
@@ -129,6 +130,9 @@ func (r *rank) exchange(round int) []func() {
 	}
 	key := fmt.Sprintf("kvsname=%s key=k%d-", r.Group.Space, round)
 	value := fmt.Sprintf("value=attempt%d", r.attempt)
+	if r.world.scenario.has(relays) {
+		value += strings.Repeat("x", relayedSize-len(value))
+	}
 	steps := []func(){r.ask(fmt.Sprintf("cmd=put %s%d %s", key, r.Proc.Rank, value), "rc=0"), r.ask("cmd=barrier_in", "barrier_out")}
 	if !r.world.what.Node.RunsOn { // Otherwise its neighbour need not have put its value.
 		steps = append(steps, r.ask(fmt.Sprintf("cmd=get %s%d", key, (r.Proc.Rank+1)%r.Group.Size), value))

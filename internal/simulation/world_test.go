@@ -30,11 +30,12 @@ type world struct {
 	files   *files
 	input   *input
 
-	steps          int
-	latest         job.Effects
-	barriersPassed map[int]int // in this attempt, by group
-	portHosts      []string    // on which each port was found, from port 1
-	said           []string
+	steps                          int
+	latest                         job.Effects
+	barriersPassed                 map[int]int // in this attempt, by group
+	parcelsFromTop, parcelsRelayed int
+	portHosts                      []string // on which each port was found, from port 1
+	said                           []string
 
 	struck      []faultClass
 	faultyHosts map[string]bool // that Muster may blame
