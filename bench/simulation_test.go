@@ -24,6 +24,7 @@ import (
 // The job is `load shared`. At the end of each phase, mpiexec's next orders are held up until all has been measured.
 type simulation struct {
 	hosts, ranksEach, fanout int
+	program                  string // a build of testdata/load.c
 
 	t       testing.TB
 	reached [phases]sync.WaitGroup // by each of mpiexec's own links
@@ -69,7 +70,7 @@ func (s *simulation) run() (readings [phases]reading) {
 	}
 	check(s.t, os.WriteFile(folder+"/hosts", []byte(hosts.String()), 0o600))
 	top := exec.CommandContext(ctx, testenv.Mpiexec(s.t), "-f", folder+"/hosts", "-fanout", strconv.Itoa(s.fanout),
-		"-launcher-exec", folder+"/login", "-host-timeout", "3600", load(s.t), "shared")
+		"-launcher-exec", folder+"/login", "-host-timeout", "3600", s.program, "shared")
 	top.Stderr = os.Stderr
 	check(s.t, top.Start())
 	ended := make(chan error, 1)
@@ -159,15 +160,19 @@ func (s *simulation) estimate(phase int, r reading) (wall time.Duration) {
 	return wall
 }
 
-// BenchmarkSimulation goes to 262,144 ranks.
+// BenchmarkSimulation goes to 262,144 ranks. A wire client asks its agent for each key, and libpmi reads them from the snapshot.
 func BenchmarkSimulation(b *testing.B) {
-	t := table{{"Ranks", "Hosts", "Phase", "Top: CPU", "memory", "Leaf: CPU", "memory", "Top link: down", "up", "Leaf link: down", "up", "Round trips", "Estimate"}}
-	for _, hosts := range []int{512, 4096} {
-		b.Run(strconv.Itoa(hosts), func(b *testing.B) {
-			s := &simulation{t: b, hosts: hosts, ranksEach: 64, fanout: 16}
+	t := table{{"Ranks", "Hosts", "Client", "Phase", "Top: CPU", "memory", "Leaf: CPU", "memory", "Top link: down", "up", "Leaf link: down", "up", "Round trips", "Estimate"}}
+	for _, row := range []struct {
+		hosts  int
+		client string
+		build  func(testing.TB) string
+	}{{512, "wire", load}, {4096, "wire", load}, {4096, "libpmi", loadWithLibpmi}} {
+		b.Run(fmt.Sprint(row.hosts, "-", row.client), func(b *testing.B) {
+			s := &simulation{t: b, hosts: row.hosts, ranksEach: 64, fanout: 16, program: row.build(b)}
 			for phase, r := range s.run() {
 				top, leaf, first, last := r.processes[0], r.processes[len(r.processes)-1], r.links[0], r.links[len(r.links)-1]
-				t.add(hosts*s.ranksEach, hosts, phaseNames[phase], duration(top.cpu), size(top.peak), duration(leaf.cpu), size(leaf.peak),
+				t.add(s.hosts*s.ranksEach, s.hosts, row.client, phaseNames[phase], duration(top.cpu), size(top.peak), duration(leaf.cpu), size(leaf.peak),
 					size(first.down), size(first.up), size(last.down), size(last.up), max(first.roundTrips, last.roundTrips), duration(s.estimate(phase, r)))
 			}
 		})
@@ -177,7 +182,7 @@ func BenchmarkSimulation(b *testing.B) {
 
 // The real ranks check the simulated ranks' values, and the simulation checks mpiexec's status.
 func TestALinkCarriesTheDataOfAnExchangeOnce(t *testing.T) {
-	s := &simulation{t: t, hosts: 32, ranksEach: 3, fanout: 3}
+	s := &simulation{t: t, hosts: 32, ranksEach: 3, fanout: 3, program: load(t)}
 	exchange := s.run()[1]
 	if len(exchange.links) != 3 {
 		t.Fatalf("the real path has %d links, want 3", len(exchange.links))

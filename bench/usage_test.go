@@ -25,7 +25,9 @@ var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 // usageBelow counts a launcher and its helpers on this host, and neither ranks nor remote shells.
 func usageBelow(pid int) (u usage) {
-	family := sys.ReadFamily(func(p sys.Process) bool { return slices.Contains([]string{"load", "ssh", "sleep"}, p.Name) })
+	family := sys.ReadFamily(func(p sys.Process) bool {
+		return slices.Contains([]string{"load", "load-libpmi", "ssh", "sleep"}, p.Name)
+	})
 	for _, p := range append(family.Take(pid), sys.Process{PID: pid}) {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID)) // a helper may have ended
 		var cpu unix.Timespec

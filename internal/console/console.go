@@ -104,6 +104,9 @@ func (c *Console) Write(node int, output msg.Output) {
 			lookup.hold(node, output)
 			return
 		}
+		if file == nil && len(output.Data) == 0 { // Most ranks of a large job write nothing.
+			return
+		}
 		routes = c.newRoutes(node, id, file)
 		c.routes[id] = routes
 	}

@@ -7,6 +7,7 @@ package driver
 import (
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/internal/job"
@@ -51,6 +52,11 @@ type Driver struct {
 	nodes    Nodes
 	observer Observer
 
+	// A large job has millions of events, so none gets a closure of its own.
+	later    []job.Event
+	taken    int    // how many of later have had their step
+	stepNext func() // is stepOldest
+
 	latest    job.Effects
 	wake      loop.Timer
 	askers    map[uint64]func(job.Overview)
@@ -59,7 +65,9 @@ type Driver struct {
 
 // New returns a Driver whose first step is to be [job.Begin].
 func New(l loop.Loop, machine Machine, nodes Nodes, observer Observer) *Driver {
-	return &Driver{loop: l, machine: machine, nodes: nodes, observer: observer, askers: map[uint64]func(job.Overview){}}
+	d := &Driver{loop: l, machine: machine, nodes: nodes, observer: observer, askers: map[uint64]func(job.Overview){}}
+	d.stepNext = d.stepOldest
+	return d
 }
 
 // Step advances the job.
@@ -89,7 +97,19 @@ func (d *Driver) Step(event job.Event) {
 
 // StepLater is Step for a caller that the job's effects could call back into, such as a node in this process.
 func (d *Driver) StepLater(event job.Event) {
-	d.loop.Defer(func() { d.Step(event) })
+	d.later = append(d.later, event)
+	d.loop.Defer(d.stepNext)
+}
+
+// stepOldest is deferred once for each event of StepLater.
+func (d *Driver) stepOldest() {
+	event := d.later[d.taken]
+	d.later[d.taken] = nil
+	d.taken++
+	if d.taken > len(d.later)/2 {
+		d.later, d.taken = slices.Delete(d.later, 0, d.taken), 0
+	}
+	d.Step(event)
 }
 
 func (d *Driver) wakeAt(moment time.Time) {

@@ -13,7 +13,7 @@ import (
 // A handLoop makes its calls when the test says so.
 type handLoop struct {
 	loop.Loop
-	timers   []*func()
+	timers []*func()
 }
 
 func (*handLoop) Defer(func()) {}
