@@ -25,7 +25,7 @@ func (p *process) Call(invitation callback.Invitation, done func(overlay.Conn, e
 	w := p.world
 	index, _ := strconv.Atoi(invitation.Secret)
 	callee := w.agents[index]
-	if callee.isDead || (w.scenario.has(firewalled) && w.random.IntN(3) > 0) {
+	if callee.isDead || (w.scenario.has(firewalled) && w.random.IntN(3) == 0) {
 		p.After(w.within(hostTimeout/2).Sub(w.now), func() { done(nil, errors.New("no answer")) })
 		return
 	}
@@ -33,6 +33,9 @@ func (p *process) Call(invitation callback.Invitation, done func(overlay.Conn, e
 	near, far := p.newLinkEnd(between), callee.newLinkEnd(between)
 	near.peer, far.peer = far, near
 	near.toPeer(func() { callee.accept(far) })
+	if w.scenario.has(firewalled) && w.random.IntN(2) == 0 { // The call gets through, and nothing after it.
+		between.cutFor(10 * forever)
+	}
 	p.soon(func() { done(near, nil) })
 }
 
