@@ -32,13 +32,17 @@ var rows = []row{
 	{"wire-barrier", 64, 0, "load barrier 1000", 7, 0.9, 0},
 	{"wire-putget", 8, 0, "load putget 5000", 7, 0.9, 0},
 	{"output", 8, 0, "load lines 100000", 15, 1, 0},
-	{"mpi-hello", 8, 0, "hello", 9, 1, 0},
+	{"start-2", 2, 0, "hello", 9, 0.2, 0},
+	{"start-8", 8, 0, "hello", 9, 0.35, 0},
 	{"mpi-crowded", 4 * runtime.NumCPU(), 0, "hello 200", 3, 0.25, 0},
 	{"libpmi-allgather", 1024, 0, "libpmi allgather", 3, 0.07, 0},
 	{"ssh-launch", 400, 100, "true", 3, 0, 0},
 	{"ssh-allgather", 400, 100, "load allgather", 3, 1, 0},
 	{"ssh-libpmi", 400, 100, "libpmi allgather", 3, 0.8, 0},
 }
+
+// ofOpenMPI has the most of the time of Open MPI's launcher that Muster is meant to take, for the rows that have such a target.
+var ofOpenMPI = map[string]float64{"start-2": 0.10, "start-8": 0.15}
 
 // A standing is the results of one row, Muster's first.
 type standing struct {
@@ -138,7 +142,7 @@ func (s standing) cells(l launcher) (time, memory string) {
 	}
 	share := ratio(s.results[0].median(), r.median())
 	time += fmt.Sprintf(": **%.2f**", share)
-	if target := map[family]float64{hydra: s.ofHydra, floor: s.ofFloor}[l.family]; target > 0 && share > target {
+	if target := map[family]float64{hydra: s.ofHydra, floor: s.ofFloor, openMPI: ofOpenMPI[s.name]}[l.family]; target > 0 && share > target {
 		time += fmt.Sprintf(", misses %.2f", target)
 	}
 	return time, memory

@@ -82,6 +82,10 @@ func (in *input) joinSpec() (what spec.Join, err error) {
 	if err != nil {
 		return what, usage("%w", err)
 	}
+	what.NoTuning, err = cmdline.NoTuning(what.Env)
+	if err != nil {
+		return what, usage("%w", err)
+	}
 	what.Log, err = cmdline.Log(what.Env)
 	if err != nil {
 		return what, usage("%w", err)

@@ -81,6 +81,7 @@ func TestJoinReadsCrowdedAsMpiexecDoes(t *testing.T) {
 	for _, command := range []string{"mpiexec -n 1", "pmiserv join -job j -n 1"} {
 		s.run("MUSTER_CROWDED=yes " + command + " echo ran").ends(2).says("MUSTER_CROWDED=yes: not one of 0, 1").prints(`\A\z`)
 		s.run("MUSTER_CROWDED=1 " + command + " printenv I_MPI_WAIT_MODE").gives("1")
+		s.run("MUSTER_CROWDED=1 MUSTER_TUNE=0 " + command + " sh -c 'echo ${I_MPI_WAIT_MODE-unset}'").gives("unset")
 	}
 }
 

@@ -46,7 +46,7 @@ func programOptions() []option {
 			}},
 		{names: configFileOption, values: "FILE", help: "read options and programs from FILE, one program a line",
 			detail: "Words are quoted as in a shell, and nothing is expanded. A line with no program gives defaults."},
-		{names: "dry-run do-not-launch", help: "print the placement, bindings and commands, and start nothing",
+		{names: "dry-run do-not-launch", help: "print the placement, bindings, commands and tuning, and start nothing",
 			apply: on(func(p *parser) { p.DryRun = true })},
 	}
 }

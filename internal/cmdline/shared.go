@@ -44,6 +44,12 @@ func Crowded(env spec.Env) (*bool, error) {
 	return new(value == "1"), nil
 }
 
+// NoTuning reads MUSTER_TUNE, for [spec.Node.NoTuning].
+func NoTuning(env spec.Env) (bool, error) {
+	value, err := choice(env, "MUSTER_TUNE", "0", "1")
+	return value == "0", err
+}
+
 // Release returns the version of this build.
 func Release() string {
 	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {

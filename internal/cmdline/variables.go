@@ -21,6 +21,7 @@ func otherVariables() []variable {
 		{"NO_COLOR", "if not empty, labels have no colour"},
 		{"MUSTER_LIBPMIX", "the libpmix to serve Open MPI with"},
 		{"MUSTER_CROWDED", "1 or 0 says whether ranks outnumber CPUs, so that MPI libraries are told not to spin"},
+		{"MUSTER_TUNE", "0 withholds the settings that suit MPI libraries to a crowded host, or to one with no fabric"},
 		{"MUSTER_LOG", "debug or trace logs Muster's own work on stderr"},
 		{"MUSTER_LOG_FORMAT", "text or json"},
 		{"HYDRA_LAUNCHER_AUTOFORK", "0 has the launcher start this host's ranks too"},
@@ -81,6 +82,10 @@ func (p *parser) readEnvironment() error {
 		return err
 	}
 	p.Job.Node.Crowded = crowded
+	p.Job.Node.NoTuning, err = NoTuning(p.env)
+	if err != nil {
+		return err
+	}
 	p.Job.Log, err = Log(p.env)
 	return err
 }

@@ -18,7 +18,8 @@ import (
 	"github.com/muster/muster/kvs"
 )
 
-// Describe returns where each rank of a job would run, on which CPUs, and its command. It starts nothing: it begins
+// Describe returns where each rank of a job would run, on which CPUs, its command, and this host's tuning.
+// It starts nothing: it begins
 // the job, and seats the ranks of each order that a node would have got. An error comes with its exit status.
 func Describe(what spec.Job) (text string, status int, err error) {
 	hostname, err := os.Hostname()
@@ -47,6 +48,9 @@ func Describe(what spec.Job) (text string, status int, err error) {
 		}
 		out.WriteString(": " + numbered("rank", launch.Ranks) + "\n")
 		describeRanks(&out, launch, seats, own, how.Binds() || how.Within != nil)
+		if where.Local {
+			describeTuning(&out, what.Node, launch)
+		}
 	}
 	return out.String(), 0, nil
 }

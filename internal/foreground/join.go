@@ -35,7 +35,7 @@ func Join(l *link.Link, request job.JoinRequest, joining spec.Join, early <-chan
 		Apps:  []spec.App{{Ranks: request.Count, Args: joining.Args, Env: joining.Env.WithoutOuterJob()}},
 		Grace: spec.DefaultGrace, Linger: joining.Linger, Timeout: joining.Timeout, Log: joining.Log,
 		// One rank reads stdin. Which it is, the launch will say.
-		Node: spec.Node{PMIx: joining.PMIx, Crowded: joining.Crowded, Stdin: spec.Ranks{List: []int{0}}},
+		Node: spec.Node{PMIx: joining.PMIx, Crowded: joining.Crowded, NoTuning: joining.NoTuning, Stdin: spec.Ranks{List: []int{0}}},
 	}
 	what.Node.Terminal = console.Terminal(what)
 	process, err := nodehost.NewProcess(console.Threads(what))

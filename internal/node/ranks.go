@@ -174,6 +174,12 @@ func (rs *Ranks) relaySpawn(request msg.Spawn) {
 	if r == nil {
 		return
 	}
+	if r.Program != nil { // Open MPI passes on the parent's variables, but those that suit this host may not suit the children's.
+		supplied := r.Program.Env.Supplied()
+		for i, command := range request.Commands {
+			request.Commands[i].Env = slices.DeleteFunc(command.Env, func(entry string) bool { return slices.Contains(supplied, entry) })
+		}
+	}
 	spawnKeys{dir: r.Group.AppOf(request.Rank).Dir, placement: rs.placement}.read(rs.tasks, request, func(report msg.Report) {
 		if rs.live[r] {
 			rs.report(report)

@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/muster/muster/internal/node"
-	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -20,9 +19,6 @@ func isOwnVariable(name string) bool {
 
 func (s *Service) groupEnv(g *node.Group, env spec.Env) spec.Env {
 	env = env.Without(isOwnVariable)
-	if g.Crowded {
-		env = program.WithoutSpinning(env, program.PMI)
-	}
 	env = append(env, "PMI_HOSTNAME="+cmp.Or(s.config.Options.Name, s.config.Hostname), "MPI_LOCALNRANKS="+strconv.Itoa(len(g.Ranks)))
 	if g.Parent != "" {
 		env = append(env, "PMI_SPAWNED=1")

@@ -21,7 +21,7 @@ import (
 const lstopoPatience = 10 * time.Second
 
 // A Topology is what hwloc's lstopo says of this host. MPICH's ranks would each probe the hardware without it, which
-// the benchmark's mpi-hello shows. The nodes of a process share one.
+// the benchmark's start-8 shows. The nodes of a process share one.
 type Topology struct {
 	Supervisor *sys.Supervisor
 

@@ -30,10 +30,9 @@ type Site struct {
 // would give them starts later.
 type Offer struct {
 	Site
-	Launch  msg.Launch
-	App     spec.App // one of the launch's, with the absolute name of its folder
-	Need    program.Need
-	Crowded bool
+	Launch msg.Launch
+	App    spec.App // one of the launch's, with the absolute name of its folder
+	Need   program.Need
 
 	FaultTolerant bool
 
@@ -65,9 +64,6 @@ func (o Offer) GroupEnv(env spec.Env) spec.Env {
 	}
 	if o.FaultTolerant { // This component, for collectives across hosts, crashes if a rank dies during its first call.
 		env = env.WithDefault("OMPI_MCA_coll_han_priority", "0")
-	}
-	if o.Crowded {
-		env = program.WithoutSpinning(env, program.PMIx)
 	}
 	return env
 }

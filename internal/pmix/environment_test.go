@@ -26,7 +26,6 @@ func TestWhatARankIsOffered(t *testing.T) {
 	const unset = "unset"
 	plain := func(*pmix.Offer) {}
 	forScripts := func(o *pmix.Offer) { o.ForScripts = true }
-	crowded := func(o *pmix.Offer) { o.Crowded = true }
 	for _, test := range []struct {
 		change          func(*pmix.Offer)
 		env, name, want string
@@ -46,9 +45,6 @@ func TestWhatARankIsOffered(t *testing.T) {
 		{plain, "MPIR_CVAR_PMI_VERSION=2", "MPIR_CVAR_PMI_VERSION", "2"},
 		{plain, "", "OMPI_MCA_btl_sm_backing_directory", unset},
 		{func(o *pmix.Offer) { o.BackingFolder = "/private" }, "", "OMPI_MCA_btl_sm_backing_directory", "/private"},
-		{plain, "", "OMPI_MCA_mpi_yield_when_idle", unset},
-		{crowded, "", "OMPI_MCA_mpi_yield_when_idle", "1"},
-		{crowded, "OMPI_MCA_mpi_yield_when_idle=0", "OMPI_MCA_mpi_yield_when_idle", "0"},
 	} {
 		offer := offerTo("secret")
 		test.change(&offer)
@@ -64,7 +60,7 @@ func TestWhatARankIsOffered(t *testing.T) {
 
 func TestAnInnerJobInheritsNothingOfAnOffer(t *testing.T) {
 	offer, own := offerTo("secret"), spec.Env{"A=1", "OMPI_MCA_btl=self"}
-	offer.ForScripts, offer.Universe, offer.Crowded, offer.BackingFolder = true, 8, true, "/dev/shm/"+spec.SessionFolderPrefix+"1"
+	offer.ForScripts, offer.Universe, offer.BackingFolder = true, 8, "/dev/shm/"+spec.SessionFolderPrefix+"1"
 	if diff := cmp.Diff(own, append(offer.GroupEnv(own), offer.RankEnv(0)...).WithoutOuterJob()); diff != "" {
 		t.Error(diff)
 	}

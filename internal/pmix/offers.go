@@ -80,7 +80,7 @@ func (o *offerer) offer(p *node.Program) error {
 	}
 	o.server.choice.Consider(found)
 
-	offer := &Offer{Site: site, Launch: o.group.Launch, App: p.App, Need: profile.Need, FaultTolerant: o.config.Options.FaultTolerant, Crowded: o.group.Crowded}
+	offer := &Offer{Site: site, Launch: o.group.Launch, App: p.App, Need: profile.Need, FaultTolerant: o.config.Options.FaultTolerant}
 	offer.App.Dir = found.Dir
 	offer.ForScripts = profile.Need != program.NoKnownNeed || asked == spec.Always
 	// Open MPI 4's mpirun refuses to start where that variable is set, and a wrapper or a script may be about to run it.

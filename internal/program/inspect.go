@@ -45,7 +45,7 @@ func inspect(path string, app spec.App) Profile {
 	var profile Profile
 	if in.linker.linksMPI {
 		profile.Use = spec.MPILinked
-		profile.OnlyPMI = in.linker.foundMPI && in.linker.need == NoKnownNeed && !tellsIntelToUsePMIx(app.Env)
+		profile.OnlyPMI = in.linker.mpiFile != "" && in.linker.need == NoKnownNeed && !tellsIntelToUsePMIx(app.Env)
 	} else {
 		profile.Use = in.lookAtArguments()
 	}

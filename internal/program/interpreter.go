@@ -67,9 +67,12 @@ func installedOpenMPI(loaders []string, app spec.App, linkerFolders []string) st
 }
 
 // baseOfVenv returns the folder of the Python that a virtual environment was made from, whose libraries it uses.
-func baseOfVenv(bin string) string {
+func baseOfVenv(bin string) string { return venvSetting(bin, "home") }
+
+// venvSetting returns the value of a key in the pyvenv.cfg above a folder, or "".
+func venvSetting(bin, name string) string {
 	for line := range strings.Lines(head(filepath.Join(bin, "../pyvenv.cfg"))) {
-		if key, value, _ := strings.Cut(line, "="); strings.TrimSpace(key) == "home" {
+		if key, value, _ := strings.Cut(line, "="); strings.TrimSpace(key) == name {
 			return strings.TrimSpace(value)
 		}
 	}

@@ -1,10 +1,6 @@
 package program
 
-import (
-	"strings"
-
-	"github.com/muster/muster/internal/spec"
-)
+import "strings"
 
 // LibpmixName is the file name of OpenPMIx's library.
 const LibpmixName = "libpmix.so.2"
@@ -33,24 +29,20 @@ type library struct {
 	core string
 	// need is its need for PMIx. A library with none speaks PMI.
 	need Need
-	// noSpin are the settings that keep it from spinning while it waits.
-	noSpin spec.Env
 	// leftovers returns the patterns of the files that a killed rank of a group leaves in /dev/shm. It is nil if none is known.
 	leftovers func(group string) []string
 }
 
 // libraries is the one table of MPI libraries. Support for another starts with a row here.
 var libraries = [...]library{
-	{ // MPICH, and those that derive from it, such as MVAPICH. The settings and the files are those of MPICH 5.
+	{ // MPICH, and those that derive from it, such as MVAPICH. The files are those of MPICH 5.
 		files:     []string{"libmpi.so", "libmpich.so"},
-		noSpin:    spec.Env{"MPIR_CVAR_CH4_PROGRESS_THROTTLE=1", "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT=16"},
 		leftovers: filesOfMPICH,
 	},
 	{ // Intel MPI. Its choice of a client is the subject of intel.go.
-		files:  []string{"libmpi.so"},
-		noSpin: spec.Env{"I_MPI_WAIT_MODE=1"},
+		files: []string{"libmpi.so"},
 	},
-	{ // An MPICH that is built on libpmix, as Ubuntu 24.04's is. It has the first row's settings and files too.
+	{ // An MPICH that is built on libpmix, as Ubuntu 24.04's is. It has the first row's files too.
 		files: []string{"libmpi.so", "libmpich.so"},
 		core:  LibpmixName,
 		need:  OnLibpmix,
@@ -60,7 +52,6 @@ var libraries = [...]library{
 		ownName:   openMPIName,
 		core:      "libopen-pal.so",
 		need:      OpenMPI,
-		noSpin:    spec.Env{"OMPI_MCA_mpi_yield_when_idle=1"},
 		leftovers: filesOfOpenMPI,
 	},
 }
@@ -95,21 +86,6 @@ func needShownBy(name string, beneathMPI bool) Need {
 		}
 	}
 	return NoKnownNeed
-}
-
-// WithoutSpinning returns env with the settings that keep the MPI libraries that speak a protocol from spinning while
-// they wait. Spinning makes a job crawl when ranks outnumber CPUs. A value that the user has set stays.
-func WithoutSpinning(env spec.Env, protocol Protocol) spec.Env {
-	for _, l := range libraries {
-		if l.protocol() != protocol {
-			continue
-		}
-		for _, setting := range l.noSpin {
-			name, value, _ := strings.Cut(setting, "=")
-			env = env.WithSupplied(name, value)
-		}
-	}
-	return env
 }
 
 // LeftoverFiles returns the patterns of the files in /dev/shm that a killed rank leaves behind, for the MPI libraries that

@@ -20,8 +20,10 @@ type linker struct {
 	seen    map[string]bool
 
 	linksMPI bool // A file names an MPI library.
-	foundMPI bool // That library's own file has been found, too.
 	need     Need
+
+	mpiFile    string   // The first such library whose own file has been found, too.
+	mpiFolders []string // Where that one was looked for.
 }
 
 func newLinker(app spec.App) *linker {
@@ -64,7 +66,9 @@ func (l *linker) follow(path string, inherited []string, fileIsMPI bool) (isELF 
 		library := findLibrary(name, folders)
 		if isMPI(name) {
 			l.linksMPI = true
-			l.foundMPI = l.foundMPI || library != ""
+			if l.mpiFile == "" {
+				l.mpiFile, l.mpiFolders = library, folders
+			}
 		}
 		if need := needShownBy(name, fileIsMPI); need != NoKnownNeed {
 			l.need = max(l.need, need)

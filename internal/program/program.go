@@ -4,7 +4,7 @@
 // The package has no state, so any goroutine may call any function. Those below read the file system or /proc, and may
 // block for as long as a shared folder does not answer. They must not run on an event loop:
 //
-//   - [Find], [FindTool], [LinksOpenMPI], [Absolute] and [ExplainExec]
+//   - [Find], [FindTool], [InstallationOf], [LinksOpenMPI], [Absolute] and [ExplainExec]
 //   - [LoadedBy], [FirstClient], [Loaded.HasStarted] and [LibpmixChoice.Settle]
 //
 // All others only compute.

@@ -30,6 +30,12 @@ func (e Env) MarkSupplied(names ...string) Env {
 	return e.With(suppliedVariable, strings.Join(append(strings.Fields(earlier), names...), " "))
 }
 
+// Supplied returns the settings that [Env.WithSupplied] has added to e.
+func (e Env) Supplied() Env {
+	list, _ := e.Lookup(suppliedVariable)
+	return slices.DeleteFunc(strings.Fields(list), func(entry string) bool { return !strings.Contains(entry, "=") })
+}
+
 // WithoutOuterJob returns e less all that describes the job of the process that e is from.
 func (e Env) WithoutOuterJob() Env {
 	list, _ := e.Lookup(suppliedVariable)

@@ -20,12 +20,13 @@ type Standalone struct {
 
 // Join is some ranks of a job that a resident server holds.
 type Join struct {
-	Job     string
-	Args    []string
-	Env     Env
-	PMIx    Offer
-	Local   bool  // The server is on loopback, so all ranks share this host.
-	Crowded *bool // See [Node.Crowded].
+	Job      string
+	Args     []string
+	Env      Env
+	PMIx     Offer
+	Local    bool  // The server is on loopback, so all ranks share this host.
+	Crowded  *bool // See [Node.Crowded].
+	NoTuning bool  // See [Node.NoTuning].
 
 	Timeout time.Duration  // Timeout is 0 for no limit.
 	Linger  *time.Duration // See [Job.Linger].

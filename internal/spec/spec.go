@@ -56,6 +56,7 @@ type Node struct {
 	Name        string // Name is the ranks' HOSTNAME, if that is not the one that they inherit.
 	Port        bool   // PMI is served on a loopback port, and not on socket pairs.
 	Crowded     *bool  // Crowded says whether ranks outnumber CPUs. If it is nil, the node finds out.
+	NoTuning    bool   // Ranks get none of the settings that suit their MPI library to the host.
 	NoTopology  bool   // The key PMI_hwloc_xmlfile is left missing.
 	Singleton   *Singleton
 	PMIx        Offer

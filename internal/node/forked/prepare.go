@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
+	"github.com/muster/muster/internal/tuning"
 )
 
 // A preparation is all the looking at files that a launch needs. It shares nothing with the loop while it runs.
@@ -40,15 +41,20 @@ func (p *preparation) findSeats() (err error) {
 	if err != nil {
 		return &program.Refusal{Status: msg.StatusUsage, Text: err.Error()}
 	}
-	if p.options.Crowded != nil {
-		p.crowded = *p.options.Crowded
-	} else {
-		p.crowded = p.launch.Neighbors > 1 && p.launch.Neighbors > p.system.CPUs()
-	}
+	p.crowded = IsCrowded(p.options, p.launch, p.system)
 	return nil
 }
 
+// IsCrowded reports whether ranks outnumber the CPUs of this host once a launch has started. It blocks.
+func IsCrowded(options spec.Node, launch msg.Launch, system sys.System) bool {
+	if options.Crowded != nil {
+		return *options.Crowded
+	}
+	return launch.Neighbors > 1 && launch.Neighbors > system.CPUs()
+}
+
 func (p *preparation) findPrograms() error {
+	tuner := tuning.New(p.system.FS, p.crowded)
 	numbers := spec.AppNumbers(p.launch.Apps, p.launch.Ranks)
 	for local, number := range numbers {
 		if local > 0 && number == numbers[local-1] {
@@ -65,6 +71,9 @@ func (p *preparation) findPrograms() error {
 			return &program.Refusal{Status: msg.StatusUsage, Text: text}
 		}
 		env := programEnv(p.options, p.launch, app, found, p.seats[local])
+		if !p.options.NoTuning {
+			env = tuning.Apply(env, tuner.Settings(app, found))
+		}
 		p.programs = append(p.programs, &node.Program{Number: number, App: app, Found: found, Env: env})
 	}
 	return nil
