@@ -32,7 +32,7 @@ type row struct {
 // libfabricChoices can have libfabric serve Open MPI with no fabric.
 const libfabricChoices = "FI_PROVIDER PSM* OMPI_MCA_common_ofi_* OMPI_MCA_mtl_ofi_* OMPI_MCA_btl_ofi_* "
 
-// table has every setting. docs/tuning.md has the same rows.
+// table has every setting. docs/tuning.md has the same rows. None chooses Open MPI's pml, on which all ranks must agree.
 var table = [...]row{
 	{
 		host: crowded, library: mpich, name: "MPIR_CVAR_CH4_PROGRESS_THROTTLE", value: "1",
@@ -64,10 +64,5 @@ var table = [...]row{
 		host: plain, library: openMPI, name: "OMPI_MCA_mtl", value: "^ofi,psm,psm2",
 		reason:   "Open MPI does not have libfabric and PSM search for adapters",
 		yieldsTo: libfabricChoices + "OMPI_MCA_pml OMPI_MCA_pml_cm_* OMPI_MCA_mtl_*",
-	},
-	{
-		host: plain, library: openMPI, name: "OMPI_MCA_pml", value: "^ucx",
-		reason:   "Open MPI does not start UCX only to learn that it has no adapter",
-		yieldsTo: "OMPI_MCA_pml_ucx_* OMPI_MCA_osc_ucx_* OMPI_MCA_common_ucx_*",
 	},
 }

@@ -21,27 +21,26 @@ func words(settings []Setting) string {
 
 func TestWhatOthersHaveChosenStands(t *testing.T) {
 	const (
-		events, btl, mtl, pml = "UCX_MEM_EVENTS=no ", "OMPI_MCA_btl=^ofi,uct ", "OMPI_MCA_mtl=^ofi,psm,psm2 ", "OMPI_MCA_pml=^ucx "
-		all                   = events + btl + mtl + pml
-		site, users           = "opt/mpi/etc/openmpi-mca-params.conf=", "home/.openmpi/mca-params.conf="
+		events, btl, mtl = "UCX_MEM_EVENTS=no ", "OMPI_MCA_btl=^ofi,uct ", "OMPI_MCA_mtl=^ofi,psm,psm2 "
+		all              = events + btl + mtl
+		site, users      = "opt/mpi/etc/openmpi-mca-params.conf=", "home/.openmpi/mca-params.conf="
 	)
 	for _, test := range []struct{ what, env, file, want string }{
 		{"nothing", "", "", all},
 		{"other keys", "OMPI_MCA_btl_tcp_if_include=lo UCX_TLS=sm", users + "# btl = self\ncoll = ^han\n", all},
 		{"a fabric", "", "dev/cxi0", ""},
 
-		{"a variable", "OMPI_MCA_btl=self,tcp", "", events + mtl + pml},
-		{"an empty variable", "OMPI_MCA_btl=", "", events + mtl + pml},
-		{"a key's long name", "OMPI_MCA_opal_btl=self", "", events + mtl + pml},
+		{"a variable", "OMPI_MCA_btl=self,tcp", "", events + mtl},
+		{"an empty variable", "OMPI_MCA_btl=", "", events + mtl},
+		{"a key's long name", "OMPI_MCA_opal_btl=self", "", events + mtl},
 		{"a pml, which may need an mtl", "OMPI_MCA_pml=cm", "", events + btl},
-		{"a provider", "FI_PROVIDER=tcp", "", events + pml},
-		{"UCX on any device", "OMPI_MCA_opal_common_ucx_tls=any", "", events + btl + mtl},
-		{"the user's file", "", users + "btl=^uct", events + mtl + pml},
+		{"a provider", "FI_PROVIDER=tcp", "", events},
+		{"the user's file", "", users + "btl=^uct", events + mtl},
 		{"options in a file", "", users + "--mca pml cm -x A=b", events + btl},
 		{"the site's file", "", site + " pml = ucx\r\n", events + btl},
-		{"the site's exclusion of a plain transport", "", site + "btl = ^tcp", events + mtl + pml},
-		{"the site's exclusion of a fabric", "", site + "btl = ^openib", events + "OMPI_MCA_btl=^openib,ofi,uct " + mtl + pml},
-		{"the site's override", "", "opt/mpi/etc/openmpi-mca-params-override.conf=mtl=ofi", events + btl + pml},
+		{"the site's exclusion of a plain transport", "", site + "btl = ^tcp", events + mtl},
+		{"the site's exclusion of a fabric", "", site + "btl = ^openib", events + "OMPI_MCA_btl=^openib,ofi,uct " + mtl},
+		{"the site's override", "", "opt/mpi/etc/openmpi-mca-params-override.conf=mtl=ofi", events + btl},
 
 		{"further files", "OMPI_MCA_mca_base_param_files=/mine", "", events},
 		{"a file that names further ones", "", site + "mca_base_envar_file_prefix = mine", events},
@@ -49,14 +48,14 @@ func TestWhatOthersHaveChosenStands(t *testing.T) {
 		{"another prefix", "OPAL_PREFIX=/moved", "", events},
 		{"the same prefix", "OPAL_PREFIX=/opt/mpi/", "", all},
 
-		{"UCX's hooks", "UCX_MEM_MMAP_HOOK_MODE=reloc", "", btl + mtl + pml},
-		{"UCX's cache, which needs them", "UCX_RCACHE_ENABLE=yes", "", btl + mtl + pml},
+		{"UCX's hooks", "UCX_MEM_MMAP_HOOK_MODE=reloc", "", btl + mtl},
+		{"UCX's cache, which needs them", "UCX_RCACHE_ENABLE=yes", "", btl + mtl},
 		{"UCX's file as it comes", "", "opt/mpi/etc/ucx/ucx.conf=[Fujitsu ARM]\nCPU vendor=Fujitsu ARM\nUCX_RCACHE_OVERHEAD=360ns", all},
-		{"UCX's file", "", "opt/mpi/etc/ucx/ucx.conf=UCX_MEM_EVENTS=yes", btl + mtl + pml},
-		{"UCX's file in /etc", "", "etc/ucx/ucx.conf=UCX_MEM_EVENTS=yes", btl + mtl + pml},
-		{"UCX's file at home", "", "home/ucx.conf=UCX_MEM_EVENTS = yes", btl + mtl + pml},
-		{"UCX's file in the ranks' folder", "", "work/ucx.conf=UCX_MEM_EVENTS=yes", btl + mtl + pml},
-		{"UCX's file in a named folder", "UCX_CONFIG_DIR=conf", "work/conf/ucx.conf=UCX_MEM_EVENTS=yes", btl + mtl + pml},
+		{"UCX's file", "", "opt/mpi/etc/ucx/ucx.conf=UCX_MEM_EVENTS=yes", btl + mtl},
+		{"UCX's file in /etc", "", "etc/ucx/ucx.conf=UCX_MEM_EVENTS=yes", btl + mtl},
+		{"UCX's file at home", "", "home/ucx.conf=UCX_MEM_EVENTS = yes", btl + mtl},
+		{"UCX's file in the ranks' folder", "", "work/ucx.conf=UCX_MEM_EVENTS=yes", btl + mtl},
+		{"UCX's file in a named folder", "UCX_CONFIG_DIR=conf", "work/conf/ucx.conf=UCX_MEM_EVENTS=yes", btl + mtl},
 	} {
 		files := []string{site}
 		if test.file != "" {
