@@ -8,7 +8,6 @@ package kvs
 import (
 	"errors"
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 
@@ -41,28 +40,22 @@ type Version uint64
 // A Space is one set of pairs. Its [Store] makes it.
 type Space struct {
 	store   *Store
-	entries map[string]*entry
+	entries table
 	size    int
 
 	version Version
-	newest  *entry // the end of the list of written entries, oldest write first
+	newest  entryID // the end of the list of written entries, oldest write first
 
-	ordered *btree.Map[string, *entry] // nil until At is first called, since few jobs ever call it
-}
-
-type entry struct {
-	Pair
-	written      Version // the version of its last write, or 0 if it has only been merged
-	older, newer *entry
+	ordered *btree.Map[string, entryID] // nil until At is first called, since few jobs ever call it
 }
 
 // Len returns the number of keys.
-func (s *Space) Len() int { return len(s.entries) }
+func (s *Space) Len() int { return s.entries.len() }
 
 // Get returns the value of key. It does not allocate.
 func (s *Space) Get(key []byte) (value string, found bool) {
-	if e := s.entries[string(key)]; e != nil {
-		return e.Value, true
+	if id := s.entries.findBytes(key); id != none {
+		return s.entries.at(id).Value, true
 	}
 	return "", false
 }
@@ -70,7 +63,7 @@ func (s *Space) Get(key []byte) (value string, found bool) {
 // All yields every pair, in no particular order.
 func (s *Space) All() iter.Seq[Pair] {
 	return func(yield func(Pair) bool) {
-		for _, e := range s.entries {
+		for _, e := range s.entries.all() {
 			if !yield(e.Pair) {
 				return
 			}
@@ -89,8 +82,8 @@ func (s *Space) Put(key, value []byte) error {
 
 // Set writes a pair as Put does, but keeps the caller's strings instead of copying them.
 func (s *Space) Set(pair Pair) error {
-	e := s.entries[pair.Key]
-	switch growth := growth(e, pair); {
+	id := s.entries.find(pair.Key)
+	switch growth := s.growth(id, pair); {
 	case len(pair.Key) > maxKey:
 		return ErrKeyTooLong
 	case len(pair.Value) > maxValue:
@@ -98,21 +91,22 @@ func (s *Space) Set(pair Pair) error {
 	case growth > 0 && growth > s.store.limit-s.store.size:
 		return ErrFull
 	}
-	s.markWritten(s.assign(e, pair))
+	s.markWritten(s.assign(id, pair))
 	return nil
 }
 
 // Delete removes key, and reports whether it was there. [Space.Since] does not tell of deletions.
 func (s *Space) Delete(key []byte) bool {
-	e := s.entries[string(key)]
-	if e == nil {
+	id := s.entries.findBytes(key)
+	if id == none {
 		return false
 	}
-	s.unlink(e)
-	s.grow(-growth(nil, e.Pair))
-	delete(s.entries, e.Key)
+	pair := s.entries.at(id).Pair
+	s.unlink(id)
+	s.grow(-s.growth(none, pair))
+	s.entries.remove(id)
 	if s.ordered != nil {
-		s.ordered.Delete(e.Key)
+		s.ordered.Delete(pair.Key)
 	}
 	return true
 }
@@ -120,13 +114,10 @@ func (s *Space) Delete(key []byte) bool {
 // At returns the pair that has index keys before it in byte order. After the first call it takes logarithmic time.
 func (s *Space) At(index int) (pair Pair, found bool) {
 	if s.ordered == nil {
-		s.ordered = new(btree.Map[string, *entry])
-		for _, key := range slices.Sorted(maps.Keys(s.entries)) {
-			s.ordered.Load(key, s.entries[key])
-		}
+		s.ordered = inKeyOrder(&s.entries)
 	}
-	if _, e, found := s.ordered.GetAt(index); found {
-		return e.Pair, true
+	if _, id, found := s.ordered.GetAt(index); found {
+		return s.entries.at(id).Pair, true
 	}
 	return Pair{}, false
 }
@@ -138,12 +129,12 @@ func (s *Space) Version() Version { return s.version }
 // It takes time in proportion to their number.
 func (s *Space) Since(v Version) []Pair {
 	count := 0
-	for e := s.newest; e != nil && e.written > v; e = e.older {
+	for id := s.newest; id != none && s.entries.at(id).written > v; id = s.entries.at(id).older {
 		count++
 	}
 	pairs := slices.Grow([]Pair(nil), count)
-	for e := s.newest; e != nil && e.written > v; e = e.older {
-		pairs = append(pairs, e.Pair)
+	for id := s.newest; id != none && s.entries.at(id).written > v; id = s.entries.at(id).older {
+		pairs = append(pairs, s.entries.at(id).Pair)
 	}
 	slices.Reverse(pairs)
 	return pairs
@@ -160,18 +151,18 @@ func (s *Space) Merge(pairs []Pair, seen Version) {
 		s.entries = larger
 	}
 	for _, pair := range pairs {
-		if e := s.entries[pair.Key]; e == nil || e.written <= seen {
-			s.assign(e, pair)
+		if id := s.entries.find(pair.Key); id == none || s.entries.at(id).written <= seen {
+			s.assign(id, pair)
 		}
 	}
 }
 
-// growth returns the bytes by which a space grows when pair replaces e, which may be nil.
-func growth(e *entry, pair Pair) int {
-	if e == nil {
+// growth returns the bytes by which the space grows when pair replaces an entry, which may be none.
+func (s *Space) growth(id entryID, pair Pair) int {
+	if id == none {
 		return overhead + len(pair.Key) + len(pair.Value)
 	}
-	return len(pair.Value) - len(e.Value)
+	return len(pair.Value) - len(s.entries.at(id).Value)
 }
 
 func (s *Space) grow(bytes int) {
@@ -179,44 +170,45 @@ func (s *Space) grow(bytes int) {
 	s.store.size += bytes
 }
 
-// assign stores pair in e, or in a new entry if e is nil, and returns the entry. It checks no limit.
-func (s *Space) assign(e *entry, pair Pair) *entry {
-	s.grow(growth(e, pair))
-	if e == nil {
-		e = new(entry)
-	} else if e.Value == pair.Value {
-		return e
+// assign stores pair in an entry, or in a new one if that is none, and returns the entry. It checks no limit.
+func (s *Space) assign(id entryID, pair Pair) entryID {
+	s.grow(s.growth(id, pair))
+	switch {
+	case id == none:
+		id = s.entries.add(pair)
+	case s.entries.at(id).Value == pair.Value:
+		return id
+	default: // Storing the key again lets go of the old one, which shares its memory with the old value.
+		s.entries.at(id).Pair = pair
 	}
-	// Storing the key again lets go of the old one, which shares its memory with the old value.
-	e.Pair = pair
-	s.entries[pair.Key] = e
 	if s.ordered != nil {
-		s.ordered.Set(pair.Key, e)
+		s.ordered.Set(pair.Key, id)
 	}
-	return e
+	return id
 }
 
-// markWritten advances the version, and moves e to the end of the list of written entries.
-func (s *Space) markWritten(e *entry) {
-	s.unlink(e)
+// markWritten advances the version, and moves an entry to the end of the list of written entries.
+func (s *Space) markWritten(id entryID) {
+	s.unlink(id)
 	s.version++
-	e.written = s.version
-	e.older = s.newest
-	if s.newest != nil {
-		s.newest.newer = e
+	e := s.entries.at(id)
+	e.written, e.older = s.version, s.newest
+	if s.newest != none {
+		s.entries.at(s.newest).newer = id
 	}
-	s.newest = e
+	s.newest = id
 }
 
-func (s *Space) unlink(e *entry) {
-	if e.older != nil {
-		e.older.newer = e.newer
+func (s *Space) unlink(id entryID) {
+	e := s.entries.at(id)
+	if e.older != none {
+		s.entries.at(e.older).newer = e.newer
 	}
-	if e.newer != nil {
-		e.newer.older = e.older
+	if e.newer != none {
+		s.entries.at(e.newer).older = e.older
 	}
-	if s.newest == e {
+	if s.newest == id {
 		s.newest = e.older
 	}
-	e.older, e.newer = nil, nil
+	e.older, e.newer = none, none
 }

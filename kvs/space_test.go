@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -207,5 +209,48 @@ func BenchmarkAt(b *testing.B) {
 				space.At(i % size)
 			}
 		})
+	}
+}
+
+func TestALargeSpaceKeepsItsKeysThroughDeletions(t *testing.T) {
+	const count = 5000
+	space, want := newSpace(t, kvs.NewStore(1<<30)), map[string]string{}
+	random := rand.New(rand.NewPCG(1, 2))
+	for turn := range 10 * count {
+		key := fmt.Sprintf("rank-%d-of-a-long-name-%d", random.IntN(2), random.IntN(count))
+		value, wasThere := want[key]
+		if got, found := space.Get([]byte(key)); got != value || found != wasThere {
+			t.Fatalf("%s is %q, want %q", key, got, value)
+		}
+		if random.IntN(3) == 0 {
+			space.Delete([]byte(key))
+			delete(want, key)
+		} else {
+			want[key] = strconv.Itoa(turn)
+			must(t, space.Put([]byte(key), []byte(want[key])))
+		}
+	}
+	for index, key := range slices.Sorted(maps.Keys(want)) {
+		if got, _ := space.At(index); got != (kvs.Pair{Key: key, Value: want[key]}) {
+			t.Fatalf("pair %d is %v, want %s", index, got, key)
+		}
+	}
+	deleted := 0
+	for pair := range space.All() {
+		space.Delete([]byte(pair.Key))
+		deleted++
+	}
+	if deleted != len(want) || space.Len() != 0 {
+		t.Errorf("All has yielded %d of %d pairs, and %d are left", deleted, len(want), space.Len())
+	}
+}
+
+func TestAMergeDoesNotAllocateForEachKey(t *testing.T) {
+	pairs := make([]kvs.Pair, 20_000)
+	for i := range pairs {
+		pairs[i].Key = strconv.Itoa(i)
+	}
+	if count := testing.AllocsPerRun(1, func() { newSpace(t, kvs.NewStore(1<<30)).Merge(pairs, 0) }); count > 100 {
+		t.Errorf("%d keys take %v allocations", len(pairs), count)
 	}
 }

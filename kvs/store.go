@@ -45,7 +45,7 @@ func (s *Store) Create(name string) (*Space, error) {
 	if overhead+len(name) > s.limit-s.size {
 		return nil, ErrFull
 	}
-	space := &Space{store: s, entries: map[string]*entry{}}
+	space := &Space{store: s, entries: table{index: newIndex()}}
 	space.grow(overhead + len(name))
 	s.spaces[name] = space
 	return space, nil
