@@ -65,7 +65,7 @@ func (t *Topology) probe(core node.Core, r *node.Rank, then func()) {
 // folderSeenBy asks all of a rank's processes, since its program may be in a container below it. It blocks.
 func folderSeenBy(rankPID int) (string, error) {
 	pids := []int{rankPID}
-	for _, process := range sys.ReadFamily(nil).Take(rankPID) {
+	for _, process := range sys.Descendants(rankPID) {
 		pids = append(pids, process.PID)
 	}
 	folder, isShared := sys.ScratchFolder(pids...)

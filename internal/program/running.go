@@ -46,7 +46,7 @@ func LoadedBy(pid int) Loaded {
 
 // FirstClient returns a process below root that speaks PMIx, or else the zero value. It may block.
 func FirstClient(root int) Loaded {
-	for _, process := range sys.ReadFamily(nil).Take(root) {
+	for _, process := range sys.Descendants(root) {
 		if loaded := LoadedBy(process.PID); loaded.SpeaksPMIx() {
 			return loaded
 		}

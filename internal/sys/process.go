@@ -123,21 +123,6 @@ func NumbersIn(folder string) ([]int, error) {
 	return numbers, err
 }
 
-// Descendants returns the processes below root, the nearest first.
-func Descendants(root int) []Process { return ReadFamily(nil).Take(root) }
-
-// Children returns the processes that a process's main thread has started. It is far cheaper than [ReadFamily], but
-// returns none on a kernel that does not list them.
-func Children(pid int) (children []int) {
-	list, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid))
-	for word := range strings.FieldsSeq(string(list)) {
-		if child, err := strconv.Atoi(word); err == nil {
-			children = append(children, child)
-		}
-	}
-	return children
-}
-
 // MemoryMap returns the text of /proc/PID/maps. That is empty for a process that is gone, or is another user's.
 func MemoryMap(pid int) string {
 	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))

@@ -92,7 +92,7 @@ func writersOf(files []string, root int) (writers msg.Processes) {
 	for _, file := range files {
 		wanted[file] = true
 	}
-	for _, process := range sys.ReadFamily(nil).Take(root) {
+	for _, process := range sys.Descendants(root) {
 		if !writesToAny(process.PID, wanted) {
 			continue
 		}
@@ -116,7 +116,7 @@ func writesToAny(pid int, files map[string]bool) bool {
 func (in inspector) FindMPI(r *node.Rank, done func(bool)) {
 	hasMPI, pid := false, r.PID
 	in.config.Tasks.Go(time.Second, func(context.Context) {
-		processes := append(sys.ReadFamily(nil).Take(pid), sys.Process{PID: pid})
+		processes := append(sys.Descendants(pid), sys.Process{PID: pid})
 		hasMPI = slices.ContainsFunc(processes, func(p sys.Process) bool { return program.LoadedBy(p.PID).HasMPI() })
 	}, func() { done(hasMPI) })
 }
