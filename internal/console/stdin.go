@@ -30,7 +30,8 @@ type Input interface {
 
 // A Piece is what one read has brought.
 type Piece struct {
-	Data []byte // Data is empty at the end of the input.
+	Data  []byte // Data is empty at the end of the input.
+	Limit int    // Limit is the most that the read could have brought, or 0 for a piece that is passed on again.
 	// IsOffer comes in place of data, the first time that a line is typed. The line is left, since it may be meant for the shell.
 	IsOffer bool
 }

@@ -79,7 +79,7 @@ func (s *systemInput) serve() {
 	buffer := make([]byte, 64<<10)
 	for request := range s.requests {
 		data := s.read(buffer, request.offset)
-		s.loop.Post(func() { request.done(Piece{Data: data}) })
+		s.loop.Post(func() { request.done(Piece{Data: data, Limit: len(buffer)}) })
 		if len(data) == 0 && s.terminal.Stdin && !term.IsTerminal(unix.Stdin) { // The terminal has hung up. After Ctrl-D it goes on.
 			return
 		}

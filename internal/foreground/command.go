@@ -105,7 +105,7 @@ func (c *command) passOn(piece console.Piece) {
 	if c.what.Node.Terminal.Stdin && !c.what.Node.Interactive && bytes.HasSuffix(piece.Data, []byte("\n")) {
 		c.console.LineTyped()
 	}
-	c.driver.Step(job.Read{Data: piece.Data})
+	c.driver.Step(job.Read{Data: piece.Data, Limit: piece.Limit})
 }
 
 // reported takes a node's report to the console, to the job, or to both.

@@ -128,7 +128,7 @@ func (a *attempt) take(event Event) {
 	case Resized:
 		a.nodes.orderAll(msg.Resize{Rows: event.Rows, Columns: event.Columns})
 	case Read:
-		a.stdin.pass(msg.Input{Data: event.Data})
+		a.stdin.passRead(event)
 	case Typed:
 		a.stdin.pass(msg.Input{Offer: true})
 	case Fault:
@@ -156,7 +156,7 @@ func (a *attempt) receive(n *node, report msg.Report) {
 	case msg.Fence, msg.Waiting, msg.Request, msg.Fetch, msg.Fetched:
 		a.exchange.receive(n, report)
 	case msg.InputTaken:
-		a.stdin.taken(report)
+		a.stdin.taken(n, report)
 	case msg.Probed:
 		a.probes.answered(n, report)
 	case msg.Remark:

@@ -54,7 +54,10 @@ type (
 	// Resized gives the new size of the command's terminal.
 	Resized struct{ Rows, Columns int }
 	// Read brings the piece of stdin that [Effects.ReadStdin] asked for. An empty one is end of file.
-	Read struct{ Data []byte }
+	Read struct {
+		Data  []byte
+		Limit int // the most that the piece could have held, if that is known
+	}
 	// Typed comes in place of the first Read from a terminal: there is input, and it has been left where it is.
 	Typed struct{}
 	// Fault is a failure outside the nodes, such as output that cannot be written. An empty Cause is not reported.

@@ -90,7 +90,7 @@ func (j *Joiner) take(event Event) {
 	case Resized:
 		j.nodes.orderAll(msg.Resize{Rows: event.Rows, Columns: event.Columns})
 	case Read:
-		j.stdin.pass(msg.Input{Data: event.Data})
+		j.stdin.passRead(event)
 	case Typed:
 		j.stdin.pass(msg.Input{Offer: true})
 	case Fault:
@@ -144,7 +144,7 @@ func (j *Joiner) wasAskedFor(order msg.Launch) bool {
 func (j *Joiner) receive(report msg.Report) {
 	switch report := report.(type) {
 	case msg.InputTaken:
-		j.stdin.taken(report)
+		j.stdin.taken(j.node, report)
 	case msg.Lingering:
 		j.teardown.lingering(j.node, report)
 	case msg.Started:

@@ -12,45 +12,101 @@ type StdinProgress struct {
 	IsUnsure bool // A rank on a lost host may have read more.
 }
 
+// These set the window, which is how many pieces may be on their way at a time. What is on its way when the ranks stop
+// reading is lost to a pipe's next reader, so the window starts at one piece and is earned by reading.
+const (
+	piecesToWiden = 4       // The ranks read this many for each piece of the window.
+	widestWindow  = 16      // More would hold up the orders that queue behind them on a slow link.
+	maxCopies     = 1 << 10 // The windows of all nodes together grow no further, since each link queues a copy.
+)
+
 // A stdinRelay passes stdin to the nodes whose ranks cannot inherit it.
 //
-// Invariant: one piece is on its way at a time. The next is read when every node has taken the last, and some reader is left.
+// Invariant: the next piece is asked for when the window has room for it, and some reader is left. Nothing follows an
+// offer or the end of the input until every node has taken that.
 type stdinRelay struct {
 	step  *step
 	nodes *nodeTable
 
-	progress StdinProgress
-	targets  []*node // those that have readers
-	owing    int     // targets that have yet to take the present piece
-	readers  int     // ranks that are left on the targets that have taken it
-	isIdle   bool    // no piece has been asked for, since there was no reader
+	progress  StdinProgress
+	targets   []*node // those that have readers
+	pieceSize int     // the most that a piece holds; 0 until one has said so
+
+	underway   []passedPiece // oldest first
+	settled    int           // pieces that every target has taken
+	takenBy    map[*node]int // how many each target has
+	hasReaders bool          // as of the last settled piece
+	isAsking   bool          // a piece has been asked for, and has not come
+}
+
+// A passedPiece is one that some target has yet to take.
+type passedPiece struct {
+	hasData bool
+	owing   int // targets
+	readers int // ranks that are left on the targets that have taken it
 }
 
 func (s *stdinRelay) begin(targets []*node) {
-	s.targets = targets
-	s.step.effects.ReadStdin = true
+	s.targets, s.takenBy, s.hasReaders = targets, map[*node]int{}, true
+	s.askIfRoom()
+}
+
+func (s *stdinRelay) passRead(read Read) {
+	s.pieceSize = max(s.pieceSize, read.Limit)
+	s.pass(msg.Input{Data: read.Data})
 }
 
 func (s *stdinRelay) pass(input msg.Input) {
-	s.owing, s.readers = len(s.targets), 0
+	s.isAsking = false
+	s.underway = append(s.underway, passedPiece{hasData: len(input.Data) > 0, owing: len(s.targets)})
 	for _, n := range s.targets {
 		s.nodes.order(n, input)
 	}
+	s.askIfRoom()
 }
 
-func (s *stdinRelay) taken(report msg.InputTaken) {
+func (s *stdinRelay) taken(n *node, report msg.InputTaken) {
+	at := s.takenBy[n] - s.settled
+	if at < 0 || at >= len(s.underway) { // It answers nothing that it was sent.
+		return
+	}
 	s.noteRead(report.Read)
-	s.owing--
-	s.readers += report.Readers
-	s.step.effects.ReadStdin = s.owing == 0 && s.readers > 0
-	s.isIdle = s.owing == 0 && s.readers == 0
+	s.takenBy[n]++
+	piece := &s.underway[at]
+	piece.owing--
+	piece.readers += report.Readers
+	if piece.owing == 0 { // Each node answers in order, so this is the oldest.
+		s.hasReaders = piece.readers > 0
+		s.underway = s.underway[1:]
+		s.settled++
+	}
+	s.askIfRoom()
 }
 
 // addReader is for a rank that has started again, whose node may have reported that no reader is left.
 func (s *stdinRelay) addReader() {
-	s.readers++
-	s.step.effects.ReadStdin = s.isIdle
-	s.isIdle = false
+	s.hasReaders = len(s.targets) > 0
+	for i := range s.underway {
+		s.underway[i].readers++
+	}
+	s.askIfRoom()
+}
+
+func (s *stdinRelay) askIfRoom() {
+	count := len(s.underway)
+	hasRoom := count == 0 || (count < s.window() && s.underway[count-1].hasData)
+	if hasRoom && s.hasReaders && !s.isAsking {
+		s.isAsking = true
+		s.step.effects.ReadStdin = true
+	}
+}
+
+func (s *stdinRelay) window() int {
+	if s.pieceSize == 0 || len(s.targets) == 0 {
+		return 1
+	}
+	earned := s.progress.Read / (piecesToWiden * s.pieceSize)
+	return max(1, min(earned, widestWindow, maxCopies/len(s.targets)))
 }
 
 func (s *stdinRelay) noteRead(bytes int) { s.progress.Read = max(s.progress.Read, bytes) }

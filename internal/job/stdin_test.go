@@ -34,8 +34,8 @@ func TestStdinIsReadWhenAllNodesHaveTakenTheLastPieceAndAReaderIsLeft(t *testing
 					t.Skip("no piece is on its way")
 				}
 				readers := rapid.IntRange(0, 2).Draw(t, "readers")
-				relay.taken(msg.InputTaken{Readers: readers})
 				owing--
+				relay.taken(nodes.all[owing], msg.InputTaken{Readers: readers})
 				hasReader = hasReader || readers > 0
 			},
 			"restart a reader": func(*rapid.T) {
@@ -52,4 +52,35 @@ func TestStdinIsReadWhenAllNodesHaveTakenTheLastPieceAndAReaderIsLeft(t *testing
 			},
 		})
 	})
+}
+
+func TestTheWindowOfStdinIsEarnedByReading(t *testing.T) {
+	const size = 64 << 10
+	for _, c := range []struct{ read, left, want int }{
+		{read: 0, left: 99, want: 1},
+		{read: 8*size - 1, left: 99, want: 1},
+		{read: 8 * size, left: 99, want: 2},
+		{read: 40 * size, left: 99, want: 10},
+		{read: 40 * size, left: 2, want: 3}, // The third is the end.
+		{read: 1 << 40, left: 99, want: 16},
+	} {
+		s := new(step)
+		nodes := threeNodes(s)
+		relay := &stdinRelay{step: s, nodes: nodes}
+		relay.begin(nodes.all[:2])
+		relay.passRead(Read{Data: []byte("first"), Limit: size})
+		s.begin(s.now)
+		for _, n := range nodes.all[:2] {
+			relay.taken(n, msg.InputTaken{Readers: 1, Read: c.read})
+		}
+		passed := 0
+		for ; s.effects.ReadStdin && passed < 99; passed++ {
+			s.begin(s.now)
+			relay.passRead(Read{Data: make([]byte, min(1, c.left-passed)), Limit: size})
+			relay.taken(nodes.all[0], msg.InputTaken{Readers: 1}) // The slower node counts.
+		}
+		if passed != c.want {
+			t.Errorf("after %d bytes, %d pieces are on their way, want %d", c.read, passed, c.want)
+		}
+	}
 }

@@ -99,7 +99,7 @@ type HoldOutput struct {
 	IsHeld bool
 }
 
-// Input is a piece of stdin for the ranks that read it. The next comes only after [InputTaken].
+// Input is a piece of stdin for the ranks that read it. Each is answered with [InputTaken], and a few may be on their way.
 type Input struct {
 	Data  []byte // empty for end of file, after which a terminal may have more
 	Offer bool   // in place of data: a line has been typed. InputTaken is to wait until a rank seems to want it.

@@ -109,7 +109,7 @@ type StoppedByTerminal struct {
 	Signal syscall.Signal
 }
 
-// InputTaken says that a node has room for the next [Input].
+// InputTaken answers the oldest [Input] that has no answer, and says that the node has room for one more.
 type InputTaken struct {
 	Readers int // on it that want more
 	Read    int // bytes of the input that one of its ranks is known to have read

@@ -121,7 +121,7 @@ func (in *input) Read(offset int, done func(console.Piece)) {
 			offset = in.offset
 			in.offset = min(in.offset+inputPiece, inputSize)
 		}
-		var piece console.Piece
+		piece := console.Piece{Limit: 1} // It is understated, so that little reading opens the window.
 		for at := offset; at < min(offset+inputPiece, inputSize); at++ {
 			piece.Data = append(piece.Data, byte(at))
 		}

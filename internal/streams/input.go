@@ -27,7 +27,7 @@ const (
 // Input passes stdin to the ranks that read it, where they cannot simply inherit it. It counts how far they have read, so
 // that the job can give the rest back.
 //
-// Invariant: each [msg.Input] gets one [msg.InputTaken], as soon as no reader is a whole lead behind.
+// Invariant: each [msg.Input] gets one [msg.InputTaken], in order, as soon as no reader is a whole lead behind its end.
 type Input struct {
 	loop    loop.Loop
 	report  func(msg.Report)
@@ -37,7 +37,7 @@ type Input struct {
 	readers    []*Reader // the latest of each rank
 	received   int       // bytes
 	furthest   int       // of those, how many some rank is known to have read
-	owesAnswer bool
+	unanswered []int     // what each piece costs that is owed an answer, oldest first
 }
 
 // NewInput returns an Input that has no readers.
@@ -83,7 +83,7 @@ func (in *Input) Obey(order msg.Input) {
 	for _, r := range in.readers {
 		r.add(order.Data)
 	}
-	in.owesAnswer = true
+	in.unanswered = append(in.unanswered, len(order.Data)+pieceOverhead)
 	in.answerIfRoom()
 }
 
@@ -92,7 +92,7 @@ func (in *Input) Close() (read int) {
 	for _, r := range in.readers {
 		r.takeBack()
 	}
-	in.readers, in.owesAnswer = nil, false
+	in.readers, in.unanswered = nil, nil
 	return in.furthest
 }
 
@@ -102,15 +102,25 @@ func (in *Input) awaitDemand(until time.Time) {
 		in.loop.After(period, func() { in.awaitDemand(until) })
 		return
 	}
-	in.owesAnswer = true
+	in.unanswered = append(in.unanswered, 0)
 	in.answerIfRoom()
 }
 
 func (in *Input) answerIfRoom() {
-	if !in.owesAnswer || slices.ContainsFunc(in.readers, func(r *Reader) bool { return !r.isClosed && r.behind >= in.lead }) {
-		return
+	for len(in.unanswered) > 0 {
+		allowed := in.lead
+		for _, later := range in.unanswered[1:] {
+			allowed += later
+		}
+		if slices.ContainsFunc(in.readers, func(r *Reader) bool { return !r.isClosed && r.behind >= allowed }) {
+			return
+		}
+		in.unanswered = in.unanswered[1:]
+		in.answer()
 	}
-	in.owesAnswer = false
+}
+
+func (in *Input) answer() {
 	wanting := 0
 	for _, r := range in.readers {
 		if !r.isClosed && !r.hasAll {

@@ -139,3 +139,21 @@ func TestATypedLineIsAskedForWhenARankWantsIt(t *testing.T) {
 		t.Errorf("%d answers before the rank reads, and %d after", before, answers)
 	}
 }
+
+func TestEachPieceIsAnsweredAsTheReaderNearsItsEnd(t *testing.T) {
+	const size = 64 << 10
+	answers := 0
+	input := streams.NewInput(new(fakeloop.Loop), spec.Node{Stdin: spec.Ranks{List: []int{0}}}, func(msg.Report) { answers++ })
+	pipe := new(end)
+	input.Add(msg.Proc{}, pipe)
+	for range 4 {
+		input.Obey(msg.Input{Data: make([]byte, size)})
+	}
+	for read := range 4 {
+		if answers != read {
+			t.Fatalf("%d pieces are answered when %d are read", answers, read)
+		}
+		pipe.room = size
+		pipe.ready()
+	}
+}
