@@ -145,11 +145,6 @@ func (s *Space) Since(v Version) []Pair {
 // The original had seen this copy's writes up to version seen. A key written here after that keeps its value, since
 // the original will order that write later. Merge refuses nothing, or the copies would differ.
 func (s *Space) Merge(pairs []Pair, seen Version) {
-	if len(pairs) > 2*len(s.entries) { // One move to a table of the right size saves those of its growth.
-		larger := make(map[string]*entry, len(s.entries)+len(pairs))
-		maps.Copy(larger, s.entries)
-		s.entries = larger
-	}
 	for _, pair := range pairs {
 		if id := s.entries.find(pair.Key); id == none || s.entries.at(id).written <= seen {
 			s.assign(id, pair)
