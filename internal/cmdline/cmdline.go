@@ -122,6 +122,7 @@ func (p *parser) applyAll(defaults []setting, programs []segment) error {
 		}
 	}
 	usual := spec.App{Dir: p.commonDir, Env: p.everyone.environment(p.env), Filtered: p.everyone.filtered, Given: p.everyone.given()}
+	var sharer spec.AppSharer
 	for _, program := range programs {
 		p.app, p.scope = usual, &scope{}
 		p.app.Args = program.args
@@ -136,7 +137,7 @@ func (p *parser) applyAll(defaults []setting, programs []segment) error {
 			p.app.Filtered = whole.filtered
 			p.app.Given = whole.given()
 		}
-		p.Job.Apps = append(p.Job.Apps, p.app)
+		p.Job.Apps = append(p.Job.Apps, sharer.Share(p.app))
 		p.scopes = append(p.scopes, *p.scope)
 	}
 	return nil

@@ -57,7 +57,7 @@ func ranksAndArgs(app spec.App) string {
 	return fmt.Sprintf("%d %s", app.Ranks, strings.Join(app.Args, ","))
 }
 
-func variablesOf(app spec.App) string { return strings.Join(app.Env, " ") }
+func variablesOf(app spec.App) string { return strings.Join(app.Whole().Env, " ") }
 
 func hostname(t *testing.T) string {
 	t.Helper()
@@ -175,7 +175,7 @@ func TestWhatChangesNothingOnOneHost(t *testing.T) {
 func TestEachProgramKnowsTheVariablesThatOptionsSet(t *testing.T) {
 	var got [][]string
 	for _, app := range mustParseShell(t, "DISPLAY=:0 TMPDIR=/t -genv DISPLAY :0 -env A 1 a : b").Job.Apps {
-		got = append(got, app.Given)
+		got = append(got, app.Whole().Given)
 	}
 	if diff := cmp.Diff([][]string{{"DISPLAY", "A"}, {"DISPLAY"}}, got); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)

@@ -100,7 +100,7 @@ func TestVariablesInOtherLaunchersWords(t *testing.T) {
 
 func TestEachLineOfAnAppFileStandsAlone(t *testing.T) {
 	inFolderWithHostFiles(t)
-	checkEach(t, func(app spec.App) string { return fmt.Sprint(app.Ranks, app.Env, len(app.Hosts)) }, map[string]string{
+	checkEach(t, func(app spec.App) string { return fmt.Sprint(app.Ranks, app.Whole().Env, len(app.Hosts)) }, map[string]string{
 		"-H a,b --app apps": "1 [A=1] 1 | 2 [] 0",
 	})
 }

@@ -13,7 +13,7 @@ func (p *parser) intelEnv(app spec.App) spec.Env {
 	if len(app.Given) == 0 {
 		return p.env
 	}
-	return slices.Concat(app.Env, p.env)
+	return slices.Concat(app.Whole().Env, p.env)
 }
 
 // refusedIntelVariables are those that Intel's launcher acts on, and that would change how ranks run.

@@ -132,6 +132,7 @@ func (p *parser) pinAsIntel() error {
 		return nil
 	}
 	for _, app := range p.Job.Apps[1:] {
+		app = app.Whole()
 		for _, name := range app.Given {
 			ours, _ := env.Lookup(name)
 			if theirs, _ := app.Env.Lookup(name); strings.HasPrefix(name, "I_MPI_PIN") && theirs != ours {

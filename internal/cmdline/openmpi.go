@@ -11,7 +11,7 @@ import (
 // Where Hydra and Open MPI read the same words differently, a program that links Open MPI gets Open MPI's meaning.
 
 func (p *parser) isForOpenMPI(app spec.App) bool {
-	return p.Job.Node.PMIx == spec.Always || program.LinksOpenMPI(app)
+	return p.Job.Node.PMIx == spec.Always || program.LinksOpenMPI(app.Whole())
 }
 
 // finishOpenMPIHosts gives the hosts of each choice the slots and the order that Open MPI's launcher would.

@@ -67,8 +67,8 @@ func (p *parser) gpusPerProc(value string) error {
 
 // dropInheritedRendezvous keeps -torch from sending the ranks to where another job meets.
 func (p *parser) dropInheritedRendezvous() {
-	for i, app := range p.Job.Apps {
-		p.Job.Apps[i].Env = app.Env.Without(func(name string) bool {
+	p.Job.Apps = spec.WithEnvs(p.Job.Apps, func(app spec.App) spec.Env {
+		return app.Env.Without(func(name string) bool {
 			if name != "MASTER_ADDR" && name != "MASTER_PORT" {
 				return false
 			}
@@ -76,5 +76,5 @@ func (p *parser) dropInheritedRendezvous() {
 			_, isGiven := p.everyone.variables.Lookup(name)
 			return !isGiven && slices.Contains(p.env, name+"="+value)
 		})
-	}
+	})
 }

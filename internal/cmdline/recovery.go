@@ -89,7 +89,7 @@ func setFaultTolerance(p *parser, v []string) error {
 
 // enablesFaultTolerance reads the variable as Open MPI reads any of its flags.
 func enablesFaultTolerance(app spec.App) bool {
-	value, _ := app.Env.Lookup(faultToleranceVariable)
+	value, _ := app.Whole().Env.Lookup(faultToleranceVariable)
 	if n, err := strconv.Atoi(value); err == nil {
 		return n != 0
 	}

@@ -37,7 +37,7 @@ func (p *parser) finishSlots() error {
 		if own.unclear != nil && app.Ranks == 0 && len(p.nodesOf(list)) > 1 && !p.isForOpenMPI(*app) {
 			return fmt.Errorf("%s is unclear on several hosts: use -n for the number of all ranks, or -ppn for those on each host", own.unclear)
 		}
-		if app.Ranks == 0 && p.hosts.unlisted && own.perHost == 0 && app.Hosts == nil && program.LinksOpenMPI(*app) {
+		if app.Ranks == 0 && p.hosts.unlisted && own.perHost == 0 && app.Hosts == nil && program.LinksOpenMPI(app.Whole()) {
 			slots, err := p.defaultSlots(list) // Its own launcher fills this host.
 			if err != nil {
 				return err

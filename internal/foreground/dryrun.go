@@ -71,7 +71,7 @@ func describeRanks(out *strings.Builder, launch msg.Launch, seats []place.Seat, 
 	for local, seat := range seats {
 		app := launch.Apps[apps[local]]
 		if local == 0 || apps[local] != apps[local-1] {
-			changed = slices.DeleteFunc(slices.Clone(app.Env), func(entry string) bool {
+			changed = slices.DeleteFunc(slices.Clone(app.Whole().Env), func(entry string) bool {
 				name, _, _ := strings.Cut(entry, "=")
 				_, isSeats := spec.Env(seat.Env).Lookup(name)
 				return isSeats || entry == "MASTER_PORT=0" || slices.Contains(inherited, entry)

@@ -23,7 +23,7 @@ func describeTuning(out *strings.Builder, options spec.Node, launch msg.Launch) 
 	tuner := tuning.New(sys.This().FS, forked.IsCrowded(options, launch, sys.This()))
 	var last spec.App
 	for _, number := range slices.Compact(spec.AppNumbers(launch.Apps, launch.Ranks)) {
-		app := launch.Apps[number]
+		app := launch.Apps[number].Whole()
 		if slices.Equal(app.Args, last.Args) && app.Dir == last.Dir && slices.Equal(app.Env, last.Env) {
 			continue
 		}

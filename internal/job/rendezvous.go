@@ -46,18 +46,16 @@ func (st *starter) portFound(report msg.FreePort) {
 
 func (st *starter) launchAt(g *group, port string) {
 	address := cmp.Or(givenValue(g.launch.Apps, masterAddress), st.addressOfRankZero(g))
-	apps := slices.Clone(g.launch.Apps)
-	for i, app := range apps {
-		apps[i].Env = app.Env.WithDefault(masterAddress, address).WithDefault(masterPort, port)
-	}
-	g.launch.Apps = apps
+	g.launch.Apps = spec.WithEnvs(g.launch.Apps, func(app spec.App) spec.Env {
+		return app.Env.WithDefault(masterAddress, address).WithDefault(masterPort, port)
+	})
 	st.launchShares(g)
 }
 
 // givenValue returns the first that the user has given to any program, since all must agree.
 func givenValue(apps []spec.App, name string) string {
 	for _, app := range apps {
-		if value, _ := app.Env.Lookup(name); value != "" {
+		if value, _ := app.Whole().Env.Lookup(name); value != "" {
 			return value
 		}
 	}

@@ -54,14 +54,15 @@ func (st *starter) appsOf(parent *rank, request msg.Spawn) ([]spec.App, error) {
 		return nil, errors.New(request.Refusal)
 	}
 	parentApps := parent.group.launch.Apps
-	parentApp := parentApps[spec.AppNumbers(parentApps, []int{parent.number})[0]]
+	parentApp := parentApps[spec.AppNumbers(parentApps, []int{parent.number})[0]].Whole()
+	var sharer spec.AppSharer
 	apps, room := make([]spec.App, len(request.Commands)), spec.MaxRanks-st.roster.live
 	for i, command := range request.Commands {
 		room -= command.Ranks
 		if room < 0 {
 			return nil, fmt.Errorf("the job would pass the limit of %d ranks", spec.MaxRanks)
 		}
-		apps[i] = spawnedApp(parentApp, command)
+		apps[i] = sharer.Share(spawnedApp(parentApp, command))
 		if request.ID.Service == msg.PMIx {
 			apps[i].PMIx = spec.Always
 		}

@@ -11,7 +11,11 @@
 // children. Those three share only a table of ranks. The keeper knows nothing of PMI, and never judges an exit.
 package keeper
 
-import "time"
+import (
+	"time"
+
+	"github.com/muster/muster/internal/spec"
+)
 
 // Orders go down a stream socket, since an environment may not fit in a packet. Notices come up a packet socket, each
 // with its descriptors. Both ends are the same build, so there is no version, and a malformed record is a bug.
@@ -53,6 +57,8 @@ type Program struct {
 	Args []string
 	Env  []string
 	Dir  string
+
+	EnvPatch spec.Patch // is applied to Env on the way to the keeper, so that many programs can share that
 
 	PMISocket   bool // give each a socket, and PMI_FD
 	Terminal    bool // stdout is a pseudo-terminal, or a pipe if none can be had

@@ -52,7 +52,7 @@ func appendList[T any](r record, list []T, appendOne func(record, T) record) rec
 }
 
 func (r record) program(p Program) record {
-	return r.string(p.Path).strings(p.Args).strings(p.Env).string(p.Dir).bool(p.PMISocket).bool(p.Terminal).bool(p.MergeStderr).
+	return r.string(p.Path).strings(p.Args).strings(p.EnvPatch.Apply(p.Env)).string(p.Dir).bool(p.PMISocket).bool(p.Terminal).bool(p.MergeStderr).
 		bool(p.Debuggable).bool(p.Held).bool(p.Replaceable).bool(p.IgnoresSIGPIPE)
 }
 

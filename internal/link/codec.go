@@ -40,12 +40,30 @@ var cborModes = sync.OnceValues(func() (cbor.UserBufferEncMode, cbor.DecMode) {
 	return encoding, decoding
 })
 
+// A packer is a pointer to a message that has a shorter form for the wire. Pack changes no memory that the message points to.
+type packer interface {
+	Pack()
+	Unpack() error
+}
+
+// packed returns a message as it is to be encoded.
+func packed(message any) any {
+	kind := reflect.TypeOf(message)
+	if !reflect.PointerTo(kind).Implements(reflect.TypeFor[packer]()) {
+		return message
+	}
+	short := reflect.New(kind)
+	short.Elem().Set(reflect.ValueOf(message))
+	short.Interface().(packer).Pack()
+	return short.Interface()
+}
+
 // encode appends a frame. The mark is empty for a whole message.
 func encode(to *bytes.Buffer, mark string, message any) {
 	encoding, _ := cborModes()
 	start := to.Len()
 	to.WriteString("size" + mark + reflect.TypeOf(message).Name() + "\x00")
-	if err := encoding.MarshalToBuffer(message, to); err != nil {
+	if err := encoding.MarshalToBuffer(packed(message), to); err != nil {
 		panic(fmt.Sprintf("%T cannot be encoded: %v", message, err))
 	}
 	binary.BigEndian.PutUint32(to.Bytes()[start:], uint32(to.Len()-start-4))
@@ -126,7 +144,11 @@ func (t Types) unmarshal(name string, body []byte) (reflect.Value, error) {
 	}
 	_, decoding := cborModes()
 	message := reflect.New(kind)
-	if err := decoding.Unmarshal(body, message.Interface()); err != nil {
+	err := decoding.Unmarshal(body, message.Interface())
+	if short, isPacked := message.Interface().(packer); isPacked && err == nil {
+		err = short.Unpack()
+	}
+	if err != nil {
 		return reflect.Value{}, fmt.Errorf("a malformed %s message: %w", name, err)
 	}
 	return message.Elem(), nil

@@ -14,12 +14,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ioloop"
 )
 
 // fill gives every field a value that is not its zero, with text that is not UTF-8.
 func fill(v reflect.Value) {
 	switch {
+	case v.Type() == reflect.TypeFor[[]msg.Repeat](): // It is set only on the wire.
+	case v.Type() == reflect.TypeFor[spec.PatchStep](): // It must fit its base.
+		v.Set(reflect.ValueOf(spec.PatchStep{From: 1, To: 1, Added: []string{"a\x00\xff\n"}}))
 	case v.CanInt():
 		v.SetInt(-7)
 	case v.CanUint():

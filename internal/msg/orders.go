@@ -22,6 +22,7 @@ type Launch struct {
 	Size      int
 	Ranks     []int      // this node's, ascending
 	Apps      []spec.App `link:"shared"`
+	Repeats   []Repeat   `link:"shared"` // only on a link; see [Launch.Pack]
 	Universe  int
 	Slots     int  // see [spec.Job]
 	ByNode    bool // likewise

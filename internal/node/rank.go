@@ -41,7 +41,9 @@ func (g *Group) member(number int) *Rank {
 }
 
 // AppOf returns the app that a rank of the group runs.
-func (g *Group) AppOf(number int) spec.App { return g.Apps[spec.AppNumbers(g.Apps, []int{number})[0]] }
+func (g *Group) AppOf(number int) spec.App {
+	return g.Apps[spec.AppNumbers(g.Apps, []int{number})[0]].Whole()
+}
 
 // MPI returns the highest use that the group's programs make of MPI.
 func (g *Group) MPI() (use spec.MPIUse) {
@@ -58,7 +60,7 @@ type Program struct {
 	Found  program.Program
 
 	// The services add to these.
-	Env         spec.Env
+	Env         spec.SharedEnv
 	Connections int // how many descriptors they will hold for each rank
 	PMIx        PMIxAccess
 }

@@ -175,7 +175,7 @@ func (rs *Ranks) relaySpawn(request msg.Spawn) {
 		return
 	}
 	if r.Program != nil { // Open MPI passes on the parent's variables, but those that suit this host may not suit the children's.
-		supplied := r.Program.Env.Supplied()
+		supplied := r.Program.Env.Whole().Supplied()
 		for i, command := range request.Commands {
 			request.Commands[i].Env = slices.DeleteFunc(command.Env, func(entry string) bool { return slices.Contains(supplied, entry) })
 		}

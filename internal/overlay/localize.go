@@ -61,23 +61,20 @@ func hostVariables(own spec.Env, scheduler string) spec.Env {
 
 // WithoutSecretFile returns apps whose ranks are not told of a file, since the secret in it starts processes.
 func WithoutSecretFile(apps []spec.App, file string) []spec.App {
-	apps = slices.Clone(apps)
-	for i := range apps {
-		apps[i].Env = slices.DeleteFunc(slices.Clone(apps[i].Env), func(entry string) bool { return entry == "MUSTER_SECRET_FILE="+file })
-	}
-	return apps
+	return spec.WithEnvs(apps, func(app spec.App) spec.Env {
+		return slices.DeleteFunc(slices.Clone(app.Env), func(entry string) bool { return entry == "MUSTER_SECRET_FILE="+file })
+	})
 }
 
 // localize returns apps as they run on the host of an agent that has the environment login.
 func localize(apps []spec.App, how OpenNode, login spec.Env) []spec.App {
 	login = login.WithoutOuterJob().Without(func(name string) bool { return name == "MUSTER_SECRET_FILE" })
-	apps = slices.Clone(apps)
+	apps = spec.WithEnvs(apps, func(app spec.App) spec.Env { return localEnv(app, how, login) })
 	for i := range apps {
 		app := &apps[i]
 		if !filepath.IsAbs(app.Dir) && how.Origin.Dir != "" {
 			app.Dir = cmp.Or(strings.TrimSuffix(how.Origin.Dir+"/"+app.Dir, "/"), "/") // Cleaning it would misread a .. after a link.
 		}
-		app.Env = localEnv(*app, how, login)
 	}
 	return apps
 }

@@ -2,7 +2,6 @@ package overlay
 
 import (
 	"cmp"
-	"slices"
 	"syscall"
 	"time"
 
@@ -57,16 +56,12 @@ func (s *localStep) order(n Node, order msg.Order) {
 }
 
 func (s *localStep) withVariables(apps []spec.App) []spec.App {
-	apps = slices.Clone(apps)
-	for i, app := range apps {
-		if !app.Filtered {
-			apps[i].Env = append(app.Env.Without(func(name string) bool {
-				_, isOfStep := s.variables.Lookup(name)
-				return isOfStep
-			}), s.variables...)
+	return spec.WithEnvs(apps, func(app spec.App) spec.Env {
+		if app.Filtered {
+			return app.Env
 		}
-	}
-	return apps
+		return app.Env.WithAll(s.variables)
+	})
 }
 
 func (s *localStep) started(variables spec.Env) {

@@ -33,7 +33,7 @@ func dealGPUs(machine Machine, how spec.Placement, launch msg.Launch, own spec.E
 	}
 	for local, app := range spec.AppNumbers(launch.Apps, launch.Ranks) {
 		if byApp[app] == nil {
-			deal, err := newGPUDeal(gpuView{installed, slices.Concat(launch.Apps[app].Env, own)}, how)
+			deal, err := newGPUDeal(gpuView{installed, slices.Concat(launch.Apps[app].Whole().Env, own)}, how)
 			if err != nil {
 				return deals, fmt.Errorf("-gpus-per-proc %d: %w", *how.GPUs, err)
 			}

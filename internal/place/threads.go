@@ -15,11 +15,14 @@ func threadsSetting(count int) string { return threadsVariable + "=" + strconv.I
 // They never are unless the user has asked: GROMACS, for one, stops if the variable disagrees with its own option.
 func wantsThreads(how spec.Placement, app spec.App, ranks int) bool {
 	if how.Threads != 0 {
-		return !slices.Contains(app.Given, threadsVariable)
+		return !slices.Contains(app.Whole().Given, threadsVariable)
 	}
 	// PyTorch finds the right number by itself for a rank that is alone or bound.
-	_, isSet := app.Env.Lookup(threadsVariable)
-	return how.Torch && !isSet && ranks > 1 && !how.Binds()
+	if !how.Torch || ranks <= 1 || how.Binds() {
+		return false
+	}
+	_, isSet := app.Whole().Env.Lookup(threadsVariable)
+	return !isSet
 }
 
 // A threadDealer divides CPUs among the ranks that may run on them. It looks at the machine only when it is first asked.

@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/pmiserver/protocol"
 	"github.com/muster/muster/internal/program"
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ioloop"
 	"github.com/muster/muster/kvs"
 )
@@ -70,8 +71,9 @@ func (s *Service) Prepare(g *node.Group, done func(error)) {
 			return
 		}
 	}
+	var sharer spec.EnvSharer
 	for _, p := range g.Programs {
-		p.Env = s.groupEnv(g, p.Env)
+		p.Env = sharer.Share(s.groupEnv(g, p.Env.Whole()))
 		p.Connections++
 	}
 	done(nil)

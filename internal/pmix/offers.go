@@ -21,6 +21,7 @@ const relayDescriptors = 2
 // world of one, and seem to succeed. A program that is sure to need PMIx and cannot have it does not start. Any other needs
 // neither the helper nor loopback until one of its ranks connects.
 type offerer struct {
+	envs   spec.EnvSharer
 	config *Config
 	server *server
 	group  *group
@@ -88,7 +89,7 @@ func (o *offerer) offer(p *node.Program) error {
 		offer.Universe = universeOf(o.group.Launch, o.config.System)
 	}
 	o.group.offers[p] = offer
-	p.Env = offer.GroupEnv(p.Env)
+	p.Env = o.envs.Share(offer.GroupEnv(p.Env.Whole()))
 	p.PMIx = node.PMIxAccess{Namespace: offer.Namespace(), Address: site.Address}
 	if profile.Need > program.MaybeOpenMPI { // It is sure to connect.
 		p.Connections += relayDescriptors

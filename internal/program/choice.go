@@ -17,9 +17,9 @@ type LibpmixChoice struct {
 // Consider takes note of a program that is offered PMIx.
 func (c *LibpmixChoice) Consider(p Program) {
 	if c.first.Dir == "" {
-		c.first = spec.App{Dir: p.Dir, Env: p.Env}
+		c.first = spec.App{Dir: p.Dir, Env: p.Env.Whole()}
 	}
-	c.certain = cmp.Or(c.certain, namedLibpmix(p.Env))
+	c.certain = cmp.Or(c.certain, namedLibpmix(p.Env.Whole()))
 	if p.Profile.Need >= OnLibpmix && p.Profile.Use == spec.MPILinked {
 		c.certain = cmp.Or(c.certain, p.Profile.Libpmix)
 	}

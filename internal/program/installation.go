@@ -25,7 +25,7 @@ type Installation struct {
 // change nothing but what their arguments say. It does not see through a shell or a container, which may bring any library
 // and any settings. It may block.
 func InstallationOf(app spec.App, found Program) Installation {
-	app.Env = found.Env
+	app.Env = found.Env.Whole()
 	path, app := unwrap(found.FullPath, app)
 	if path == "" || choosesLibrary(app.Env) {
 		return Installation{}

@@ -14,10 +14,10 @@ import "github.com/muster/muster/internal/spec"
 
 // A Program is all that can be learnt of an app before it runs. It is a plain value.
 type Program struct {
-	Path     string   // Path is what to execute from within the app's folder.
-	FullPath string   // FullPath names the same file from this process's working directory.
-	Dir      string   // Dir is the absolute name of the app's folder.
-	Env      spec.Env // Env is the app's environment, less an I_MPI_PMI_LIBRARY that is meant for another launcher.
+	Path     string         // Path is what to execute from within the app's folder.
+	FullPath string         // FullPath names the same file from this process's working directory.
+	Dir      string         // Dir is the absolute name of the app's folder.
+	Env      spec.SharedEnv // Env is the app's environment, less an I_MPI_PMI_LIBRARY that is meant for another launcher.
 	Profile  Profile
 
 	// RequiresPMIx says that the program must not start without PMIx: the app's offer is [spec.Always], or it is
@@ -35,7 +35,7 @@ func Find(app spec.App) (Program, error) {
 		return Program{}, err
 	}
 	app.Env = withoutForeignClient(app)
-	found := Program{Path: path, FullPath: within(app.Dir, path), Dir: Absolute(app.Dir), Env: app.Env}
+	found := Program{Path: path, FullPath: within(app.Dir, path), Dir: Absolute(app.Dir), Env: spec.SharedEnv{Base: app.Env}}
 	found.Profile = inspect(found.FullPath, app)
 
 	runsOpenMPI := found.Profile.Need == OpenMPI && found.Profile.Use >= spec.MPILinked

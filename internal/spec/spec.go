@@ -88,6 +88,8 @@ type Singleton struct {
 }
 
 // An App is one program and the number of its ranks.
+//
+// Apps share their Env and Given. Read those from [App.Whole], and change them with [WithEnvs]. The first of a list is always whole.
 type App struct {
 	Ranks    int
 	Args     []string // Args are the program as the user named it, and then its arguments.
@@ -98,6 +100,9 @@ type App struct {
 	Dir      string   // Dir is the working directory, or "" for that of mpiexec.
 	Path     []string // Path has folders to look for the program in, ahead of PATH.
 	Hosts    []Host   // Hosts replace the job's, unless there are none.
+
+	// These say how this app's Env and Given differ from those that it shares.
+	EnvPatch, GivenPatch Patch
 
 	// A spawn's info keys may replace the job's ways with these.
 	Dealing   *Dealing

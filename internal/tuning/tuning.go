@@ -38,7 +38,7 @@ func (t *Tuner) Settings(app spec.App, found program.Program) []Setting {
 	var settings []Setting
 	if t.isCrowded {
 		mayRunOpenMPI := app.PMIx == spec.Always || (app.PMIx == spec.IfNeeded && !found.Profile.OnlyPMI)
-		settings = againstSpinning(found.Env, mayRunOpenMPI)
+		settings = againstSpinning(found.Env.Whole(), mayRunOpenMPI)
 	}
 	return append(settings, t.againstSearching(program.InstallationOf(app, found), found.Dir)...)
 }

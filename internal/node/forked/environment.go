@@ -13,7 +13,7 @@ import (
 // programEnv returns the environment that an app's ranks on this node have in common, before the services add theirs.
 // It leaves out the variables that each rank has for itself, which the seat of any one of them shows.
 func programEnv(options spec.Node, launch msg.Launch, app spec.App, found program.Program, seat place.Seat) spec.Env {
-	env := found.Env.Without(func(name string) bool {
+	env := found.Env.Whole().Without(func(name string) bool {
 		_, isSeats := spec.Env(seat.Env).Lookup(name)
 		return isSeats || name == "MUSTER_RESTART_COUNT"
 	})

@@ -26,7 +26,7 @@ func newGroup(prepared *node.Group, options spec.Node, system sys.System) *group
 	mergesStderr := options.MergeStderr || (g.hasTerminals && options.Terminal.Stderr)
 	for _, p := range g.Programs {
 		g.commands[p] = &keeper.Program{
-			Path: p.Found.Path, Args: p.App.Args, Dir: p.App.Dir, Env: p.Env,
+			Path: p.Found.Path, Args: p.App.Args, Dir: p.App.Dir, Env: p.Env.Base, EnvPatch: p.Env.Patch,
 			PMISocket: !options.Port, Terminal: g.hasTerminals, MergeStderr: mergesStderr,
 			Debuggable: options.Debuggable, Held: options.Hold, Replaceable: options.RestartsRanks, IgnoresSIGPIPE: options.FaultTolerant,
 		}

@@ -56,13 +56,15 @@ func IsCrowded(options spec.Node, launch msg.Launch, system sys.System) bool {
 func (p *preparation) findPrograms() error {
 	tuner := tuning.New(p.system.FS, p.crowded)
 	numbers := spec.AppNumbers(p.launch.Apps, p.launch.Ranks)
+	var foundEnvs, envs spec.EnvSharer
 	for local, number := range numbers {
 		if local > 0 && number == numbers[local-1] {
 			continue
 		}
 		app := p.launch.Apps[number]
 		app.PMIx = cmp.Or(app.PMIx, p.options.PMIx)
-		found, err := program.Find(app)
+		whole := app.Whole()
+		found, err := program.Find(whole)
 		if err != nil {
 			return err
 		}
@@ -72,9 +74,10 @@ func (p *preparation) findPrograms() error {
 		}
 		env := programEnv(p.options, p.launch, app, found, p.seats[local])
 		if !p.options.NoTuning {
-			env = tuning.Apply(env, tuner.Settings(app, found))
+			env = tuning.Apply(env, tuner.Settings(whole, found))
 		}
-		p.programs = append(p.programs, &node.Program{Number: number, App: app, Found: found, Env: env})
+		found.Env = foundEnvs.Share(found.Env.Whole())
+		p.programs = append(p.programs, &node.Program{Number: number, App: app, Found: found, Env: envs.Share(env)})
 	}
 	return nil
 }
