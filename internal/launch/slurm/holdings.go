@@ -81,13 +81,10 @@ func (a allocation) countGPUs(ctx context.Context, env spec.Env, supervisor *sys
 	return nil
 }
 
-var (
-	nodeDetails = regexp.MustCompile(`\sNodes=(\S+) CPU_IDs=\S* Mem=\S* GRES=(\S*)`)
-	gpuCount    = regexp.MustCompile(`(?:^|,)gpu(?::[^:(,]+)?:(\d+)\(`) // as in gpu:2(IDX:0-1) or gpu:a100:2(IDX:0,3)
-)
-
 // noteGPUs reads scontrol's lines about these jobs. It may show others too, such as the other tasks of an array.
 func (a allocation) noteGPUs(jobs string, ids []string) {
+	nodeDetails := regexp.MustCompile(`\sNodes=(\S+) CPU_IDs=\S* Mem=\S* GRES=(\S*)`)
+	gpuCount := regexp.MustCompile(`(?:^|,)gpu(?::[^:(,]+)?:(\d+)\(`) // as in gpu:2(IDX:0-1) or gpu:a100:2(IDX:0,3)
 	for job := range strings.Lines(jobs) {
 		if !slices.ContainsFunc(ids, func(id string) bool { return strings.HasPrefix(job, "JobId="+id+" ") }) {
 			continue

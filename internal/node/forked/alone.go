@@ -15,7 +15,7 @@ import (
 // An MPI program that does not find its launcher's variables runs as rank 0 of 1, and says nothing. No message can tell a
 // node of that, so it looks at the processes of the ranks that have not connected: often at first, and then more and more rarely.
 const (
-	shortestLookPause = time.Millisecond
+	shortestLookPause = 4 * time.Millisecond
 	longestLookPause  = 500 * time.Millisecond
 	lookPausesPerAge  = 8
 	suspectHaste      = 4 // how much more often it looks at a process that would run alone
