@@ -21,7 +21,7 @@ var completions = [][2]string{
 	{"mpiexec -hostf", "ile"},
 	{"mpirun --bind-t", "o"},
 	{"muster -n 4 -l -dry", "-run"},
-	{"mpiexec -rankf", ""}, // refused
+	{"mpiexec -xte", ""}, // refused
 	{"mpiexec -oversub", ""},
 	{"other/mpiexec -hostf", ""},
 	{"other/mpiexec -n inp", "ut.txt"},

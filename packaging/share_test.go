@@ -25,7 +25,7 @@ func installShare(t *testing.T) string {
 func TestManualPagesAreWellFormed(t *testing.T) {
 	mandoc, share := testenv.RequireTool(t, "mandoc"), installShare(t)
 	for name, want := range map[string]string{
-		"mpiexec": "-n, -np N Run N ranks of this program.",
+		"mpiexec": "-n, -np, -c N Run N ranks of this program.",
 		"mpirun":  "HYDRA_CONFIG_FILE the default -configfile; without it, ~/.mpiexec.hydra.conf",
 		"muster":  "-x NAME[=VALUE] Set a variable",
 		"pmiserv": "-wait For get: wait until the key is there.",
