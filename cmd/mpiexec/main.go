@@ -21,6 +21,9 @@ import (
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/overlay"
+	"github.com/muster/muster/internal/pool"
+	"github.com/muster/muster/internal/program"
+	"github.com/muster/muster/internal/spec"
 	jobstatus "github.com/muster/muster/internal/status"
 )
 
@@ -32,7 +35,7 @@ func main() {
 		os.Exit(overlay.AgentMain())
 	}
 	status, err := mpiexec(os.Args[1:])
-	if err != nil {
+	if err != nil && err.Error() != "" { // A pool that is stopping has said why it turns jobs away.
 		say(err.Error())
 	}
 	os.Exit(status)
@@ -45,7 +48,8 @@ func mpiexec(args []string) (status int, err error) {
 		say(foreground.TimeoutError(limit).Error() + "; a file, a folder or a host may not be answering")
 		os.Exit(msg.StatusTimeout)
 	})
-	command, err := cmdline.ParseWith(args, os.Environ(), cmdline.Outside{SetTimeout: timer.Set, CountParts: foreground.CountParts})
+	var in foreground.Membership
+	command, err := cmdline.ParseWith(args, os.Environ(), cmdline.Outside{SetTimeout: timer.Set, CountParts: foreground.CountParts, FindPool: in.Find})
 	if err != nil {
 		return msg.StatusUsage, err
 	}
@@ -63,8 +67,43 @@ func mpiexec(args []string) (status int, err error) {
 	for _, warning := range command.Warnings {
 		say(warning)
 	}
-	if command.DryRun || command.Job.Node.Placement.ShowMap {
-		text, status, err := foreground.Describe(command.Job)
+	if !command.DryRun {
+		if err := reportPID(command.PIDFile); err != nil {
+			return msg.StatusInternal, fmt.Errorf("-report-pid: %w", err)
+		}
+	}
+	if command.IsPool {
+		return runPool(command, timer)
+	}
+	return runJob(command, timer, &in)
+}
+
+func runPool(command cmdline.Command, timer *foreground.LaunchTimer) (status int, err error) {
+	switch {
+	case command.DryRun:
+		text, err := foreground.DescribePool(command.Job)
+		if err != nil {
+			return msg.StatusInternal, err
+		}
+		return show(text)
+	case command.IsWithinPool:
+		return outcome(0, foreground.WithinPool(command.Job))
+	}
+	return outcome(foreground.Pool(command.Job, timer))
+}
+
+func runJob(command cmdline.Command, timer *foreground.LaunchTimer, in *foreground.Membership) (status int, err error) {
+	var what spec.Job
+	if command.DryRun {
+		what, err = in.Preview(command.Job)
+	} else {
+		what, err = in.Await(command.Job, timer)
+	}
+	if err != nil {
+		return outcome(0, err)
+	}
+	if command.DryRun || what.Node.Placement.ShowMap {
+		text, status, err := foreground.Describe(what, in)
 		if err != nil {
 			return status, err
 		}
@@ -73,12 +112,19 @@ func mpiexec(args []string) (status int, err error) {
 		}
 		fmt.Fprint(os.Stderr, text)
 	}
-	if err := reportPID(command.PIDFile); err != nil {
-		return msg.StatusInternal, fmt.Errorf("-report-pid: %w", err)
-	}
-	status, err = foreground.Job(command.Job, timer)
+	return outcome(foreground.Job(what, timer, in))
+}
+
+// outcome gives an error its exit status.
+func outcome(status int, err error) (int, error) {
 	if _, isTimeout := errors.AsType[foreground.TimeoutError](err); isTimeout {
 		return msg.StatusTimeout, err
+	}
+	if refusal, isRefusal := errors.AsType[*program.Refusal](err); isRefusal {
+		return refusal.Status, err
+	}
+	if refused, isRefused := errors.AsType[pool.Refused](err); isRefused {
+		return refused.Status, err
 	}
 	if err != nil {
 		return msg.StatusInternal, err

@@ -20,12 +20,14 @@ import (
 
 // A Command is what the user asks for: a text to print, a query, or else a job.
 type Command struct {
-	Text     string
-	Query    *spec.Query
-	Job      spec.Job
-	DryRun   bool   // DryRun says to describe the job, and start nothing.
-	PIDFile  string // PIDFile is to get mpiexec's pid. It is - for stdout, + for stderr, or "" for none.
-	Warnings []string
+	Text         string
+	Query        *spec.Query
+	Job          spec.Job
+	IsPool       bool   // IsPool says that Job is the hosts of a pool, and its one program the command.
+	IsWithinPool bool   // Such a command is to use the pool that it has been started in.
+	DryRun       bool   // DryRun says to describe the job, and start nothing.
+	PIDFile      string // PIDFile is to get mpiexec's pid. It is - for stdout, + for stderr, or "" for none.
+	Warnings     []string
 }
 
 // A parser is the state that options act on.
@@ -44,6 +46,7 @@ type parser struct {
 	hosts    hostState
 	streams  streamState
 	launcher launcherState
+	pool     poolState
 	request  mapping.Request
 
 	commonDir   string
@@ -67,6 +70,8 @@ type Outside struct {
 	SetTimeout func(time.Duration)
 	// CountParts asks other hosts what they have. It returns 0 for one that does not say.
 	CountParts func(spec.Cluster, []spec.Host, spec.Census) []int
+	// FindPool takes the value of [spec.PoolVariable]. It may return nil and no error, for a job that is to run without.
+	FindPool func(address string) (*spec.Pool, error)
 }
 
 // Parse reads the arguments that follow the command's name. Any error is a usage error. It asks no other host.
@@ -90,6 +95,9 @@ func ParseWith(args []string, env spec.Env, outside Outside) (Command, error) {
 	if err := p.readEnvironment(); err != nil {
 		return Command{}, err
 	}
+	if err := p.keepPoolsSettings(r); err != nil {
+		return Command{}, err
+	}
 	if err := p.applyAll(r.defaults, r.programs); err != nil {
 		return Command{}, err
 	}
@@ -97,8 +105,8 @@ func ParseWith(args []string, env spec.Env, outside Outside) (Command, error) {
 		return Command{Query: p.Query}, err
 	}
 	for _, finish := range []func() error{
-		p.finishHosts, p.finishLauncher, p.checkIntelVariables, p.finishPlacement, p.finishOpenMPIHosts, p.finishRankFile, p.finishSlots,
-		p.finishRanks, p.finishStreams, p.finishRecovery, p.checkSecretFile, p.finishExecAgent,
+		p.finishHosts, p.finishLauncher, p.finishPoolsLauncher, p.checkIntelVariables, p.finishPlacement, p.finishOpenMPIHosts, p.finishRankFile,
+		p.finishPool, p.finishSlots, p.finishRanks, p.finishStreams, p.finishRecovery, p.checkSecretFile, p.finishExecAgent,
 	} {
 		if err := finish(); err != nil {
 			return Command{}, err

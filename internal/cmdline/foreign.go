@@ -125,7 +125,7 @@ func refusedOptions() []option {
 		{names: "index-argv-by-rank", refusal: "a rank finds its number in PMI_RANK"},
 		{names: "continuous", refusal: restartAdvice},
 		{names: "report-child-jobs-separately", refusal: childStatusAdvice},
-		{names: "dvm hnp terminate", refusal: "mpiexec starts its own agents; for resident ones, see pmiserv serve -allow-launch"},
+		{names: "dvm hnp terminate", refusal: "to start the agents once for many jobs, run the script under mpiexec -pool"},
 		{names: "report-uri", values: "FILE", refusal: "jobs meet at a pmiserv serve, which -nameserver names"},
 		{names: "report-events output-proctable", refusal: "-events writes each rank's host and pid, and all else that happens"},
 		{names: "display-topo", refusal: "run lstopo as the program"},

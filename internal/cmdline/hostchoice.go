@@ -24,6 +24,10 @@ type hostChoice struct {
 
 func (c *hostChoice) isMade() bool { return c.listBy != nil || c.file != nil }
 
+func (c *hostChoice) isTyped() bool {
+	return (c.listBy != nil && c.listBy.isTyped()) || (c.file != nil && c.file.isTyped())
+}
+
 func (c *hostChoice) isByOpenMPIsWord() bool { return c.listBy != nil && isOpenMPIsWord(*c.listBy) }
 
 func isOpenMPIsWord(s setting) bool { return s.name() == "H" || s.name() == "host" }

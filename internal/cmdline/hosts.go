@@ -96,6 +96,9 @@ func (p *parser) finishHosts() (err error) {
 	if err := p.readAllocation(); err != nil {
 		return err
 	}
+	if err := p.joinPool(); err != nil {
+		return err
+	}
 	if len(p.Job.Hosts) == 0 {
 		p.Job.Hosts, p.hosts.unlisted = p.onlyThisHost(), true
 	}

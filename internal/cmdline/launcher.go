@@ -157,7 +157,7 @@ func chooseAgent(commands string) (words []string, err error) {
 // finishExecAgent comes last, since the rest looks at the programs themselves.
 func (p *parser) finishExecAgent() error {
 	for i, app := range p.Job.Apps {
-		if len(p.launcher.execAgent) > 0 && len(app.Args) > 0 {
+		if len(p.launcher.execAgent) > 0 && len(app.Args) > 0 && !p.IsPool {
 			p.Job.Apps[i].Args = slices.Concat(p.launcher.execAgent, app.Args)
 		}
 	}

@@ -48,6 +48,7 @@ func newTable() table {
 		{title: "Seeing what a job does", options: watchOptions()},
 		{title: "Placement", options: append(mappingOptions(), placementOptions()...)},
 		{title: "Hosts", options: hostOptions()},
+		{title: "Many jobs on one set of hosts", options: poolOptions()},
 		{title: "Reaching other hosts", options: launcherOptions()},
 		{title: "MPI and PMI", options: mpiOptions()},
 		{title: "Information", options: informationOptions()},

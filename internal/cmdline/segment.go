@@ -54,6 +54,9 @@ func (s setting) String() string {
 // name returns that of the option as it was typed, without its dashes and in the case in which the table has it.
 func (s setting) name() string { return plainName(s.spelling) }
 
+// isTyped reports whether the setting is from the command line.
+func (s setting) isTyped() bool { return s.at.source == "" && !s.fromVariable }
+
 func (s setting) lastValue() string { return s.given[len(s.given)-1] }
 
 func (s setting) sharesSourceWith(other setting) bool {
@@ -148,11 +151,11 @@ func (r *reader) readOption(words []word) (setting, []word, error) {
 		return s, nil, nil
 	}
 	count := len(strings.Fields(s.values))
-	if s.values == nameAndValue && len(rest) > 0 && strings.Contains(rest[0].text, "=") {
+	switch {
+	case s.values == nameAndValue && len(rest) > 0 && strings.Contains(rest[0].text, "="):
 		count = 1
-	} else if s.values == optionalPID && (len(rest) == 0 || strings.HasPrefix(rest[0].text, "-")) {
-		count = 0
-	} else if s.name() == "d" && (len(rest) == 0 || strings.Trim(rest[0].text, "0123456789") != "") {
+	case s.values == optionalPID && (len(rest) == 0 || strings.HasPrefix(rest[0].text, "-")),
+		s.name() == "d" && (len(rest) == 0 || strings.Trim(rest[0].text, "0123456789") != ""):
 		count = 0
 	}
 	switch {

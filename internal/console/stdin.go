@@ -34,6 +34,8 @@ type Piece struct {
 	Limit int    // Limit is the most that the read could have brought, or 0 for a piece that is passed on again.
 	// IsOffer comes in place of data, the first time that a line is typed. The line is left, since it may be meant for the shell.
 	IsOffer bool
+	// Take is set if the data is only lent, and is still in the pipe. It takes that many of its bytes out, and does not block.
+	Take func(count int)
 }
 
 // Stdin passes mpiexec's stdin on for ranks that cannot inherit it, a piece each time it is asked to.
@@ -49,6 +51,7 @@ type Stdin struct {
 	read      int      // read is how far some rank is known to have got.
 	delivered int      // delivered is how much has been passed on.
 	unread    [][]byte // unread has the bytes of a pipe between those two.
+	lent      Piece    // lent is the piece that was read last, if that is still in the pipe.
 	ahead     []Piece  // These are to be passed on before anything more is read.
 
 	isWanted  bool // Ask has been called, and no piece has been delivered since.
@@ -85,15 +88,26 @@ func (s *Stdin) proceed() {
 		s.deliver(piece)
 	case !s.isReading:
 		s.isReading = true
+		s.endLoan(0)
 		attempt := s.attempt
 		s.input.Read(s.delivered, func(piece Piece) {
-			s.isReading = false
+			s.isReading, s.lent = false, piece
 			if attempt == s.attempt || s.input.Kind() != FileInput {
 				s.ahead = append(s.ahead, piece)
 			}
 			s.proceed()
 		})
 	}
+}
+
+// endLoan takes the lent piece out of the pipe, but for as much of its end as no rank has read. It returns how much it has left.
+func (s *Stdin) endLoan(unread int) (left int) {
+	if s.lent.Take != nil {
+		left = min(unread, len(s.lent.Data))
+		s.lent.Take(len(s.lent.Data) - left)
+	}
+	s.lent = Piece{}
+	return left
 }
 
 // NoteRead takes how many bytes some rank of this attempt is known to have read.
@@ -147,6 +161,7 @@ func (s *Stdin) GiveBack() {
 		lost += len(piece.Data)
 	}
 	s.unread, s.ahead = nil, nil
+	lost -= s.endLoan(lost)
 	if lost > 0 {
 		s.say(fmt.Sprintf("dropped %d bytes of stdin that no rank has read; -stdin none leaves a pipe alone", lost))
 	}

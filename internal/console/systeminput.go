@@ -24,6 +24,7 @@ type systemInput struct {
 	loop     *ioloop.Loop
 	terminal spec.Terminal
 	byKey    bool  // The rank's own terminal echoes and edits, so keys are passed on one by one.
+	lends    bool  // See [spec.Node.LendsStdin].
 	origin   int64 // origin is where a file stood at the start. It is negative if stdin is no file.
 	keyboard keyboard
 	requests chan readRequest // requests is nil until the goroutine has been started.
@@ -37,7 +38,7 @@ type readRequest struct {
 // SystemInput returns the real one. It may block.
 func SystemInput(loop *ioloop.Loop, options spec.Node) Input {
 	origin, _ := unix.Seek(unix.Stdin, 0, io.SeekCurrent)
-	return &systemInput{loop: loop, terminal: options.Terminal, byKey: options.Interactive && options.Terminal.Stdin, origin: origin}
+	return &systemInput{loop: loop, terminal: options.Terminal, byKey: options.Interactive && options.Terminal.Stdin, lends: options.LendsStdin, origin: origin}
 }
 
 func (s *systemInput) Kind() InputKind {
@@ -78,38 +79,48 @@ func (s *systemInput) serve() {
 	}
 	buffer := make([]byte, 64<<10)
 	for request := range s.requests {
-		data := s.read(buffer, request.offset)
-		s.loop.Post(func() { request.done(Piece{Data: data, Limit: len(buffer)}) })
-		if len(data) == 0 && s.terminal.Stdin && !term.IsTerminal(unix.Stdin) { // The terminal has hung up. After Ctrl-D it goes on.
+		piece := s.read(buffer, request.offset)
+		piece.Limit = len(buffer)
+		s.loop.Post(func() { request.done(piece) })
+		if len(piece.Data) == 0 && s.terminal.Stdin && !term.IsTerminal(unix.Stdin) { // The terminal has hung up. After Ctrl-D it goes on.
 			return
 		}
 	}
 }
 
 // read returns nothing at the end. What cannot be read has ended, as the write-only stdin of nohup has.
-func (s *systemInput) read(buffer []byte, offset int) []byte {
+func (s *systemInput) read(buffer []byte, offset int) Piece {
 	for {
 		if s.terminal.Stdin && !s.awaitTurn() {
 			continue
 		}
-		n, err := s.readOnce(buffer, offset)
+		n, isLent, err := s.readOnce(buffer, offset)
 		switch {
+		case n > 0 && isLent:
+			return Piece{Data: slices.Clone(buffer[:n]), Take: func(count int) { sys.SkipInput(unix.Stdin, count) }}
 		case n > 0:
-			return slices.Clone(buffer[:n])
+			return Piece{Data: slices.Clone(buffer[:n])}
 		case errors.Is(err, unix.EAGAIN):
 			sys.AwaitReadable(unix.Stdin)
 		case errors.Is(err, unix.EINTR), errors.Is(err, unix.EIO) && !inForeground():
 		default:
-			return nil
+			return Piece{}
 		}
 	}
 }
 
-func (s *systemInput) readOnce(buffer []byte, offset int) (int, error) {
+func (s *systemInput) readOnce(buffer []byte, offset int) (n int, isLent bool, err error) {
 	if s.Kind() == FileInput {
-		return unix.Pread(unix.Stdin, buffer, s.origin+int64(offset))
+		n, err = unix.Pread(unix.Stdin, buffer, s.origin+int64(offset))
+		return n, false, err
 	}
-	return unix.Read(unix.Stdin, buffer)
+	if s.lends && offset < spec.LentInput {
+		n, isLent, err = sys.PeekInput(unix.Stdin, buffer)
+	}
+	if !isLent {
+		n, err = unix.Read(unix.Stdin, buffer)
+	}
+	return n, isLent, err
 }
 
 // awaitTurn waits for input on the terminal, and reports whether it is meant for mpiexec.

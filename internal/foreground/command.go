@@ -65,6 +65,7 @@ type command struct {
 	console *console.Console
 	stdin   *console.Stdin
 	log     hclog.Logger
+	signals signalPairs
 
 	// drive sets these.
 	backend backend
@@ -73,7 +74,7 @@ type command struct {
 
 // newCommand takes the name that starts the command's own lines.
 func newCommand(name string, around Surroundings, what spec.Job, hostOf func(node int) string) *command {
-	c := &command{Surroundings: around, what: what}
+	c := &command{Surroundings: around, what: what, signals: signalPairs{}}
 	c.console = console.New(console.Config{
 		Loop: c.Loop, Files: c.Files, Listener: c, Command: name, Options: what.Output, HostOf: hostOf,
 		Ranks: spec.Size(what.Apps), Restarts: what.Recovery.MaxRestarts > 0,

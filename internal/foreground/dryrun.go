@@ -19,9 +19,9 @@ import (
 )
 
 // Describe returns where each rank of a job would run, on which CPUs, its command, and this host's tuning.
-// It starts nothing: it begins
-// the job, and seats the ranks of each order that a node would have got. An error comes with its exit status.
-func Describe(what spec.Job) (text string, status int, err error) {
+// It starts nothing: it begins the job, and seats the ranks of each order that a node would have got.
+// An error comes with its exit status.
+func Describe(what spec.Job, in *Membership) (text string, status int, err error) {
 	hostname, err := os.Hostname()
 	if err != nil {
 		return "", msg.StatusInternal, err
@@ -34,6 +34,7 @@ func Describe(what spec.Job) (text string, status int, err error) {
 			continue
 		}
 		where := plan.Hosts[order.Node]
+		launch.Lease = in.leaseOn(where)
 		how := cmp.Or(where.Placement, &what.Node.Placement)
 		seats := place.SeatsElsewhere(*how, launch)
 		if where.Local {

@@ -50,6 +50,12 @@ func (t *LaunchTimer) Set(limit time.Duration) {
 	t.timer = timer
 }
 
+// restart has the time count from now.
+func (t *LaunchTimer) restart(limit time.Duration) {
+	t.began = time.Now()
+	t.Set(limit)
+}
+
 // handOver lifts the limit, and returns how much of the time has gone.
 func (t *LaunchTimer) handOver() time.Duration {
 	t.Set(0)

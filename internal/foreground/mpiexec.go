@@ -20,7 +20,7 @@ import (
 )
 
 // Job is mpiexec. It takes -timeout over from the timer.
-func Job(what spec.Job, timer *LaunchTimer) (status int, err error) {
+func Job(what spec.Job, timer *LaunchTimer, in *Membership) (status int, err error) {
 	var nameClient *resident.NameClient
 	if what.Cluster.NameServer != "" {
 		nameClient, err = dialNames(what, timer)
@@ -40,7 +40,7 @@ func Job(what spec.Job, timer *LaunchTimer) (status int, err error) {
 	plan := place.New(what, process.Hostname)
 	firstNodes := plan.Deal(0, what.Apps)
 	what = suitedTo(what, plan, firstNodes)
-	o := newRealJob("mpiexec", process, what, plan, overlay.NodesOf(process))
+	o := newRealJob("mpiexec", process, what, plan, overlay.NodesOf(process), in.client)
 	if err := o.CheckFiles(firstNodes); err != nil {
 		return 0, err
 	}
@@ -88,5 +88,6 @@ func suitedTo(what spec.Job, plan place.Plan, firstNodes []int) spec.Job {
 			what.Cluster.LocalStep = spec.LocalStepAlways
 		}
 	}
+	what.Node.LendsStdin = what.Cluster.IsInPool && what.Node.Stdin.Count(len(firstNodes)) == 1 && !what.Node.Terminal.Stdin
 	return what
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/internal/names"
 	"github.com/muster/muster/internal/overlay"
 	"github.com/muster/muster/internal/pmix"
+	"github.com/muster/muster/internal/pool"
 	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/ioloop"
@@ -37,13 +38,15 @@ type OwnJob struct {
 	*overlay.Nodes
 	root     *overlay.Root
 	names    *resident.NameClient // nil for a job that keeps its own names
+	pool     *pool.Session        // nil outside a pool
+	hostOf   func(node int) spec.Host
 	progress progress
 	watchers watchers
 }
 
 // NewOwnJob returns a command whose first step is to be [job.Begin].
 func NewOwnJob(config OwnJobConfig) *OwnJob {
-	what, o := config.Spec, new(OwnJob)
+	what, o := config.Spec, &OwnJob{hostOf: config.Job.Host}
 	o.command = newCommand(config.Name, config.Surroundings, what, func(node int) string { return config.Job.Host(node).Name })
 	o.root = overlay.NewRoot(o.Loop, config.Connector, overlay.RootEvents{Logged: o.console.Log, Emptied: o.leaveIfDone})
 	o.Nodes = overlay.NewNodes(overlay.NodesConfig{
@@ -61,12 +64,27 @@ func (o *OwnJob) CheckFiles(firstNodes []int) error { return o.console.CheckFile
 // Step is [driver.Driver.Step].
 func (o *OwnJob) Step(event job.Event) { o.driver.Step(event) }
 
+// Order is part of [driver.Nodes].
+func (o *OwnJob) Order(node int, order msg.Order) {
+	if o.pool != nil {
+		order = o.pool.Apply(order, o.hostOf(node))
+	}
+	o.Nodes.Order(node, order)
+}
+
 // Reported is part of [overlay.Listener].
 func (o *OwnJob) Reported(node int, report msg.Report) {
 	switch report := report.(type) {
 	case msg.WantHelper:
 		o.sendHelper(node)
 		return
+	case msg.Spawn:
+		if o.pool != nil {
+			o.Loop.Defer(func() {
+				o.pool.Borrow(report, func(placed msg.Spawn) { o.Step(job.Reported{Node: node, Report: placed}) })
+			})
+			return
+		}
 	case msg.Request:
 		if o.names != nil && names.IsRequest(report) {
 			o.names.Ask(report, func(answer msg.Answer) { o.Order(node, answer) })
@@ -126,9 +144,15 @@ func (o *OwnJob) stepped(before, after job.Effects) {
 		}
 		o.HangUp()
 	}
+	if o.pool != nil && after.Restarting {
+		o.pool.Restart()
+	}
+	if o.pool != nil && after.Done && !before.Done {
+		o.pool.End(after.Status)
+	}
 }
 
 func (o *OwnJob) isFlushed() bool { return o.root.IsFlushed() }
 func (o *OwnJob) isUnlinked() bool {
-	return o.root.IsEmpty() && (o.names == nil || !o.names.IsHangingUp())
+	return o.root.IsEmpty() && (o.names == nil || !o.names.IsHangingUp()) && (o.pool == nil || o.pool.IsClosed())
 }

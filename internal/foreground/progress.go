@@ -5,16 +5,21 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/loop"
-	"github.com/muster/muster/internal/overlay"
+	"github.com/muster/muster/internal/spec"
 )
 
 // progressEvery is how often a terminal is told of a launch that takes its time.
 const progressEvery = 2 * time.Second
 
+type startingHosts interface {
+	IsStarting() bool
+	Starting() (hosts []spec.Host, all int)
+}
+
 // progress tells the user which hosts are slow to start.
 type progress struct {
 	loop     loop.Loop
-	nodes    *overlay.Nodes
+	nodes    startingHosts
 	say      func(line string)
 	isWanted bool
 

@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/overlay"
 	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/pool"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/kvs"
@@ -28,15 +29,22 @@ type realJob struct {
 	launchers *overlay.Launchers
 }
 
-// newRealJob may block.
-func newRealJob(name string, process *nodehost.Process, what spec.Job, plan place.Plan, newNode overlay.NewNode) *realJob {
+// newRealJob may block. The client is nil outside a pool.
+func newRealJob(name string, process *nodehost.Process, what spec.Job, plan place.Plan, newNode overlay.NewNode, client *pool.Client) *realJob {
 	r := &realJob{
 		process: process, job: driver.NewJob(what, plan, kvs.NewStore(process.MaxBytes)), launchers: overlay.NewLaunchers(process, what.Cluster, ""),
 	}
+	var connector overlay.Connector = r.launchers
+	var session *pool.Session
+	if client != nil {
+		session = client.NewSession(process.IO, what, poolEvents(r))
+		connector, process.Parent.Held = session, []int{client.Held()}
+	}
 	r.OwnJob = NewOwnJob(OwnJobConfig{
-		Surroundings: surroundingsOf(process, what), Name: name, Spec: what, Job: r.job, Connector: r.launchers, NewNode: newNode,
+		Surroundings: surroundingsOf(process, what), Name: name, Spec: what, Job: r.job, Connector: connector, NewNode: newNode,
 		CallerLimits: sync.OnceValue(process.Parent.Supervisor.CallerLimits),
 	})
+	r.pool = session
 	return r
 }
 

@@ -12,8 +12,10 @@ import (
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/keeper"
+	"github.com/muster/muster/internal/loop"
 	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/sys"
+	"github.com/muster/muster/ioloop"
 )
 
 // catchSignals passes signals to the job until the function that it returns is called.
@@ -31,6 +33,11 @@ func (c *command) catchSignals(process *nodehost.Process) (stop func()) {
 	if process.Parent.HasStrangers() {
 		wanted = append(wanted, unix.SIGCHLD)
 	}
+	return relaySignals(process.IO, wanted, func(s syscall.Signal) { c.caught(s, process.Parent) })
+}
+
+// relaySignals passes signals to the loop until the function that it returns is called.
+func relaySignals(eventLoop *ioloop.Loop, wanted []syscall.Signal, take func(syscall.Signal)) (stop func()) {
 	caught := make(chan os.Signal, 64)
 	for _, s := range wanted {
 		if !sys.IsIgnored(s) { // One that is ignored, as under nohup, is ignored by the ranks too.
@@ -43,7 +50,7 @@ func (c *command) catchSignals(process *nodehost.Process) (stop func()) {
 		for {
 			select {
 			case s := <-caught:
-				process.IO.Post(func() { c.caught(s.(syscall.Signal), process.Parent) })
+				eventLoop.Post(func() { take(s.(syscall.Signal)) })
 			case <-finished:
 				return nil
 			}
@@ -64,7 +71,9 @@ func (c *command) caught(s syscall.Signal, parent *keeper.Parent) {
 	case unix.SIGCHLD:
 		parent.ReapStrangers()
 	default:
-		c.driver.Step(job.Signalled{Signal: s})
+		if c.signals.isNews(s, false) {
+			c.driver.Step(job.Signalled{Signal: s})
+		}
 	}
 }
 
@@ -78,18 +87,18 @@ func (c *command) resize() {
 
 // suspend is Ctrl-Z. Other hosts must have the order before this process stops, unless their links are stuck.
 func (c *command) suspend() {
-	const pause, longest = 5 * time.Millisecond, 2 * time.Second
 	c.driver.Step(job.Signalled{Signal: unix.SIGSTOP})
-	deadline := time.Now().Add(longest)
-	var try func()
-	try = func() {
-		if c.backend.isFlushed() || time.Now().After(deadline) {
-			c.stopUntilResumed()
-		} else {
-			c.Loop.After(pause, try)
-		}
+	await(c.Loop, 2*time.Second, c.backend.isFlushed, c.stopUntilResumed)
+}
+
+// await calls then once a condition holds that no event announces, or after the longest time.
+func await(l loop.Loop, longest time.Duration, condition func() bool, then func()) {
+	const pause = 5 * time.Millisecond
+	if longest <= 0 || condition() {
+		then()
+		return
 	}
-	try()
+	l.After(pause, func() { await(l, longest-pause, condition, then) })
 }
 
 func (c *command) stopUntilResumed() {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/ioloop"
 )
@@ -93,6 +94,11 @@ func (k *Keeper) Suspend(suspended bool) {
 // ReserveThreads has the keeper call [sys.ReserveThreads] before it carries out any later order.
 func (k *Keeper) ReserveThreads() {
 	k.orders.Write(newRecord(orderReserve).sealed())
+}
+
+// SetLimits is for the ranks that are ordered from now on.
+func (k *Keeper) SetLimits(limits spec.Limits) {
+	k.orders.Write(newRecord(orderLimits).limits(limits).sealed())
 }
 
 // Remove has the files and folders that match a [filepath.Glob] pattern removed: now, or else when all ranks are gone.

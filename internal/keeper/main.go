@@ -23,8 +23,8 @@ const (
 	processors = maxForkingThreads + 2
 )
 
-// Invoked reports whether this process was started as a keeper or as its stub, and so must call Main.
-func Invoked() bool { return (len(os.Args) == 4 && os.Args[1] == keeperFlag) || isStub() }
+// Invoked reports whether this process was started as a keeper, as its stub or as a guard, and so must call Main.
+func Invoked() bool { return (len(os.Args) >= 4 && os.Args[1] == keeperFlag) || isStub() || isGuard() }
 
 // A process is the keeper process. It hands each order to the part that carries it out.
 type process struct {
@@ -45,7 +45,10 @@ func Main() int {
 	if isStub() {
 		return stub()
 	}
-	p, err := newProcess(os.Args[2], os.Args[3])
+	if isGuard() {
+		return guard()
+	}
+	p, err := newProcess(os.Args[2], os.Args[3], os.Args[4:])
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", processName, err)
 		return 1
@@ -61,8 +64,13 @@ func Main() int {
 	return 0
 }
 
-// newProcess takes the numbers of the two sockets, and makes this process fit to be a keeper.
-func newProcess(ordersNumber, noticesNumber string) (*process, error) {
+// newProcess takes the numbers of the two sockets and of [Parent.Held], and makes this process fit to be a keeper.
+func newProcess(ordersNumber, noticesNumber string, held []string) (*process, error) {
+	for _, number := range held {
+		if _, err := takeDescriptor(number); err != nil {
+			return nil, err
+		}
+	}
 	orders, ordersErr := takeDescriptor(ordersNumber)
 	socket, noticesErr := takeDescriptor(noticesNumber)
 	if err := errors.Join(ordersErr, noticesErr, sys.AdoptOrphans()); err != nil {
@@ -135,6 +143,8 @@ func (p *process) obey() {
 			p.end(order.nextSignal(), time.Duration(order.nextInt())*time.Millisecond)
 		case orderLease:
 			p.lease.renew(time.Duration(order.nextInt()) * time.Millisecond)
+		case orderLimits:
+			sys.SetLimits(order.nextLimits())
 		case orderRelease:
 			p.leave(Processes{})
 			return

@@ -17,6 +17,8 @@ import (
 type Parent struct {
 	// Supervisor starts every child of this process, so that a sweep does not take one for an orphan.
 	Supervisor *sys.Supervisor
+	// Held are descriptors that each keeper holds open too, so that their end shows that the ranks are gone.
+	Held []int
 
 	keepers map[*Keeper]bool // that are not gone
 	lease   time.Duration    // the last that was given
@@ -95,13 +97,16 @@ func (p *Parent) fork(orders, notices int) (pid, stderr int, err error) {
 		return 0, 0, err
 	}
 	defer sys.Close(theirs)
-	args := []string{processName, keeperFlag, strconv.Itoa(orders), strconv.Itoa(notices)}
+	args, passed := []string{processName, keeperFlag}, append([]int{orders, notices}, p.Held...)
+	for _, fd := range passed {
+		args = append(args, strconv.Itoa(fd))
+	}
 	// The sockets keep their numbers. Putting them in the list would overwrite descriptors that are meant for the ranks.
 	pid, err = p.Supervisor.Fork(sys.OwnProgram, args, &syscall.ProcAttr{
 		Env:   spec.Env(os.Environ()).With("GOMAXPROCS", strconv.Itoa(processors)),
 		Files: []uintptr{0, closedInChild, uintptr(theirs)},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
-	}, orders, notices)
+	}, passed...)
 	if err != nil {
 		sys.Close(stderr)
 		return 0, 0, err

@@ -35,6 +35,7 @@ const (
 	orderRemove                   // pattern, whether to remove its files now or at the end
 	orderEnd                      // signal, milliseconds to wait first: to everything, then exit once it is all gone
 	orderRelease                  // exit, and leave everything running
+	orderLimits                   // spec.Limits: for the ranks that follow
 	orderLease                    // milliseconds within which the next must come, or else everything is killed; 0 for no limit
 )
 

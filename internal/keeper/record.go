@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"io"
 	"syscall"
+
+	"github.com/muster/muster/internal/spec"
 )
 
 // A record is an order or a notice: a sequence of values, written by appending and read from the front.
@@ -60,6 +62,10 @@ func (r record) rank(own Rank) record {
 	return r.strings(own.Env).ints(own.CPUs).int(int(own.Stdin)).int(own.Rows).int(own.Columns)
 }
 
+func (r record) limits(l spec.Limits) record {
+	return r.int(l.Umask).int(int(l.Stack)).int(int(l.CoreFile)).int(int(l.OpenFiles))
+}
+
 func (r record) processes(p Processes) record { return r.int(p.Count).string(p.Name).int(p.PID) }
 
 func (r *record) nextInt() int {
@@ -99,6 +105,10 @@ func (r *record) nextProgram() Program {
 
 func (r *record) nextRank() Rank {
 	return Rank{Env: r.nextStrings(), CPUs: r.nextInts(), Stdin: Input(r.nextInt()), Rows: r.nextInt(), Columns: r.nextInt()}
+}
+
+func (r *record) nextLimits() spec.Limits {
+	return spec.Limits{Umask: r.nextInt(), Stack: uint64(r.nextInt()), CoreFile: uint64(r.nextInt()), OpenFiles: uint64(r.nextInt())}
 }
 
 func (r *record) nextProcesses() Processes {

@@ -15,7 +15,7 @@ import (
 func Messages() []any {
 	return []any{
 		Open{}, Launch{}, Mapped{}, Introduce{}, Retire{}, RestartRank{}, RankDied{}, RemoveMarkers{}, Helper{},
-		Credit{}, HoldOutput{}, Input{}, Forward{}, Checkpoint{}, Interrupt{}, Resize{}, Stop{}, Finish{},
+		Credit{}, HoldOutput{}, Input{}, Forward{}, Checkpoint{}, Interrupt{}, Resize{}, Stop{}, Abandon{}, Finish{},
 
 		FreePort{}, Started{}, Launched{}, LaunchFailed{}, WantHelper{}, Inited{}, HasMPI{}, Finalized{}, Disconnected{}, Aborted{}, Violated{},
 		Alone{}, StoppedByTerminal{}, Exited{}, Output{}, InputTaken{}, Remark{}, Broken{}, Lingering{}, Done{},

@@ -27,20 +27,21 @@ type Launch struct {
 	Slots     int  // see [spec.Job]
 	ByNode    bool // likewise
 	Space     string
-	Parent    string     // the space of the group that spawned this one, if one did
-	Spawner   *Proc      // the rank that asked for that
-	Namespace string     // the job's, from which PMIx makes that of each group
-	Map       string     `link:"shared"` // which ranks share memory, for package nodemap; empty if [Mapped] is to bring it
-	HostNames string     `link:"shared"` // of the nodes of Map, with commas between
-	Facts     []kvs.Pair `link:"shared"` // keys that the server provides
-	Preput    []kvs.Pair `link:"shared"`
-	StepEnv   spec.Env   `link:"shared"` // under Slurm, describes the group as a job step
-	HostEnv   spec.Env   // and this node's place in that
-	Turns     []int      // for each of Ranks, how many of the job's live ranks on the machine came before it
-	Neighbors int        // the job's live ranks on the node's machine, this group's included
-	Restarts  int        // of the job so far
-	Marker    string     // to leave in the checkpoint folder, if not empty
-	Proofs    []Marker   // that must be there, since ranks have moved here from those hosts
+	Parent    string      // the space of the group that spawned this one, if one did
+	Spawner   *Proc       // the rank that asked for that
+	Namespace string      // the job's, from which PMIx makes that of each group
+	Map       string      `link:"shared"` // which ranks share memory, for package nodemap; empty if [Mapped] is to bring it
+	HostNames string      `link:"shared"` // of the nodes of Map, with commas between
+	Facts     []kvs.Pair  `link:"shared"` // keys that the server provides
+	Preput    []kvs.Pair  `link:"shared"`
+	StepEnv   spec.Env    `link:"shared"` // under Slurm, describes the group as a job step
+	HostEnv   spec.Env    // and this node's place in that
+	Turns     []int       // for each of Ranks, how many of the job's live ranks on the machine came before it
+	Neighbors int         // the job's live ranks on the node's machine, this group's included
+	Restarts  int         // of the job so far
+	Lease     *spec.Lease // in a pool, what the ranks have of this host
+	Marker    string      // to leave in the checkpoint folder, if not empty
+	Proofs    []Marker    // that must be there, since ranks have moved here from those hosts
 
 	// These are for -torch.
 	Share       int // this node's number among those that have ranks of the group, in the order of their lowest ranks
@@ -148,6 +149,9 @@ type Stop struct {
 	Cause  string
 }
 
+// Abandon says that the job is gone. The node kills its ranks, drops their output, and answers with [Done].
+type Abandon struct{}
+
 // Finish ends a job whose ranks have all exited. The node waits up to Linger for whatever still holds their output, stops
 // what they left running, and answers with [Done].
 type Finish struct {
@@ -157,6 +161,7 @@ type Finish struct {
 	KeepDaemons bool
 }
 
+func (Abandon) isOrder()       {}
 func (Launch) isOrder()        {}
 func (Open) isOrder()          {}
 func (HoldOutput) isOrder()    {}

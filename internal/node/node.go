@@ -8,6 +8,8 @@
 package node
 
 import (
+	"syscall"
+
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/muster/muster/internal/loop"
@@ -130,6 +132,9 @@ func (n *Node) Obey(order msg.Order) {
 
 	case msg.Stop:
 		n.ending.stop(order)
+	case msg.Abandon:
+		n.output.Discard()
+		n.ending.stop(msg.Stop{Signal: syscall.SIGKILL})
 	case msg.Finish:
 		n.ending.finish(order)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
+	"github.com/muster/muster/internal/tunnel"
 )
 
 const (
@@ -34,6 +35,8 @@ type AgentConfig struct {
 	NewNode   NewNode
 	Connector func(start StartAgent) Connector // makes the one for the agents below it
 	Peers     func(start StartAgent) Peers     // makes its way to the agents beside it
+	// ServePool takes a [StartAgent.Pool], and the way up. It returns the way down for a tunnel.
+	ServePool func(start StartAgent, up func(message any)) (down func(tunnel.Piece))
 	// Lease has all ranks of this host killed unless it is called again within that time, or never for 0. So they end
 	// with their link even if the agent is stuck. No call shortens the time that is left.
 	Lease func(time.Duration)
@@ -59,6 +62,7 @@ type Agent struct {
 	relay     *relay
 	log       hclog.Logger
 	heartbeat heartbeat
+	toGuests  func(tunnel.Piece) // is nil outside a pool
 
 	nodes       map[Address]heldNode // until they are done
 	hadNode     bool
@@ -90,7 +94,7 @@ func (a *Agent) beatEarly() {
 func (a *Agent) Received(received any) {
 	to, message := a.uplink.receive(received)
 	// Ctrl-Z stops mpiexec too. An agent whose own node is done learns of it only by the orders that it passes on.
-	if isSuspended, isNews := suspensionIn(message); isNews && a.start.Dedicated {
+	if isSuspended, isNews := suspensionIn(message); isNews && a.start.suspendsWith(to) {
 		a.heartbeat.isExcused = isSuspended && !a.isSignalled
 	}
 	switch {
@@ -126,6 +130,9 @@ func (a *Agent) begin(self AgentID, first any) {
 		parts, _ := place.CountParts(sys.This(), question.Part, question.Within) // The job's own launch says what is wrong.
 		a.tellParent(Counted{Parts: parts})
 	}
+	if start.Pool != nil {
+		a.toGuests = a.config.ServePool(start, a.tellParent)
+	}
 	for _, repeat := range a.early {
 		a.config.Loop.Defer(repeat)
 	}
@@ -151,14 +158,24 @@ func (a *Agent) take(to Address, message any) {
 	switch message := message.(type) {
 	case OpenNode:
 		message.Options.Name = a.config.Hostname
-		made := a.config.NewNode(message.Options, a.log, func(report msg.Report) { a.report(to, report) })
+		made := a.config.NewNode(message.Options, a.logFor(to, message), func(report msg.Report) { a.report(to, report) })
 		a.nodes[to] = heldNode{made, message}
 		a.hadNode = true
+	case tunnel.Piece:
+		a.toGuests(message)
 	case msg.Order:
 		if n, isHeld := a.nodes[to]; isHeld {
 			n.Obey(a.localized(message, n.how))
 		}
 	}
+}
+
+// logFor sends a log to the job that has asked for it.
+func (a *Agent) logFor(node Address, how OpenNode) hclog.Logger {
+	if how.Log.Level == "" {
+		return a.log
+	}
+	return nodehost.NewLogger(a.start.Host.Name, how.Log, func(line []byte) { a.reporter.send(node, Logged{Line: line}) })
 }
 
 func (a *Agent) localized(order msg.Order, how OpenNode) msg.Order {
@@ -182,7 +199,8 @@ func (a *Agent) report(from Address, report msg.Report) {
 }
 
 func (a *Agent) leaveIfIdle() {
-	if a.start.Dedicated && a.hadNode && len(a.nodes) == 0 && a.router.isEmpty() {
+	hasServed := (a.start.Dedicated && a.hadNode) || (a.start.Pool != nil && a.isSignalled)
+	if hasServed && len(a.nodes) == 0 && a.router.isEmpty() {
 		a.tellParent(Leaving{})
 		a.uplink.Close()
 	}
@@ -199,6 +217,9 @@ func (a *Agent) Signalled(signal syscall.Signal) {
 	a.isSignalled = true
 	a.heartbeat.isExcused = false // A suspended mpiexec must not keep it for ever.
 	a.tellParent(AgentSignalled{Signal: signal})
+	if a.start.Pool != nil {
+		a.leaveIfIdle()
+	}
 }
 
 // PassOn is for any other signal that Slurm has sent to the agent, which stands for its ranks.

@@ -19,6 +19,7 @@ import (
 	"github.com/muster/muster/internal/nodehost"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
+	"github.com/muster/muster/internal/tunnel"
 	"github.com/muster/muster/ioloop"
 )
 
@@ -53,8 +54,9 @@ func runAgent() error {
 	var agentErr error
 	agent := NewAgent(AgentConfig{
 		Loop: process.Loop, Hostname: process.Hostname, Login: login, NewNode: NodesOf(process),
-		Uplink: linkConn{uplink, process.IO, Types(), new(link.Broadcast), func() {}},
-		Lease:  process.Parent.Lease,
+		Uplink:    linkConn{uplink, process.IO, Types(), new(link.Broadcast), func() {}},
+		Lease:     process.Parent.Lease,
+		ServePool: func(start StartAgent, up func(any)) func(tunnel.Piece) { return servePool(process, login, start, up) },
 		Connector: func(start StartAgent) Connector {
 			launchers = NewLaunchers(process, start.Cluster, start.Dir)
 			return launchers

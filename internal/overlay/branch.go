@@ -83,7 +83,7 @@ func (b *branch) killPatience() time.Duration {
 }
 
 func (b *branch) sendNow(to Address, message any) {
-	if isSuspended, isNews := suspensionIn(message); isNews && b.start.Dedicated {
+	if isSuspended, isNews := suspensionIn(message); isNews && b.start.suspendsWith(to) {
 		b.watch.setSuspended(isSuspended)
 	}
 	b.watch.hasSent = true
@@ -172,6 +172,10 @@ func (b *branch) Closed(err error) {
 	b.watch.timer.Stop()
 	if b.isLeaving {
 		b.end(AgentLost{Blame: job.NoLoss})
+		return
+	}
+	if lost, isJudged := errors.AsType[AgentLost](err); isJudged {
+		b.end(lost)
 		return
 	}
 	lost := AgentLost{Blame: job.BlameHost, TimeToLive: b.watch.timeToLive()}

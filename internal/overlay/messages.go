@@ -8,14 +8,19 @@ import (
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/tunnel"
 )
 
 // Types returns what the links between mpiexec and its agents carry.
-func Types() link.Types {
-	return link.NewTypes(append(msg.Messages(),
+func Types() link.Types { return link.NewTypes(Messages()...) }
+
+// Messages returns an example of each of those.
+func Messages() []any {
+	return append(msg.Messages(),
+		Surveyed{}, tunnel.Piece{},
 		ReportBatch{}, Address{}, StartAgent{}, OpenNode{}, AgentLost{}, AgentSignalled{}, InStep{}, Counted{}, Absence{}, Leaving{}, Logged{},
 		OpenRelay{}, RelayOpened{}, FenceNotice{}, PassParcel{}, Parcel{}, ParcelTaken{}, PeerUnreachable{},
-	)...)
+	)
 }
 
 // An AgentID numbers the agents below one [Root], from 1. The root itself is 0.
@@ -48,12 +53,19 @@ type StartAgent struct {
 	IsLocalStep bool
 	// Census is for an agent that gets no node, and is to answer with [Counted].
 	Census *spec.Census
+	// Pool is for an agent that serves a pool. It is to answer with [Surveyed].
+	Pool *PoolOrder
 }
+
+// suspendsWith reports whether an order that suspends ranks at that address means that the top of the tree stops too.
+// A pool addresses the agent itself, since each of its jobs may be suspended alone.
+func (s StartAgent) suspendsWith(to Address) bool { return s.Dedicated || to.Job == 0 }
 
 // OpenNode has an agent make the node that it is addressed to. The node's orders follow.
 type OpenNode struct {
 	Options spec.Node
 	Origin  Origin
+	Log     spec.Log // in a pool, that of the job
 }
 
 // AgentLost says that an agent cannot be started, or heard from any more. It is also the orderly end of one.
@@ -62,6 +74,9 @@ type AgentLost struct {
 	Blame      job.Blame
 	TimeToLive time.Duration // see [job.Lost]
 }
+
+// Error lets a [Conn] close with a loss that another process has judged already.
+func (l AgentLost) Error() string { return l.Cause }
 
 // AgentSignalled says that an agent has had a signal that ends a job, or that Slurm means for the ranks.
 type AgentSignalled struct {

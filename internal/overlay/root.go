@@ -64,7 +64,7 @@ func (r *Root) NewJob() JobID {
 func (r *Root) StartAgent(start StartAgent) AgentID {
 	r.lastAgent++
 	r.router.send(Address{Agent: r.lastAgent}, start)
-	if launcherFor(start.Host, start.Cluster) == bySlurm && !start.IsLocalStep {
+	if launcherFor(start.Host, start.Cluster) == bySlurm && !start.IsLocalStep && !start.Cluster.IsInPool {
 		r.dispatcher.add(r.lastAgent, start.Cluster)
 	}
 	return r.lastAgent

@@ -11,9 +11,10 @@ import (
 
 // A gpuDeal shares the visible GPUs among the ranks of one app. The zero value leaves them alone.
 type gpuDeal struct {
-	each  int
-	masks []mask
-	fixed []string // fixed has the settings that are the same for every rank.
+	each   int
+	masks  []mask
+	leased []int    // In a pool, only these entries of a mask are dealt, unless there are none.
+	fixed  []string // fixed has the settings that are the same for every rank.
 }
 
 // gpuDeals has the deal of each rank of a launch, by its turn.
@@ -36,6 +37,9 @@ func dealGPUs(machine Machine, how spec.Placement, launch msg.Launch, own spec.E
 			deal, err := newGPUDeal(gpuView{installed, slices.Concat(launch.Apps[app].Whole().Env, own)}, how)
 			if err != nil {
 				return deals, fmt.Errorf("-gpus-per-proc %d: %w", *how.GPUs, err)
+			}
+			if launch.Lease != nil {
+				deal.leased = launch.Lease.GPUs
 			}
 			byApp[app] = deal
 		}
@@ -83,7 +87,11 @@ func (deals gpuDeals) of(turn int) *gpuDeal {
 func (d *gpuDeal) share(m mask, turn int) []string {
 	devices := make([]string, d.each)
 	for i := range devices {
-		devices[i] = m.devices[(turn*d.each+i)%len(m.devices)]
+		entry := turn*d.each + i
+		if len(d.leased) > 0 {
+			entry = d.leased[entry%len(d.leased)]
+		}
+		devices[i] = m.devices[entry%len(m.devices)]
 	}
 	return devices
 }

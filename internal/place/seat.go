@@ -29,22 +29,16 @@ type Machine interface {
 // Seats returns a seat for each rank of a launch. The node's own environment limits the GPUs, even where the ranks
 // do not inherit it. An error means that the machine does not have what was asked for.
 func Seats(machine Machine, how spec.Placement, launch msg.Launch, own spec.Env) ([]Seat, error) {
-	how, err := forRanks(machine, *cmp.Or(launch.Apps[0].Placement, &how), launch.Neighbors)
-	if err != nil {
-		return nil, err
-	}
-	cpusFor, err := newBinding(machine, how)
-	if err != nil {
-		return nil, err
-	}
-	if cpusFor, err = ranked(machine, how, cpusFor, launch.Turns); err != nil {
-		return nil, err
+	how = *cmp.Or(launch.Apps[0].Placement, &how)
+	if launch.Lease != nil {
+		machine = leasedMachine{machine, launch.Lease}
 	}
 	gpus, err := dealGPUs(machine, how, launch, own)
 	if err != nil {
 		return nil, err
 	}
-	if cpusFor, err = bindNearGPUs(machine, how, gpus, cpusFor); err != nil {
+	cpusFor, err := bind(machine, how, launch, gpus)
+	if err != nil {
 		return nil, err
 	}
 	threads := newThreadDealer(machine, how, launch.Neighbors, cpusFor)
@@ -65,6 +59,24 @@ func Seats(machine Machine, how spec.Placement, launch msg.Launch, own spec.Env)
 		seats[local] = seat
 	}
 	return seats, nil
+}
+
+func bind(machine Machine, how spec.Placement, launch msg.Launch, gpus gpuDeals) (binding, error) {
+	if followsLease(how, launch.Lease) {
+		return bindToLease(machine, how, launch.Lease), nil
+	}
+	how, err := forRanks(machine, how, launch.Neighbors)
+	if err != nil {
+		return nil, err
+	}
+	cpusFor, err := newBinding(machine, how)
+	if err != nil {
+		return nil, err
+	}
+	if cpusFor, err = ranked(machine, how, cpusFor, launch.Turns); err != nil {
+		return nil, err
+	}
+	return bindNearGPUs(machine, how, gpus, cpusFor)
 }
 
 // SeatsElsewhere returns what can be told of the seats without a look at their machine: CPUs only if the user listed them.

@@ -37,6 +37,7 @@ type Cluster struct {
 	NoFork bool   // This host is reached through the launcher, like any other.
 
 	LocalStep LocalStep
+	IsInPool  bool // The agents are those of a pool, and run already.
 
 	// These are for nodes that connect back to mpiexec, as under Slurm.
 	Interface         string // Interface is a name or a CIDR range.

@@ -29,6 +29,8 @@ type Job struct {
 	Hosts []Host // Hosts are as they were listed, repeats included. An empty list means this host.
 	Dealing
 	RankMap []int // RankMap overrides the slots. It has the node of each rank, counted in the order of Hosts.
+	// OpenParts are for a job in a pool. The hosts of their programs are only those to choose from.
+	OpenParts []OpenPart
 
 	Grace       time.Duration  // Grace is the time from SIGTERM to SIGKILL after a failure.
 	SignalGrace time.Duration  // SignalGrace is that time after a signal from outside.
@@ -64,7 +66,8 @@ type Node struct {
 	Index       int  // Index tells apart the nodes of one process.
 	SharesHost  bool // The node poses as another host, but shares one with an earlier node of its process.
 	Placement   Placement
-	Scheduler   string // Scheduler is slurm, pbs, lsf or sge if the job runs in an allocation, and otherwise "".
+	Limits      *Limits // Limits are for the ranks, in place of those of the node's process, unless they are nil.
+	Scheduler   string  // Scheduler is slurm, pbs, lsf or sge if the job runs in an allocation, and otherwise "".
 
 	CheckpointDir string // CheckpointDir is an absolute path, or "" for none.
 	RestartsRanks bool   // A failed rank starts again, and not the whole job.
@@ -75,6 +78,7 @@ type Node struct {
 
 	Stdin       Ranks // These ranks read stdin.
 	RemoteStdin bool  // Some of them are on another host.
+	LendsStdin  bool  // The first [LentInput] bytes of a pipe are taken from it only once the one reader has read them.
 	Interactive bool  // Ctrl-C goes to the one rank that reads stdin, and ends nothing.
 	MergeStderr bool  // A rank's stderr is its stdout.
 

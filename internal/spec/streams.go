@@ -116,6 +116,10 @@ type Terminal struct {
 	Rows, Columns int
 }
 
+// LentInput is how much of a pipe a rank must read under [Node.LendsStdin] before more is read ahead for it. Until then the
+// pipe is only copied, a piece at a time, so a rank that reads little or nothing leaves the rest to the caller, as a local one does.
+const LentInput = 64 << 10
+
 // RelaysStdin reports whether stdin is read and passed on for a first group of that size, and not simply inherited.
 // A rank would be stopped for reading a terminal, and several ranks would each get only a part of anything else.
 func (n Node) RelaysStdin(size int) bool {

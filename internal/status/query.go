@@ -51,6 +51,10 @@ func Ask(query spec.Query) (string, error) {
 		return "", fmt.Errorf("job %d has ended without an answer", query.PID)
 	case query.JSON:
 		return asJSON(report)
+	case report.Pool != nil && query.Stacks:
+		return "", fmt.Errorf("process %d is a pool; ask for the stacks of one of its jobs, which -status %[1]d lists", query.PID)
+	case report.Pool != nil:
+		return poolText(report.Pool), nil
 	}
 	return reportText(report, query.Stacks), nil
 }

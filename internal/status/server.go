@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/pool"
 	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/trust"
 	"github.com/muster/muster/ioloop"
@@ -44,6 +45,8 @@ type Job struct {
 	Restarts int       `json:"restarts"`
 	Command  []string  `json:"command"`
 	Silent   bool      `json:"silent,omitempty"` // Silent says that the job has not answered, so only its pid is known.
+
+	Pool *pool.Overview `json:"pool,omitempty"` // Pool is set for mpiexec -pool.
 }
 
 // A Report is the answer about one job.

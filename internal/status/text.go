@@ -53,6 +53,9 @@ func listText(jobs []Job) string {
 	rows := [][]string{{"PID", "RANKS", "TIME", "RESTARTS", "COMMAND"}}
 	for _, j := range jobs {
 		row := []string{strconv.Itoa(j.PID), strconv.Itoa(j.Size), j.age(), strconv.Itoa(j.Restarts), j.command()}
+		if j.Pool != nil {
+			row = []string{row[0], "pool", j.age(), "-", j.command()}
+		}
 		if j.Silent {
 			row = []string{row[0], "-", "-", "-", "(does not answer; is it suspended?)"}
 		}

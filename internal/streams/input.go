@@ -28,16 +28,18 @@ const (
 // that the job can give the rest back.
 //
 // Invariant: each [msg.Input] gets one [msg.InputTaken], in order, as soon as no reader is a whole lead behind its end.
+// A lent piece is the only one on its way, and is answered when it has been read.
 type Input struct {
 	loop    loop.Loop
 	report  func(msg.Report)
 	options spec.Node
 	lead    int
 
-	readers    []*Reader // the latest of each rank
-	received   int       // bytes
-	furthest   int       // of those, how many some rank is known to have read
-	unanswered []int     // what each piece costs that is owed an answer, oldest first
+	readers    []*Reader  // the latest of each rank
+	received   int        // bytes
+	furthest   int        // of those, how many some rank is known to have read
+	loan       loop.Timer // runs while a lent piece has not been read
+	unanswered []int      // what each piece costs that is owed an answer, oldest first
 }
 
 // NewInput returns an Input that has no readers.
@@ -79,12 +81,27 @@ func (in *Input) Obey(order msg.Input) {
 		in.awaitDemand(in.loop.Now().Add(typedAhead))
 		return
 	}
+	isLent := in.options.LendsStdin && in.received < spec.LentInput
 	in.received += len(order.Data)
 	for _, r := range in.readers {
 		r.add(order.Data)
 	}
+	if isLent {
+		in.awaitReading(time.Millisecond)
+		return
+	}
 	in.unanswered = append(in.unanswered, len(order.Data)+pieceOverhead)
 	in.answerIfRoom()
+}
+
+// awaitReading answers a lent piece once it has been read, or never will be. Linux has no event for a pipe that runs empty.
+func (in *Input) awaitReading(pause time.Duration) {
+	const longestPause = 100 * time.Millisecond
+	if slices.ContainsFunc(in.readers, func(r *Reader) bool { return !r.isClosed && (len(r.pieces) > 0 || r.end.Unread() > 0) }) {
+		in.loan = in.loop.After(pause, func() { in.awaitReading(min(2*pause, longestPause)) })
+		return
+	}
+	in.answer()
 }
 
 // Close is for when the ranks are gone. It returns how many bytes the one that has got furthest has read.
@@ -93,6 +110,7 @@ func (in *Input) Close() (read int) {
 		r.takeBack()
 	}
 	in.readers, in.unanswered = nil, nil
+	in.loan.Stop()
 	return in.furthest
 }
 

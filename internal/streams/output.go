@@ -3,6 +3,7 @@ package streams
 import (
 	"errors"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/muster/muster/internal/msg"
@@ -83,6 +84,16 @@ func (o *Output) Hold(order msg.HoldOutput) {
 			o.held--
 			s.resume()
 		}
+	}
+}
+
+// Discard lets every stream be read to its end, without credit. It is for when nobody takes the reports any more.
+func (o *Output) Discard() {
+	for name := range o.byName {
+		o.Hold(msg.HoldOutput{Proc: name.proc, Stream: name.kind})
+	}
+	for kind := range o.credits {
+		o.Credit(msg.Credit{Stream: msg.Stream(kind), Bytes: math.MaxInt / 2})
 	}
 }
 

@@ -19,7 +19,7 @@ func newUnixSocket() (int, error) {
 
 // ListenAbstract returns an abstract socket that listens.
 func ListenAbstract(name string) (int, error) {
-	const backlog = 128
+	const backlog = 4096
 	socket, err := newUnixSocket()
 	if err != nil {
 		return -1, err
@@ -45,6 +45,22 @@ func ConnectAbstract(name string) (int, error) {
 		return -1, nil
 	}
 	return socket, err
+}
+
+// DialAbstract is ConnectAbstract, but waits while the listener has too many connections to take, and says why it fails.
+func DialAbstract(name string) (int, error) {
+	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return -1, os.NewSyscallError("socket", err)
+	}
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		err = unix.Connect(socket, &unix.SockaddrUnix{Name: name})
+	}
+	if err = errors.Join(err, SetNonblocking(socket)); err != nil {
+		Close(socket)
+		return -1, err
+	}
+	return socket, nil
 }
 
 // AbstractNames lists the sockets of this network namespace whose names have that start.

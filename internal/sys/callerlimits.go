@@ -16,6 +16,16 @@ func (s *Supervisor) CallerLimits() *spec.Limits {
 	}
 }
 
+// SetLimits gives this process those limits, for the sake of its children. A value above the hard limit becomes that limit.
+func SetLimits(limits spec.Limits) {
+	unix.Umask(limits.Umask)
+	for resource, soft := range map[int]uint64{unix.RLIMIT_STACK: limits.Stack, unix.RLIMIT_CORE: limits.CoreFile, unix.RLIMIT_NOFILE: limits.OpenFiles} {
+		if hard := rlimit(resource).Max; soft != spec.UnknownLimit {
+			_ = syscall.Setrlimit(resource, &syscall.Rlimit{Cur: min(soft, hard), Max: hard}) // Any process may do that much.
+		}
+	}
+}
+
 // callersOpenFiles has to ask a child. Go raises its own soft limit to one below the hard one, and shows the first value
 // to nobody, but gives it back to each process that it starts.
 func (s *Supervisor) callersOpenFiles() uint64 {

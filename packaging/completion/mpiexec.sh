@@ -116,6 +116,7 @@ _muster_mpiexec() {
 	_muster_option '-skip-launch-node' '' 'leave this host out of the list'
 	_muster_option '-nolocal' '' 'leave this host out of the list'
 	_muster_option '-rmk' '=slurm=lsf=sge=pbs=user' 'whose allocation gives the hosts: slurm, lsf, sge, pbs or user'
+	_muster_option '-pool' '' 'run COMMAND once, and share the hosts among the jobs that it starts'
 	_muster_option '-launcher' '=ssh=rsh=slurm=lsf=sge=fork' 'how other hosts are reached: ssh, rsh, slurm, lsf, sge or fork'
 	_muster_option '-bootstrap' '=ssh=rsh=slurm=lsf=sge=fork' 'how other hosts are reached: ssh, rsh, slurm, lsf, sge or fork'
 	_muster_option '-launcher-exec' 'PATH' 'the program to run in place of ssh, srun or the like'

@@ -50,6 +50,9 @@ func IsCrowded(options spec.Node, launch msg.Launch, system sys.System) bool {
 	if options.Crowded != nil {
 		return *options.Crowded
 	}
+	if lease := launch.Lease; lease != nil && lease.HostSlots > system.CPUs() { // The pool's other jobs may fill them.
+		return true
+	}
 	return launch.Neighbors > 1 && launch.Neighbors > system.CPUs()
 }
 

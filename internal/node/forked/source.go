@@ -57,6 +57,9 @@ func New(config Config) *Source {
 	if s.noKeeper == nil && config.Options.Scheduler == "slurm" {
 		s.children.keeper.WatchSignals()
 	}
+	if limits := config.Options.Limits; s.noKeeper == nil && limits != nil {
+		s.children.keeper.SetLimits(*limits)
+	}
 	return s
 }
 
