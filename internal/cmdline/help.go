@@ -13,29 +13,59 @@ const (
 	helpIndent = 34 // The second column starts here.
 )
 
+const usage = "Usage: mpiexec [OPTION]... PROGRAM [ARG]... [: [OPTION]... PROGRAM [ARG]...]...\n"
+
+const examples = `Examples:
+  mpiexec -n 4 ./app                           run 4 ranks on this host
+  mpiexec -hosts a:8,b:8 ./app                 run 8 ranks on each of two hosts
+  mpiexec -n 1 ./lead : -n 7 ./work            run two programs as one job
+  mpiexec -n 4 -bind-to numa -threads 8 ./app  run MPI with OpenMP
+  mpiexec -pool make -j 50                     share the CPUs among many jobs
+  mpiexec -status 4100 -stacks                 see where the job with that pid is stuck
+`
+
+// mainOptions are what plain -help lists, under these headings. That text must fit in 50 lines.
+func mainOptions() []struct{ title, names string } {
+	return []struct{ title, names string }{
+		{"What runs where", "n hosts hostfile ppn wdir genv bind-to map-by threads gpus-per-proc pool"},
+		{"Input and output", "l outfile-pattern stdin"},
+		{"Failures and time limits", "timeout fail-fast max-restarts checkpoint-signal"},
+		{"Debugging", "status stacks interactive summary"},
+	}
+}
+
 // help returns the text for -help, given the words that follow it.
 func (t table) help(rest []string) string {
-	topic := ""
-	if len(rest) > 0 {
-		topic = rest[0]
+	switch {
+	case len(rest) == 0 || plainName(rest[0]) == "":
+		return t.shortHelp()
+	case rest[0] == "all":
+		return t.fullHelp()
 	}
-	if o := t.find(topic); o != nil {
-		return o.describe()
-	}
+	return t.search(rest[0])
+}
+
+func (t table) shortHelp() string {
 	var text strings.Builder
-	text.WriteString("Usage: mpiexec [OPTION]... PROGRAM [ARG]... [: [OPTION]... PROGRAM [ARG]...]...\n\n" +
-		"Options take one dash or two, and their value as the next word or after =. They end at --.\n")
-	for _, s := range t {
-		if s.onRequest && topic != "all" {
-			continue
+	text.WriteString(usage + "\n" + examples)
+	for _, group := range mainOptions() {
+		fmt.Fprintf(&text, "\n%s:\n", group.title)
+		for name := range strings.FieldsSeq(group.names) {
+			o := t.find(name)
+			writeColumns(&text, strings.TrimSpace("-"+name+" "+o.values), o.summary())
 		}
+	}
+	return text.String() + "\nmpiexec -help WORD shows the options that match, as in -help gpu. mpiexec -help all lists them all.\n"
+}
+
+func (t table) fullHelp() string {
+	var text strings.Builder
+	text.WriteString(usage + "\nOptions take one dash or two, and their value as the next word or after =. They end at --.\n")
+	for _, s := range t {
 		fmt.Fprintf(&text, "\n%s:\n", s.title)
 		for _, o := range s.options {
 			writeColumns(&text, o.synopsis(), o.summary())
 		}
-	}
-	if topic != "all" {
-		return text.String() + "\nmpiexec -OPTION -help says more of one option. mpiexec -help all lists the rest, and variables.\n"
 	}
 	text.WriteString("\nVariables:\n")
 	for _, v := range t.variables() {

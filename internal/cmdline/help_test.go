@@ -49,3 +49,41 @@ func TestTexts(t *testing.T) {
 		}
 	}
 }
+
+func TestPlainHelpIsOneScreenThatOpensWithExamples(t *testing.T) {
+	text := mustParseShell(t, "-help").Text
+	if lines := strings.Count(text, "\n"); lines > 50 || !strings.HasPrefix(text, usage+"\nExamples:\n") {
+		t.Errorf("%d lines:\n%s", lines, text)
+	}
+	for o := range newTable().rows {
+		if (o.refusal != "" || o.isInternal) && strings.Contains(text, o.summary()) {
+			t.Errorf("it lists -%s", o.names)
+		}
+	}
+}
+
+func TestTheHelpsExamplesAreAccepted(t *testing.T) {
+	for _, line := range strings.Split(strings.TrimSpace(examples), "\n")[1:] {
+		command, _, _ := strings.Cut(strings.TrimPrefix(line, "  mpiexec "), "  ")
+		mustParseShell(t, command)
+	}
+}
+
+func TestHelpFindsOptionsByAWord(t *testing.T) {
+	for _, c := range []struct{ word, has, lacks string }{
+		{"GPU", "-gpus-per-proc", "-timeout"},
+		{"host", "-hostfile", "-genv "},               // It names one option, and is a part of others.
+		{"backtrace", "-stacks-on-timeout", "-genv "}, // Only descriptions have it.
+		{"recovery", "-checkpoint-dir", "-genv "},     // It is a heading.
+		{"daemons", "-debug-daemons", "-max-vm-size"}, // A row for other launchers' scripts matches only by its name.
+		{"-host", "-hosts", "-hostfile"},
+		{"xterm", "Refused", "No option"},
+		{"xml-f", "No option matches", "refused"},
+		{"pmi", "-pmi-port", "pmi_args"},
+		{"zebra", `No option matches "zebra"`, "Usage"},
+	} {
+		if text := mustParseShell(t, "-help "+c.word).Text; !strings.Contains(text, c.has) || strings.Contains(text, c.lacks) {
+			t.Errorf("-help %s should have %q and not %q:\n%s", c.word, c.has, c.lacks, text)
+		}
+	}
+}

@@ -74,7 +74,7 @@ func completion(t table) string {
 			if o.choices != "" {
 				values = "=" + strings.ReplaceAll(o.choices, " ", "=")
 			}
-			if s.onRequest {
+			if s.isForeign {
 				help = ""
 			}
 			for name := range strings.FieldsSeq(o.names) {

@@ -21,6 +21,7 @@ type option struct {
 	variables   string // variables are separated by spaces. The first that is set gives the option's default.
 	perProgram  bool   // The option belongs to one program, and not to the whole job.
 	firstForAll bool   // The option belongs to the whole job ahead of the first program, and to one program later.
+	isInternal  bool   // Programs use the option, and people do not.
 	yields      string // is a value that counts only if none of the variables has another.
 	refusal     string // refusal says why the option is not supported, or what to use instead.
 	apply       func(p *parser, values []string) error
@@ -32,7 +33,7 @@ type option struct {
 type section struct {
 	title     string
 	options   []option
-	onRequest bool // Only -help all lists the section.
+	isForeign bool // Its rows are there for other launchers' scripts. Completion does not offer them, and -help finds them only by name.
 }
 
 // A table holds all options. It is made once for each run.
@@ -52,9 +53,9 @@ func newTable() table {
 		{title: "Reaching other hosts", options: launcherOptions()},
 		{title: "MPI and PMI", options: mpiOptions()},
 		{title: "Information", options: informationOptions()},
-		{title: "For scripts of Open MPI and Intel MPI", options: foreignOptions(), onRequest: true},
-		{title: "Accepted, with no effect", options: ignoredOptions(), onRequest: true},
-		{title: "Not supported", options: refusedOptions(), onRequest: true},
+		{title: "For scripts of Open MPI and Intel MPI", options: foreignOptions(), isForeign: true},
+		{title: "Accepted, with no effect", options: ignoredOptions(), isForeign: true},
+		{title: "Not supported", options: refusedOptions(), isForeign: true},
 	}
 }
 

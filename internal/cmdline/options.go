@@ -142,7 +142,7 @@ func mpiOptions() []option {
 				p.Job.Cliques, err = number(v[0], maxCliques)
 				return err
 			}},
-		{names: "pmi_args", values: "PORT IFACE KEY PID", help: "serve a program that was started alone; MPI libraries use it",
+		{names: "pmi_args", values: "PORT IFACE KEY PID", isInternal: true, help: "serve a program that was started alone; MPI libraries use it",
 			apply: func(p *parser, v []string) error {
 				port, portErr := number(v[0], math.MaxUint16)
 				pid, pidErr := number(v[3], math.MaxInt32)
@@ -170,7 +170,8 @@ func informationOptions() []option {
 			apply: on(func(p *parser) { p.Job.Log.Level = "trace" })},
 		{names: "version info", help: "print the version", detail: "So does -V when it is the only word; otherwise that is -v.",
 			read: func(r *reader, _ []string) { r.text = version() }},
-		{names: "help h", values: "[all|OPTION]", help: "print the main options, all of them, or the help of one",
-			read: func(r *reader, rest []string) { r.text = r.table.help(rest) }},
+		{names: "help h", values: "[all|WORD]", help: "print the main options, all of them, or those that match WORD",
+			detail: "WORD is looked for in the options' names and descriptions. After another option, -help explains that one.",
+			read:   func(r *reader, rest []string) { r.text = r.table.help(rest) }},
 	}
 }
