@@ -53,7 +53,7 @@ linters:
             - pkg: github.com/muster/muster/internal
               desc: values depend on no other layer
         state-machines:
-          files: ["**/internal/{job,place,names,snapshot}/**", "**/internal/pmiserver/protocol/**", "!$test"]
+          files: ["**/internal/{job,ledger,place,names,snapshot}/**", "**/internal/pmiserver/protocol/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/muster/muster/internal/msg
@@ -72,7 +72,7 @@ linters:
             - pkg: os
               desc: a state machine does no I/O
         mechanisms:
-          files: ["**/internal/{keeper,streams,program,tuning,limits,link,tcplink,trust,stack,hostlist,textfile,shell,loop,sys}/**", "!$test"]
+          files: ["**/internal/{keeper,streams,program,tuning,limits,link,tcplink,tunnel,trust,stack,hostlist,textfile,shell,loop,sys}/**", "!$test"]
           deny:
             - pkg: github.com/muster/muster/internal/node
               desc: the edges use the mechanisms, not the reverse
@@ -81,7 +81,7 @@ linters:
             - pkg: github.com/muster/muster/internal/launch
               desc: the edges use the mechanisms, not the reverse
         below-the-parts:
-          files: ["**/internal/{keeper,streams,program,tuning,limits,link,tcplink,trust,stack,hostlist,textfile,shell,loop,sys,console,launch}/**", "**/internal/node/*.go", "!$test"]
+          files: ["**/internal/{keeper,streams,program,tuning,limits,link,tcplink,tunnel,trust,stack,hostlist,textfile,shell,loop,sys,console,launch}/**", "**/internal/node/*.go", "!$test"]
           deny:
             - pkg: github.com/muster/muster/internal/node/forked
               desc: a node knows its parts only by their interfaces
@@ -94,7 +94,7 @@ linters:
             - pkg: github.com/muster/muster/internal/pmix
               desc: a node knows its parts only by their interfaces
         below-the-wiring:
-          files: ["**/internal/{keeper,streams,program,tuning,limits,link,tcplink,trust,stack,hostlist,textfile,shell,loop,sys,console,launch,node,pmiserver,pmix}/**", "!$test"]
+          files: ["**/internal/{keeper,streams,program,tuning,limits,link,tcplink,tunnel,trust,stack,hostlist,textfile,shell,loop,sys,console,launch,node,pmiserver,pmix}/**", "!$test"]
           deny:
             - pkg: github.com/muster/muster/internal/job
               desc: only the wiring knows both a job and its nodes
@@ -103,6 +103,8 @@ linters:
             - pkg: github.com/muster/muster/internal/overlay
               desc: only the wiring knows both a job and its nodes
             - pkg: github.com/muster/muster/internal/nodehost
+              desc: only the wiring knows both a job and its nodes
+            - pkg: github.com/muster/muster/internal/pool
               desc: only the wiring knows both a job and its nodes
         product:
           files: ["$all", "!$test", "!**/internal/testenv/**"]

@@ -49,7 +49,7 @@ func mpiexec(args []string) (status int, err error) {
 		os.Exit(msg.StatusTimeout)
 	})
 	var in foreground.Membership
-	command, err := cmdline.ParseWith(args, os.Environ(), cmdline.Outside{SetTimeout: timer.Set, CountParts: foreground.CountParts, FindPool: in.Find})
+	command, err := cmdline.ParseWith(args, os.Environ(), cmdline.Outside{SetTimeout: timer.Set, CountParts: in.CountParts, FindPool: in.Find})
 	if err != nil {
 		return msg.StatusUsage, err
 	}

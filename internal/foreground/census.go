@@ -6,9 +6,9 @@ import (
 	"github.com/muster/muster/internal/spec"
 )
 
-// CountParts is [overlay.TakeCensus] for a command whose job has not been made yet. It blocks. It reports no error, since the
+// takeCensus is [overlay.TakeCensus] for a command whose job has not been made yet. It blocks. It reports no error, since the
 // job will meet the same.
-func CountParts(cluster spec.Cluster, hosts []spec.Host, question spec.Census) (counts []int) {
+func takeCensus(cluster spec.Cluster, hosts []spec.Host, question spec.Census) (counts []int) {
 	process, err := nodehost.NewProcess(0)
 	if err != nil {
 		return nil

@@ -29,6 +29,16 @@ func (m *Membership) Find(address string) (found *spec.Pool, err error) {
 	return new(m.client.Pool()), nil
 }
 
+// CountParts is the CountParts of package cmdline. It blocks.
+func (m *Membership) CountParts(cluster spec.Cluster, hosts []spec.Host, question spec.Census) []int {
+	if m.client != nil {
+		if counts := m.client.CountParts(hosts, question); counts != nil {
+			return counts
+		}
+	}
+	return takeCensus(cluster, hosts, question)
+}
+
 // Await blocks until the job has its slots, and returns it with their hosts. Its time counts from then. An error may be a [pool.Refused].
 func (m *Membership) Await(what spec.Job, timer *LaunchTimer) (spec.Job, error) {
 	if m.client == nil {

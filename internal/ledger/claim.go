@@ -11,6 +11,8 @@ type Request struct {
 	Parts []Part
 	Width int // slots for each rank, at least 1
 	GPUs  int // for each rank
+
+	WholeHosts bool // It shares no host, however few ranks it has there.
 }
 
 // A Part is some of a job's ranks, at least one.
@@ -126,6 +128,9 @@ func dealt(ranks, perHost, hosts int) []int {
 
 // need returns what some ranks take of a host.
 func (c *claim) need(host, ranks int) amount {
+	if c.request.WholeHosts {
+		return c.hosts[host].whole()
+	}
 	return c.each.times(ranks).atMost(c.hosts[host].whole())
 }
 

@@ -15,6 +15,9 @@ func (r Request) Wants() string {
 	if r.GPUs > 0 {
 		text += " and " + count(ranks*r.GPUs, "GPU")
 	}
+	if r.WholeHosts {
+		text = "whole hosts for " + count(ranks, "rank")
+	}
 	return text
 }
 

@@ -21,14 +21,19 @@ type PoolOrder struct {
 
 // Surveyed is what a host has for the jobs of a pool.
 type Surveyed struct {
-	CPUs []int
-	GPUs int
+	CPUs  []int
+	GPUs  int
+	Parts map[spec.Part]int // Parts spares a job the login of a [spec.Census].
 }
 
 // Survey looks at this host, for jobs with that environment. It may block.
 func Survey(process *nodehost.Process, env spec.Env) Surveyed {
 	cpus, gpus, _ := place.Survey(process.System, env) // Without CPUs, a job that binds its ranks says why.
-	return Surveyed{CPUs: cpus, GPUs: gpus}
+	found := Surveyed{CPUs: cpus, GPUs: gpus, Parts: map[spec.Part]int{}}
+	for _, part := range []spec.Part{spec.Thread, spec.Core, spec.Cache(2, false), spec.Cache(3, false), spec.NUMA, spec.Socket} {
+		found.Parts[part], _ = place.CountParts(process.System, part, spec.Placement{}) // 0 is not known.
+	}
+	return found
 }
 
 // servePool is the [AgentConfig.ServePool] of a real process.

@@ -11,7 +11,7 @@ import (
 type binding func(turn int) []int
 
 func newBinding(machine Machine, how spec.Placement) (binding, error) {
-	if !how.Binds() && !narrows(how) {
+	if !how.Binds() && !how.Narrows() {
 		return func(int) []int { return nil }, nil
 	}
 	cpus, err := usableCPUs(machine, how)
@@ -56,10 +56,6 @@ func CountParts(machine Machine, part spec.Part, how spec.Placement) (int, error
 	}
 	parts := divide(cpus, machine.Parts(part, cpus))
 	return len(parts.cpus), parts.checkRoom(spec.Span{Part: part, Count: 1})
-}
-
-func narrows(how spec.Placement) bool {
-	return how.CPUSet != nil || how.Excluded != nil || how.Within != nil
 }
 
 func usableCPUs(machine Machine, how spec.Placement) ([]int, error) {

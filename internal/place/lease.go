@@ -1,7 +1,6 @@
 package place
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/muster/muster/internal/spec"
@@ -25,50 +24,64 @@ func Width(how spec.Placement) int {
 	return width
 }
 
-// followsLease reports whether a launch's CPUs go by its slots. They do not if it has the host to itself, or if the user has named them.
-func followsLease(how spec.Placement, lease *spec.Lease) bool {
-	if lease == nil || len(lease.Slots) == lease.HostSlots || !how.Binds() {
-		return false
+// NeedsWholeHosts reports whether a placement counts on every part of a host, as ppr:2:socket does.
+func NeedsWholeHosts(how spec.Placement) bool { return how.MapFill > 0 }
+
+// confine returns the machine and the placement for a launch that has only some of a host's slots. The CPUs of those act as its
+// affinity mask, so ranks of different leases share no CPU, unless the host has more slots than CPUs or the user has named the CPUs.
+func confine(machine Machine, how spec.Placement, lease *spec.Lease) (Machine, spec.Placement) {
+	if lease == nil || len(lease.Slots) == lease.HostSlots {
+		return machine, how
 	}
-	return how.ByHostList || (how.CPULists == nil && how.LogicalLists == nil && !narrows(how))
+	leased := leasedMachine{Machine: machine, lease: lease}
+	switch {
+	case how.ByHostList:
+		how.CPULists = listsOfRanks(how.CPULists, lease.Slots, Width(how))
+	case how.Binds() && how.CPULists == nil && how.LogicalLists == nil && !how.Narrows():
+		leased.mask = maskOf(machine, lease)
+		how = fitted(machine, how, leased.mask)
+	}
+	return leased, how
 }
 
-// bindToLease gives each rank CPUs of its own slots. A part that is larger than those, such as a socket, counts as far as
-// the lease has CPUs in it. So ranks of different leases share no CPU, unless the host has more slots than CPUs.
-func bindToLease(machine Machine, how spec.Placement, lease *spec.Lease) binding {
-	slotCPUs := how.CPULists
-	if !how.ByHostList {
-		slotCPUs = cpusOfSlots(machine, lease.HostCPUs, lease.HostSlots)
+// listsOfRanks gives each rank the CPUs of that many slots.
+func listsOfRanks(slotCPUs [][]int, slots []int, width int) (lists [][]int) {
+	for own := range slices.Chunk(slots, width) {
+		lists = append(lists, cpusOfAll(slotCPUs, own))
 	}
-	cpusOf := func(slots []int) (cpus []int) {
-		for _, slot := range slots {
-			cpus = append(cpus, slotCPUs[slot%len(slotCPUs)]...)
-		}
-		return cpus
-	}
-	all := slices.Compact(slices.Sorted(slices.Values(cpusOf(lease.Slots))))
-	width := min(Width(how), len(lease.Slots))
-	span := cmp.Or(how.Bind, spec.Span{Part: spec.Thread, Count: how.RoundRobin})
-	labels := machine.Parts(span.Part, all)
-
-	return func(turn int) []int {
-		own := cpusOf(lease.Slots[turn%(len(lease.Slots)/width)*width:][:width])
-		if !how.ByHostList {
-			own = firstParts(own, all, labels, span.Count)
-		}
-		return slices.Compact(slices.Sorted(slices.Values(own)))
-	}
+	return lists
 }
 
-// firstParts returns those of all CPUs that are in the first few parts which own touches. A count below 1 stands for all of those.
-func firstParts(own, all []int, labels map[int]int, count int) []int {
-	chosen := map[int]bool{}
-	for _, cpu := range own {
-		if count < 1 || len(chosen) < count {
-			chosen[labelOr(labels, cpu)] = true
+// cpusOfAll returns them ascending. The slots start over when the lists run out.
+func cpusOfAll(slotCPUs [][]int, slots []int) (cpus []int) {
+	for _, slot := range slots {
+		cpus = append(cpus, slotCPUs[slot%len(slotCPUs)]...)
+	}
+	slices.Sort(cpus)
+	return slices.Compact(cpus)
+}
+
+// maskOf returns the CPUs of a lease that the job may use. There are none if it has been started with a mask of other CPUs.
+func maskOf(machine Machine, lease *spec.Lease) []int {
+	allowed, _ := machine.AllowedCPUs() // The binding meets the same error.
+	return slices.DeleteFunc(cpusOfAll(cpusOfSlots(machine, lease.HostCPUs, lease.HostSlots), lease.Slots), func(cpu int) bool {
+		_, isAllowed := slices.BinarySearch(allowed, cpu)
+		return !isAllowed
+	})
+}
+
+// fitted lowers each count to the parts that the mask has. Two slots may be threads of one core, and it must not be luck whether a job runs.
+func fitted(machine Machine, how spec.Placement, mask []int) spec.Placement {
+	if len(mask) == 0 {
+		return how
+	}
+	for _, span := range []*spec.Span{&how.Bind, &how.Map} {
+		if span.Count > 1 {
+			span.Count = min(span.Count, max(1, len(divide(mask, machine.Parts(span.Part, mask)).cpus)))
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(cpu int) bool { return !chosen[labelOr(labels, cpu)] })
+	how.RoundRobin = min(how.RoundRobin, len(mask))
+	return how
 }
 
 // cpusOfSlots divides a host's CPUs among its slots, by whole cores if there are enough. Otherwise each slot has one hardware
@@ -96,6 +109,15 @@ func cpusOfSlots(machine Machine, cpus []int, slots int) [][]int {
 type leasedMachine struct {
 	Machine
 	lease *spec.Lease
+	mask  []int // is empty where the job's own stands
+}
+
+// AllowedCPUs is part of [Machine].
+func (m leasedMachine) AllowedCPUs() ([]int, error) {
+	if len(m.mask) > 0 {
+		return m.mask, nil
+	}
+	return m.Machine.AllowedCPUs()
 }
 
 // CPUs returns the lease's share.

@@ -29,10 +29,7 @@ type Machine interface {
 // Seats returns a seat for each rank of a launch. The node's own environment limits the GPUs, even where the ranks
 // do not inherit it. An error means that the machine does not have what was asked for.
 func Seats(machine Machine, how spec.Placement, launch msg.Launch, own spec.Env) ([]Seat, error) {
-	how = *cmp.Or(launch.Apps[0].Placement, &how)
-	if launch.Lease != nil {
-		machine = leasedMachine{machine, launch.Lease}
-	}
+	machine, how = confine(machine, *cmp.Or(launch.Apps[0].Placement, &how), launch.Lease)
 	gpus, err := dealGPUs(machine, how, launch, own)
 	if err != nil {
 		return nil, err
@@ -62,9 +59,6 @@ func Seats(machine Machine, how spec.Placement, launch msg.Launch, own spec.Env)
 }
 
 func bind(machine Machine, how spec.Placement, launch msg.Launch, gpus gpuDeals) (binding, error) {
-	if followsLease(how, launch.Lease) {
-		return bindToLease(machine, how, launch.Lease), nil
-	}
 	how, err := forRanks(machine, how, launch.Neighbors)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -78,6 +79,21 @@ func (c *Client) greet(socket *os.File, hello Hello) (err error) {
 
 // Pool returns what the job may use.
 func (c *Client) Pool() spec.Pool { return c.directory.Pool }
+
+// CountParts answers a census from what the pool has found at its start. It returns nil if that does not tell.
+func (c *Client) CountParts(hosts []spec.Host, question spec.Census) (counts []int) {
+	for _, host := range hosts {
+		at, err := c.directory.find(host.Name)
+		if err != nil { // The job will be refused, and must not log in there first.
+			return make([]int, len(hosts))
+		}
+		counts = append(counts, c.directory.Offers[at].Parts[question.Part])
+	}
+	if slices.Contains(counts, 0) || question.Within.Narrows() {
+		return nil
+	}
+	return counts
+}
 
 // Held returns the descriptor that the job's keepers are to hold.
 func (c *Client) Held() int { return c.held }

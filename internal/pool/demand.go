@@ -21,6 +21,7 @@ type demand struct {
 func (d directory) demandOf(what spec.Job) (*demand, error) {
 	what.Apps = slices.Clone(what.Apps)
 	made := &demand{directory: d, what: what, request: ledger.Request{Width: place.Width(what.Node.Placement)}}
+	made.request.WholeHosts = place.NeedsWholeHosts(what.Node.Placement)
 	if gpus := what.Node.Placement.GPUs; gpus != nil {
 		made.request.GPUs = *gpus
 	}

@@ -52,6 +52,9 @@ func (p Placement) Binds() bool {
 	return p.Bind != Span{} || p.RoundRobin > 0 || p.CPULists != nil || p.LogicalLists != nil
 }
 
+// Narrows reports whether the job is to use only some CPUs of its affinity mask.
+func (p Placement) Narrows() bool { return p.CPUSet != nil || p.Excluded != nil || p.Within != nil }
+
 // AnySocket is the Socket of a [Logical] that counts through the whole machine.
 const AnySocket = -1
 
