@@ -3,6 +3,8 @@ package cmdline
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/mapping"
@@ -131,19 +133,49 @@ func (p *parser) pinAsIntel() error {
 	if p.request.SaysHowToBind() || p.hosts.rankFile != "" {
 		return nil
 	}
-	for _, app := range p.Job.Apps[1:] {
-		app = app.Whole()
-		for _, name := range app.Given {
-			ours, _ := env.Lookup(name)
-			if theirs, _ := app.Env.Lookup(name); strings.HasPrefix(name, "I_MPI_PIN") && theirs != ours {
-				return fmt.Errorf("%s: %w", name, errPinnedApart)
-			}
-		}
+	if err := p.checkPinnedAlike(env); err != nil {
+		return err
 	}
 	if _, value := env.First(mapping.IntelVariables); value == "" || p.isForOpenMPI(p.Job.Apps[0]) {
 		return nil
 	}
 	return p.request.PinAsIntel(env)
+}
+
+// checkPinnedAlike refuses a later program to which options give other values of Intel's pinning variables than the first has.
+func (p *parser) checkPinnedAlike(first spec.Env) error {
+	ours := pinningVariables(first)
+	slices.Reverse(ours) // In an environment the first entry of a name counts, and among options the last.
+	wanted := lastValues(ours)
+	var differing []string // The first program has its own values for these of the job's variables.
+	for name, value := range lastValues(pinningVariables(p.everyone.variables)) {
+		if value != wanted[name] {
+			differing = append(differing, name)
+		}
+	}
+	slices.Sort(differing)
+	for _, own := range p.scopes[1:] {
+		theirs := lastValues(pinningVariables(own.variables))
+		for _, name := range slices.Concat(differing, slices.Sorted(maps.Keys(theirs))) {
+			if value, isOwn := theirs[name]; !isOwn || value != wanted[name] {
+				return fmt.Errorf("%s: %w", name, errPinnedApart)
+			}
+		}
+	}
+	return nil
+}
+
+func pinningVariables(env spec.Env) spec.Env {
+	return env.Without(func(name string) bool { return !strings.HasPrefix(name, "I_MPI_PIN") })
+}
+
+func lastValues(env spec.Env) map[string]string {
+	values := make(map[string]string, len(env))
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		values[name] = value
+	}
+	return values
 }
 
 var errPinnedApart = errors.New("the programs of one job cannot be pinned in different ways; list each rank's CPUs with -bind-to user:LIST")

@@ -79,6 +79,23 @@ func TestBadPlacementIsNamed(t *testing.T) {
 	}
 }
 
+func TestProgramsMustBePinnedAlike(t *testing.T) {
+	for words, isAlike := range map[string]bool{
+		"-genv I_MPI_PIN_DOMAIN 2 a : b": true,
+		"-genv I_MPI_PIN_DOMAIN 2 -env I_MPI_PIN_DOMAIN 4 a : -env I_MPI_PIN_DOMAIN 4 b": true,
+		"-genv I_MPI_PIN_DOMAIN 2 a : -env I_MPI_PIN_DOMAIN 4 -env I_MPI_PIN_DOMAIN 2 b": true,
+		"-genv I_MPI_PIN_DOMAIN 2 -env I_MPI_PIN_DOMAIN 4 a : b":                         false,
+		"-genv I_MPI_PIN_DOMAIN 2 a : b : -env I_MPI_PIN_DOMAIN 4 c":                     false,
+		"a : -env I_MPI_PIN_DOMAIN 8 b":                                                  true,
+		"-env I_MPI_PIN_DOMAIN 2 a : -env I_MPI_PIN_DOMAIN 8 b":                          false,
+	} {
+		_, err := cmdline.Parse(strings.Fields(words), spec.Env{"I_MPI_PIN_DOMAIN=8"})
+		if (err == nil) != isAlike || (err != nil && !strings.Contains(err.Error(), "pinned in different ways")) {
+			t.Errorf("%s: got the error %v", words, err)
+		}
+	}
+}
+
 func TestTorchImpliesFailFast(t *testing.T) {
 	if command, err := cmdline.Parse([]string{"-torch", "true"}, nil); err != nil || !command.Job.FailFast {
 		t.Errorf("FailFast is %v, error %v", command.Job.FailFast, err)

@@ -55,6 +55,9 @@ type EnvSharer struct {
 // Share returns env in its shared form. The caller does not change env afterwards.
 func (s *EnvSharer) Share(env Env) SharedEnv {
 	if len(s.base) > 0 {
+		if len(env) == len(s.base) && &env[0] == &s.base[0] { // Most programs have the very same slice.
+			return SharedEnv{Base: s.base}
+		}
 		patch := s.patchFor(env)
 		if len(patch) == 1 && patch[0].To-patch[0].From == len(s.base) && patch[0].Added == nil {
 			return SharedEnv{Base: s.base}
