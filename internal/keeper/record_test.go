@@ -4,15 +4,21 @@ import (
 	"bytes"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/muster/muster/internal/spec"
 )
 
 // Each field is set alone, so that one that is left out, or swapped with another, shows.
 func testEachField[T any](t *testing.T, write func(record, T) record, read func(*record) T) {
 	examples := []any{-1 << 40, true, "a\x00\xff", []string{"", strings.Repeat("long", 1<<15)}, []int{0, 8191}}
 	for field := range reflect.TypeFor[T]().Fields() {
+		if field.Name == "EnvPatch" { // It arrives as a part of Env.
+			continue
+		}
 		var sent T
 		for _, example := range examples {
 			if value := reflect.ValueOf(example); value.Kind() == field.Type.Kind() && value.CanConvert(field.Type) {
@@ -37,6 +43,14 @@ func TestRecordsCarryEveryField(t *testing.T) {
 	testEachField(t, record.program, (*record).nextProgram)
 	testEachField(t, record.rank, (*record).nextRank)
 	testEachField(t, record.processes, (*record).nextProcesses)
+}
+
+func TestAProgramArrivesWithItsWholeEnvironment(t *testing.T) {
+	sent := Program{Env: []string{"A=1", "B=2"}, EnvPatch: spec.Patch{{From: 1, To: 2, Added: []string{"C=3"}}}}
+	received := record{}.program(sent)
+	if got := received.nextProgram().Env; !slices.Equal(got, []string{"B=2", "C=3"}) {
+		t.Errorf("the environment is %q", got)
+	}
 }
 
 func TestARecordThatIsCutShortIsAnError(t *testing.T) {
