@@ -29,6 +29,8 @@ type (
 		Blame Blame
 		// TimeToLive is how long its ranks may still run. It is 0 only if none can have started.
 		TimeToLive time.Duration
+		// IsSuspended says that TimeToLive begins only when its allocation is resumed, which the job will not hear of.
+		IsSuspended bool
 	}
 	// HostSignalled is a signal that was sent to the agent of a node.
 	HostSignalled struct {

@@ -50,7 +50,7 @@ func (h *hostFates) lost(lost Lost) {
 		return
 	}
 	h.nodes.setStage(n, gone)
-	h.recovery.awaitRanks(lost.TimeToLive)
+	h.recovery.awaitRanks(n, lost)
 	h.stdin.nodeLost(n)
 
 	groups := h.roster.groupsOn(n)
@@ -101,7 +101,7 @@ func (h *hostFates) outlive(n *node, groups []*group, cause string) {
 	var running []*group
 	for _, g := range groups {
 		if g.spawner != nil {
-			h.starter.launchFailed(msg.LaunchFailed{Group: g.index, Cause: "its host " + n.host + " is gone"})
+			h.starter.launchFailed(msg.LaunchFailed{Group: g.index, Cause: "one of its hosts is lost"}) // The next line names it.
 		} else {
 			h.endRanks(g, n)
 			running = append(running, g)

@@ -39,6 +39,7 @@ type recovery struct {
 	lostHosts map[int]bool // by the index of their nodes
 	shutdowns []shutdown   // of the present attempt
 	allDeadAt time.Time    // from when no lost host can have a rank left
+	suspended string       // a lost host for which no such time is known, or ""
 }
 
 // A shutdown is a host whose agent has had a signal. That is held against it only if mpiexec does not get one too.
@@ -71,8 +72,11 @@ func (rc *recovery) expectShutdown(n *node, cause string) {
 }
 
 // awaitRanks keeps the next attempt back for as long as the ranks of a lost host may still run.
-func (rc *recovery) awaitRanks(timeToLive time.Duration) {
-	if deadAt := rc.step.now.Add(timeToLive); deadAt.After(rc.allDeadAt) {
+func (rc *recovery) awaitRanks(n *node, lost Lost) {
+	if lost.IsSuspended {
+		rc.suspended = n.host
+	}
+	if deadAt := rc.step.now.Add(lost.TimeToLive); deadAt.After(rc.allDeadAt) {
 		rc.allDeadAt = deadAt
 	}
 }
@@ -108,6 +112,10 @@ func (rc *recovery) restartJob(v *verdict, nodes *nodeTable) (pause time.Duratio
 		if rc.restarts > 0 && !rc.hasRestartsLeft() && v.status != 0 && !v.isFinal {
 			rc.step.notify("giving up after " + count(rc.restarts, "restart"))
 		}
+		return 0, false
+	}
+	if rc.suspended != "" {
+		rc.step.notify("cannot restart: the ranks on " + rc.suspended + " are suspended and out of reach, and may run again at any time")
 		return 0, false
 	}
 	for _, s := range rc.shutdowns {

@@ -1,6 +1,7 @@
 package job_test
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 
@@ -67,5 +68,17 @@ func TestASpawnKeepsOffALostHost(t *testing.T) {
 	w.spawn(rank(0), msg.Command{Ranks: 1, Args: []string{"child"}, Hosts: []spec.Host{{Name: "b", Slots: 1}}})
 	if answer := lastOrder[msg.Answer](w); answer.Failure != "its host b is gone" {
 		t.Errorf("answered %+v", answer)
+	}
+}
+
+func TestAHostThatIsLostDuringASpawnIsNamedOnce(t *testing.T) {
+	w := newTolerantWorld()
+	w.leaveInit()
+	w.manual = true
+	w.spawn(rank(0), msg.Command{Ranks: 2, Args: []string{"child"}})
+	w.step(job.Lost{Node: 1, Cause: "lost b"})
+	said := strings.Join(w.notices, "\n")
+	if !strings.Contains(said, "could not spawn") || strings.Count(said, " b ") != 1 {
+		t.Errorf("the lines are %q", w.notices)
 	}
 }

@@ -179,8 +179,9 @@ func (b *branch) Closed(err error) {
 		return
 	}
 	lost := AgentLost{Blame: job.BlameHost, TimeToLive: b.watch.timeToLive()}
+	lost.IsSuspended = b.watch.isExcused && !b.isKilling // The order to kill is the first that it reads when it runs again.
 	if link.ShowsPeersEnd(err) {
-		lost.TimeToLive = killTime
+		lost.TimeToLive, lost.IsSuspended = killTime, false
 	}
 	if err == nil || errors.Is(err, io.EOF) {
 		err = errors.New("its agent has ended")

@@ -70,9 +70,10 @@ type OpenNode struct {
 
 // AgentLost says that an agent cannot be started, or heard from any more. It is also the orderly end of one.
 type AgentLost struct {
-	Cause      string
-	Blame      job.Blame
-	TimeToLive time.Duration // see [job.Lost]
+	Cause       string
+	Blame       job.Blame
+	TimeToLive  time.Duration // see [job.Lost]
+	IsSuspended bool          // likewise
 }
 
 // Error lets a [Conn] close with a loss that another process has judged already.

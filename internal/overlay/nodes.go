@@ -237,6 +237,8 @@ func (n *remoteNode) Lost(lost AgentLost) {
 	n.attempt.hasLostHost = n.attempt.hasLostHost || lost.Blame != job.NoLoss
 	n.attempt.fanout.remove(n.address.Node)
 	if n.attempt == n.nodes.attemptNodes {
-		n.nodes.config.Listener.Lost(job.Lost{Node: n.address.Node, Cause: lost.Cause, Blame: lost.Blame, TimeToLive: lost.TimeToLive})
+		n.nodes.config.Listener.Lost(job.Lost{
+			Node: n.address.Node, Cause: lost.Cause, Blame: lost.Blame, TimeToLive: lost.TimeToLive, IsSuspended: lost.IsSuspended,
+		})
 	}
 }

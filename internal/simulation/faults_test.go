@@ -43,20 +43,23 @@ var (
 	agentKilled = &faultKind{onAgent(killAgent), isBreakdown, 2}
 	hostDown    = &faultKind{takeHostDown, isBreakdown, 2} // It strikes before the job begins.
 
+	linkAndSSHCut       = &faultKind{onAgent(cutLinkAndSSH), isBreakdown, 2}
+	allocationSuspended = &faultKind{suspendAllocation, isDelay, 1}
+
 	faultKinds = []*faultKind{
 		rankKilled, agentKilled, hostDown,
 		{killMpiexec, isBreakdown, 1},
 		{onAgent(crashHost), isBreakdown, 2},
 		{onAgent(killSSH), isBreakdown, 1},
 		{onAgent(cutLink), isBreakdown, 3},
-		{onAgent(cutLinkAndSSH), isBreakdown, 2},
+		linkAndSSHCut,
 		{onAgent(stallAgent), isBreakdown, 2},
 		{stallMpiexec, isBreakdown, 2},
 		{fillDisk, isBreakdown, 1},
 		{onAgent(slowLink), isDelay, 1},
 		{onAgent(cutPeerLinks), isDelay, 2},
 		{suspendMpiexec, isDelay, 2},
-		{suspendAllocation, isDelay, 1},
+		allocationSuspended,
 		{signalMpiexec, isSignal, 3},
 		{onAgent(shutHostDown), isSignal, 2},
 		{signalAll, isSignal, 3},
@@ -196,6 +199,7 @@ func suspendAllocation(w *world, f fault) {
 		for _, agent := range agents {
 			agent.stallFor(f.length)
 			agent.freezeRanksFor(f.length)
+			agent.wasFrozen = true
 		}
 	})
 }

@@ -110,6 +110,9 @@ func (e *linkEnd) receive(message any) {
 	if _, isPing := message.(link.Ping); !isPing && !e.hasHungUp {
 		e.process.world.trace("%s gets %T%+v", e.process.host, message, message)
 		e.process.world.noteParcel(e, message)
+		if message == any(overlay.Absence{Begins: true}) {
+			e.peer.process.isKnownAsAbsent = true
+		}
 		e.handler.Received(message)
 	}
 }

@@ -24,6 +24,9 @@ type process struct {
 	stalledUntil time.Time
 	isDead       bool
 
+	wasFrozen       bool // with its ranks and keepers
+	isKnownAsAbsent bool // Its parent has heard that it is to be frozen.
+
 	links    []*linkEnd         // An agent's uplink is first.
 	accept   func(overlay.Conn) // is nil until it listens for other agents
 	sources  []*source
@@ -88,6 +91,9 @@ func (p *process) freezeRanksFor(length time.Duration) {
 		}
 	}
 }
+
+// wasFrozenUnnoticed reports whether its host is past the end of the promises: it could neither keep time nor say so.
+func (p *process) wasFrozenUnnoticed() bool { return p.wasFrozen && !p.isKnownAsAbsent }
 
 // renewLease stands for the keepers' leases.
 func (p *process) renewLease(term time.Duration) {

@@ -97,7 +97,7 @@ func (r *rules) checkStart(started *rank) {
 	r.newest = max(r.newest, started.attempt)
 	for _, other := range r.livingRanks() {
 		isEarlierStart := other.Group == started.Group && other.Proc.Rank == started.Proc.Rank
-		if other.freezes == 0 && (other.attempt < started.attempt || isEarlierStart) {
+		if other.freezes == 0 && !other.source.process.wasFrozenUnnoticed() && (other.attempt < started.attempt || isEarlierStart) {
 			r.breaks(oneAttempt, "%v starts while %v of an earlier start still runs on %s", started.Proc, other.Proc, other.host())
 		}
 	}
@@ -118,7 +118,7 @@ func (r *rules) checkStart(started *rank) {
 
 // checkRunning is for rule 4.
 func (r *rules) checkRunning(running *rank) {
-	if running.attempt < r.newest {
+	if running.attempt < r.newest && !running.source.process.wasFrozenUnnoticed() {
 		r.breaks(oneAttempt, "%v of attempt %d runs on %s beside attempt %d", running.Proc, running.attempt, running.host(), r.newest)
 	}
 }
