@@ -41,6 +41,7 @@ func TestOpenMPIOverSSH(t *testing.T) {
 		run(library, "hosts")
 		run(library, "foreign")
 		run(library, "meeting")
+		run(library, "pool")
 		if library.HasULFM() {
 			run(library, "ulfm")
 		}

@@ -1,17 +1,71 @@
 package main_test
 
 import (
+	"errors"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/muster/muster/internal/pool"
+	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 	"github.com/muster/muster/internal/testenv"
 )
 
 func TestPoolUnderSlurm(t *testing.T) {
 	t.Parallel()
 	runChecks(t, testenv.Cluster{Nodes: 2, Slurm: true}, "slurm_pool.sh")
+}
+
+// TestAPoolRefusesJobsPastItsLimit plays the jobs itself, since so many processes would take gigabytes.
+func TestAPoolRefusesJobsPastItsLimit(t *testing.T) {
+	t.Parallel()
+	const limit = 4096
+	if _, hard := sys.DescriptorLimit(); hard < 3*limit {
+		t.Skip("needs more open files")
+	}
+	command := exec.Command(testenv.Mpiexec(t), "-pool", "-ppn", "1", "sh", "-c", "echo $MUSTER_POOL; exec sleep 600")
+	stdout, err := command.StdoutPipe()
+	if err := errors.Join(err, command.Start()); err != nil {
+		t.Fatal(err)
+	}
+	stop := sync.OnceFunc(func() { _, _ = command.Process.Kill(), command.Wait() })
+	defer stop()
+	var address string
+	if _, err := fmt.Fscanln(stdout, &address); err != nil {
+		t.Fatal(err)
+	}
+
+	// One runs, and one is too many.
+	answers := make(chan error, limit+2)
+	for range cap(answers) {
+		client, err := pool.Dial(address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer runtime.KeepAlive(client)
+		defer sys.Close(client.Held())
+		what := spec.Job{Hosts: client.Pool().Hosts, Apps: []spec.App{{Ranks: 1, Args: []string{"true"}}}, OpenParts: []spec.OpenPart{{Apps: []int{0}}}}
+		go func() {
+			_, err := client.Await(what, nil)
+			answers <- err
+		}()
+	}
+	refusal, _ := errors.AsType[pool.Refused](errors.Join(<-answers, <-answers))
+	if want := "the pool has its limit of 4096 waiting jobs; start fewer at a time, as xargs -P does"; refusal != (pool.Refused{Cause: want, Status: 125}) {
+		t.Errorf("the refusal is %#v", refusal)
+	}
+	stop()
+	for range limit {
+		if err := <-answers; fmt.Sprint(err) != "the pool has ended" {
+			t.Fatalf("a job that was to wait got %v", err)
+		}
+	}
 }
 
 func TestPoolOnATerminal(t *testing.T) {

@@ -81,6 +81,19 @@ step "a restart"
 ends 0 $M -f hosts -max-restarts 1 sh -c '[ $MUSTER_RESTART_COUNT = 1 ] && echo again'
 [ "$(xargs <out)" = "again again again" ] || fail "wanted three ranks"
 
+step "in a pool, each job gets the cores of its own lines, and ranks are not told of the secret"
+cat >sweep <<'END'
+for i in 0 1 2; do
+	$M sh -c 'echo $(hostname) $(taskset -cp $$ | sed "s/.*: //") ${MUSTER_SECRET_FILE-unset}; echo >up$0; until [ -e up0 -a -e up1 -a -e up2 ]; do sleep .02; done' $i &
+done
+wait
+END
+ends 0 $M -pool -f hosts bash sweep
+prints "node1 $high unset" "node2 $low unset" "node1 $low unset"
+ends 0 env -u MUSTER_SECRET_FILE $M -pool -secret-file secret -f hosts $M -n 3 hostname
+prints node1 node1 node2
+eventually none_left
+
 step "a killed server"
 begin $M -f hosts sh -c "$sleeper"
 appear up0 up1 up2

@@ -53,6 +53,9 @@ exits 0 mpiexec -n 1 hostname : -hosts node1:2 hostname
 prints node1 node1 node2
 exits 0 mpiexec -n 7 hostname
 prints node1 node1 node1 node2 node2 node3 node3
+exits 0 mpiexec -map-by ppr:1:machine -n 3 hostname
+prints node1 node2 node3
+exits 0 mpiexec -map-by ppr:1:socket true
 exits 2 mpiexec -hosts head true
 says 'mpiexec: head is not a host of the pool, which has node\[1-3\]'
 
