@@ -45,6 +45,7 @@ var commands = map[string]func(*testscript.TestScript, bool, []string){
 	// need root|mpi|mpi-port|mpi-spawn|slurm-pmi2 skips the script without it. $PROBE is then probe.c or slurm.c, built.
 	// need pmix builds the PMIx helper. So does need openmpi, which sets $PROBE and $OPENMPI_BIN for the first Open MPI.
 	// need heat builds examples/checkpoint as $PROBE, need debuggers looks for gdb and eu-stack, and need lstopo for that.
+	// need python sets $PYTHON, which has mpi4py and has no py-spy beside it, and $PY_SPY.
 	"need": command(1, (*session).need),
 	// unprivileged starts later programs as an ordinary user: if the tests run as root, one with no other processes.
 	"unprivileged": command(0, (*session).unprivileged),
@@ -234,6 +235,9 @@ func (s *session) need(args []string) {
 	case "debuggers":
 		testenv.RequireTool(s.t, "gdb")
 		testenv.RequireTool(s.t, "eu-stack")
+	case "python":
+		s.ts.Setenv("PYTHON", testenv.PythonWithMPI(s.t))
+		s.ts.Setenv("PY_SPY", testenv.PySpy(s.t))
 	case "lstopo":
 		testenv.RequireTool(s.t, "lstopo-no-graphics")
 	case "pmix":

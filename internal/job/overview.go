@@ -32,6 +32,7 @@ type RankOverview struct {
 	Status     *int     `json:"status,omitempty"`
 	Stack      []string `json:"stack,omitempty"`
 	NoStack    string   `json:"stack_error,omitempty"`
+	StackNote  string   `json:"stack_note,omitempty"`
 }
 
 // A BarrierOverview is part of an [Overview].
@@ -106,7 +107,7 @@ func rankOverview(now time.Time, r *rank, sample msg.Sample, longestWait map[*ra
 		inState = min(inState, now.Sub(r.group.passedAt))
 	}
 	o.Seconds, o.CPUSeconds, o.Memory = seconds(inState), seconds(sample.CPU), sample.Memory
-	o.Stack, o.NoStack = sample.Stack, sample.NoStack
+	o.Stack, o.NoStack, o.StackNote = sample.Stack, sample.NoStack, sample.StackNote
 	return o
 }
 
@@ -117,7 +118,7 @@ type barrierWait struct {
 	waited  map[*rank]time.Duration
 }
 
-// waitsIn joins what the nodes have said to the job's own rounds, which are all that is known of PMIx's barriers.
+// waitsIn joins what the nodes have said to the job's own rounds, which are all that is known of most of PMIx's barriers.
 func waitsIn(now time.Time, barriers *barriers, answers []msg.Wait) []barrierWait {
 	waits := map[msg.BarrierID]barrierWait{}
 	for id, rd := range barriers.open {

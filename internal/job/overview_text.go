@@ -41,8 +41,20 @@ func (o Overview) WaitLines() (lines []string) {
 	return lines
 }
 
-// StackLines has a line for each stack, with the ranks that are in it. The commonest comes first.
-func (o Overview) StackLines() (lines []string) {
+// StackLines has a line for each stack, with the ranks that are in it. The commonest comes first, and notes on
+// what the stacks lack come last.
+func (o Overview) StackLines() []string {
+	stacks := o.linesOfLikeRanks(func(r RankOverview) string {
+		if r.NoStack != "" {
+			return "no stack: " + r.NoStack
+		}
+		return strings.Join(r.Stack, " > ")
+	})
+	return append(stacks, o.linesOfLikeRanks(func(r RankOverview) string { return r.StackNote })...)
+}
+
+// linesOfLikeRanks has a line for each text that is not empty, with the ranks that have it.
+func (o Overview) linesOfLikeRanks(textOf func(RankOverview) string) (lines []string) {
 	type kind struct {
 		group int
 		text  string
@@ -50,10 +62,8 @@ func (o Overview) StackLines() (lines []string) {
 	var kinds []kind
 	ranks := map[kind][]int{}
 	for _, r := range o.Ranks {
-		k := kind{r.Group, strings.Join(r.Stack, " > ")}
-		if r.NoStack != "" {
-			k.text = "no stack: " + r.NoStack
-		} else if k.text == "" {
+		k := kind{r.Group, textOf(r)}
+		if k.text == "" {
 			continue
 		}
 		if ranks[k] == nil {

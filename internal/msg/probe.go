@@ -39,10 +39,11 @@ type Wait struct {
 // A Sample is what a running rank, with all that it has started, is like just now.
 type Sample struct {
 	Proc
-	CPU     time.Duration
-	Memory  int64    // resident bytes
-	Stack   []string // of its main thread, outermost call first
-	NoStack string   // why it has none
+	CPU       time.Duration
+	Memory    int64    // resident bytes
+	Stack     []string // of its main thread, outermost call first
+	NoStack   string   // why it has none
+	StackNote string   // what the stack lacks, and why
 }
 
 func (Probe) isOrder()   {}

@@ -14,7 +14,7 @@ func FuzzBacktrace(f *testing.F) {
 		if noisy := parse("warning: no symbols\n" + output + "\n[Inferior 1 detached]\n"); len(noisy) < len(frames) || len(frames) > strings.Count("\n"+output, "\n#") {
 			t.Errorf("%d frames, and %d among other lines", len(frames), len(noisy))
 		}
-		calls := shorten(frames)
+		calls := names(shorten(frames))
 		if len(calls) > len(frames) || (len(calls) == 0) != (len(frames) == 0) {
 			t.Errorf("%q were shortened to %q", frames, calls)
 		}

@@ -1,4 +1,5 @@
 // Package stack takes a rank's backtrace with eu-stack or gdb, and makes it short enough to compare with other ranks'.
+// The calls within a Python interpreter come from py-spy.
 //
 // It stops the rank for as long as the tool runs, and changes nothing else in it. [Take] blocks, so it is not for a loop.
 package stack
@@ -22,41 +23,71 @@ import (
 
 const (
 	maxFrames = 256
-	patience  = 20 * time.Second // patience is how long the tool has for one process.
+	patience  = 20 * time.Second // patience is how long each tool has for one process.
 )
 
-// Take returns the calls of a rank's main thread, outermost first. The rank comes first among its processes, and the
-// nearest of the others next. It blocks.
-func Take(ctx context.Context, processes []sys.Process, supervisor *sys.Supervisor) ([]string, error) {
+// A Trace is the backtrace of a rank's main thread.
+type Trace struct {
+	Calls []string // outermost first
+	Note  string   // why Python's own calls are missing, if they are
+}
+
+// Take traces a rank. The rank comes first among its processes, and the nearest of the others next. It blocks.
+func Take(ctx context.Context, processes []sys.Process, supervisor *sys.Supervisor) (Trace, error) {
+	pid := processToTrace(processes)
+	frames, err := nativeFrames(ctx, pid, supervisor)
+	if err != nil && runsPython(pid) {
+		return pythonOnly(ctx, pid, supervisor, err)
+	}
+	if err != nil {
+		return Trace{}, err
+	}
+	if parts, isPython := splitAtInterpreter(frames); isPython {
+		return parts.around(pythonCalls(ctx, pid, supervisor)), nil
+	}
+	return Trace{Calls: names(frames)}, nil
+}
+
+// nativeFrames returns at least one frame, or an error.
+func nativeFrames(ctx context.Context, pid int, supervisor *sys.Supervisor) ([]frame, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	command := traceCommand(ctx, processToTrace(processes))
+	command := traceCommand(ctx, pid)
 	if command == nil {
 		return nil, errors.New("neither eu-stack nor gdb is installed (elfutils has the first)")
 	}
 	var output bytes.Buffer
 	command.Stdout, command.Stderr = &output, &output
-	command.WaitDelay = time.Second
-	command.Env = append(os.Environ(), "DEBUGINFOD_URLS=", "LC_ALL=C") // Both tools would look for symbols on the network.
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	wait, err := supervisor.Start(command)
-	if err == nil {
-		err = wait()
+	err := run(command, supervisor)
+	if frames := shorten(parse(output.String())); len(frames) > 0 {
+		return frames, nil // The status is ignored, since both tools often fail at the outermost frame.
 	}
-	text := output.String()
-	calls := shorten(parse(text))
+	return nil, explain(ctx, output.String(), errors.Join(errors.New(command.Args[0]+" showed none"), err))
+}
+
+func run(tool *exec.Cmd, supervisor *sys.Supervisor) error {
+	tool.WaitDelay = time.Second
+	tool.Env = append(os.Environ(), "DEBUGINFOD_URLS=", "LC_ALL=C") // eu-stack and gdb would look for symbols on the network.
+	tool.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	wait, err := supervisor.Start(tool)
+	if err != nil {
+		return err
+	}
+	return wait()
+}
+
+// explain says why a tool has given no stack, from its complaint if it has made one.
+func explain(ctx context.Context, complaint string, otherwise error) error {
+	line, _, _ := strings.Cut(strings.TrimSpace(complaint), "\n")
 	switch {
-	case len(calls) > 0: // The status is ignored, since both tools often fail at the outermost frame.
-		return calls, nil
 	case ctx.Err() != nil:
-		return nil, errors.New("there was not enough time")
-	case strings.Contains(text, "Operation not permitted"):
-		return nil, errors.New("tracing is not permitted: another debugger is attached, or the job needs -debuggable")
-	case strings.TrimSpace(text) != "":
-		line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-		return nil, fmt.Errorf("%.200s", line)
+		return errors.New("there was not enough time")
+	case strings.Contains(complaint, "Operation not permitted"):
+		return errors.New("tracing is not permitted: another debugger is attached, or the job needs -debuggable")
+	case line != "":
+		return fmt.Errorf("%.200s", line)
 	}
-	return nil, errors.Join(errors.New(command.Args[0]+" showed none"), err)
+	return otherwise
 }
 
 // traceCommand prefers eu-stack, which takes a small part of gdb's time.
@@ -96,6 +127,8 @@ func (f frame) name() string {
 	switch {
 	case strings.HasPrefix(strings.ToUpper(f.function), "PMPI_"): // This is the profiling name of the same function.
 		return f.function[1:]
+	case f.function == "ompi_mpi_finalize": // Open MPI's MPI_Finalize jumps there, and leaves no frame of its own.
+		return "MPI_Finalize"
 	case f.function != "":
 		return f.function
 	case f.file != "":
@@ -129,16 +162,25 @@ func parse(text string) (frames []frame) {
 }
 
 // shorten starts at main, and ends at the call of MPI or PMI: a rank that spins in there is somewhere else each time.
-func shorten(frames []frame) (calls []string) {
+func shorten(frames []frame) []frame {
 	if at := slices.IndexFunc(frames, func(f frame) bool { return f.function == "main" }); at >= 0 {
 		frames = frames[at:]
 	}
+	if at := slices.IndexFunc(frames, frame.isMPI); at >= 0 {
+		frames = frames[:at+1]
+	}
+	return frames
+}
+
+func (f frame) isMPI() bool {
+	name := f.name()
+	return strings.HasPrefix(f.file, "libmpi") || strings.HasPrefix(name, "MPI_") || strings.HasPrefix(name, "PMI_") || strings.HasPrefix(name, "PMI2_")
+}
+
+// names shows a function that calls itself once.
+func names(frames []frame) (calls []string) {
 	for _, f := range frames {
-		name := f.name()
-		calls = append(calls, fmt.Sprintf("%.100s", name))
-		if strings.HasPrefix(f.file, "libmpi") || strings.HasPrefix(name, "MPI_") || strings.HasPrefix(name, "PMI_") || strings.HasPrefix(name, "PMI2_") {
-			break
-		}
+		calls = append(calls, fmt.Sprintf("%.100s", f.name()))
 	}
 	return slices.Compact(calls)
 }

@@ -64,8 +64,9 @@ func fillSamples(ctx context.Context, samples []msg.Sample, pids []int, depth ms
 			sample.Memory += p.Memory
 		}
 		if depth == msg.Stacks {
-			tracers.Go(func() (err error) {
-				sample.Stack, err = stack.Take(ctx, processes, supervisor)
+			tracers.Go(func() error {
+				trace, err := stack.Take(ctx, processes, supervisor)
+				sample.Stack, sample.StackNote = trace.Calls, trace.Note
 				if err != nil {
 					sample.NoStack = err.Error()
 				}
