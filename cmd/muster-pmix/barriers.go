@@ -6,16 +6,14 @@ package main
 import "C"
 
 import (
-	"fmt"
 	"maps"
 	"runtime/cgo"
 	"slices"
-	"strings"
 	"unsafe"
 
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/pmix"
 )
 
 // The library ends a fence by itself if all its members are served here. It calls up for the others, and for connects and
@@ -61,7 +59,7 @@ func (b *barriers) reportFirst(id msg.BarrierID) {
 
 // The kinds of barrier that may span jobs. A group may not, since it gets a number from its job.
 const (
-	fenceKind      = "fence"
+	fenceKind      = pmix.FenceKind
 	connectKind    = "connect"
 	disconnectKind = "disconnect"
 )
@@ -87,8 +85,6 @@ func (h *helper) barrierOf(kind string, members []process) msg.Barrier {
 		ranks[proc.Group] = append(ranks[proc.Group], proc.Rank)
 		isWhole[proc.Group] = isWhole[proc.Group] || p.rank == C.PMIX_RANK_WILDCARD
 	}
-	var name strings.Builder
-	name.WriteString("pmix " + kind)
 	var parties []msg.Party
 	for _, group := range slices.Sorted(maps.Keys(ranks)) {
 		party := msg.Party{Group: group}
@@ -96,15 +92,15 @@ func (h *helper) barrierOf(kind string, members []process) msg.Barrier {
 			party.Members = slices.Compact(slices.Sorted(slices.Values(ranks[group])))
 		}
 		parties = append(parties, party)
-		fmt.Fprintf(&name, " %d:%s", group, spec.Ranges(party.Members))
 	}
+	name := pmix.BarrierName(kind, parties)
 	if len(parties) == 0 {
 		parties = []msg.Party{{Group: foreignGroup}}
 	}
 	if meeting != nil {
-		name.WriteString(" with another job " + meeting.Name)
+		name += " with another job " + meeting.Name
 	}
-	id := msg.BarrierID{Service: msg.PMIx, Group: parties[0].Group, Name: name.String()}
+	id := msg.BarrierID{Service: msg.PMIx, Group: parties[0].Group, Name: name}
 	return msg.Barrier{BarrierID: id, Members: parties[0].Members, Others: parties[1:], Meeting: meeting}
 }
 

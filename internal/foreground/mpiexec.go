@@ -30,7 +30,10 @@ func Job(what spec.Job, timer *LaunchTimer, in *Membership) (status int, err err
 	}
 	what.Node.Terminal = console.Terminal(what)
 	what.PID = os.Getpid()
-	what.Watch.Stalls = term.IsTerminal(syscall.Stderr)
+	what.Watch.Stalls = spec.InLog
+	if term.IsTerminal(syscall.Stderr) {
+		what.Watch.Stalls = spec.AtTerminal
+	}
 	process, err := nodehost.NewProcess(console.Threads(what))
 	if err != nil {
 		return 0, err

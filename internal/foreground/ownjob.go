@@ -53,7 +53,7 @@ func NewOwnJob(config OwnJobConfig) *OwnJob {
 		Root: o.root, Spec: what, HostOf: config.Job.Host, Hostname: o.Hostname, Log: o.log, NewNode: config.NewNode, Listener: o,
 		CallerLimits: config.CallerLimits,
 	})
-	o.progress = progress{loop: o.Loop, nodes: o.Nodes, say: o.Say, isWanted: what.Watch.Stalls}
+	o.progress = progress{loop: o.Loop, nodes: o.Nodes, say: o.Say, isWanted: what.Watch.Stalls == spec.AtTerminal}
 	o.drive(config.Job, o)
 	return o
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
 )
 
 // An attempt is one run of a job's ranks: all that a restart of the job forgets. It hands each event to the part that it
@@ -87,8 +88,8 @@ func (a *attempt) begin() {
 	a.verdict.phase = running
 	a.starter.launchFirstGroup()
 	a.arrivals.remindLater()
-	if a.spec.Watch.Stalls {
-		watchForStalls(a.alarms, a.verdict, a.exchange.barriers, a.probes)
+	if a.spec.Watch.Stalls != spec.Nobody {
+		watchForStalls(a.spec.Watch.Stalls, a.alarms, a.verdict, a.probes)
 	}
 }
 

@@ -3,7 +3,6 @@ package job
 import (
 	"cmp"
 	"container/list"
-	"maps"
 	"slices"
 	"time"
 
@@ -40,15 +39,14 @@ type barriers struct {
 	meetings *meetings
 
 	open    map[msg.BarrierID]*round
-	inOrder list.List              // of the open rounds, oldest first
-	stalled map[msg.BarrierID]bool // those whose present round the user has been told of
+	inOrder list.List // of the open rounds, oldest first
 	passed  int
 }
 
 func newBarriers(step *step, nodes *nodeTable, roster *roster, verdict *verdict, meetings *meetings) *barriers {
 	return &barriers{
 		step: step, nodes: nodes, roster: roster, verdict: verdict, meetings: meetings,
-		open: map[msg.BarrierID]*round{}, stalled: map[msg.BarrierID]bool{},
+		open: map[msg.BarrierID]*round{},
 	}
 }
 
@@ -136,7 +134,6 @@ func (b *barriers) roundsOf(r *rank) []*round {
 func (b *barriers) close(rd *round) {
 	b.inOrder.Remove(rd.place)
 	delete(b.open, rd.id)
-	delete(b.stalled, rd.id)
 }
 
 // pass lets the members of a full round out.
@@ -260,5 +257,4 @@ func (b *barriers) forget(g *group) {
 	for _, rd := range b.roundsWhere((*round).isDeserted) {
 		b.close(rd)
 	}
-	maps.DeleteFunc(b.stalled, func(id msg.BarrierID, _ bool) bool { return id.Group == g.index })
 }

@@ -1,8 +1,12 @@
 package pmix
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/spec"
 )
 
 // Namespace names a group for PMIx, given the namespace of its job.
@@ -26,4 +30,17 @@ func firstGroupNumber(ofJob string) int {
 		sum = sum*31 + uint32(b)
 	}
 	return 1 + int(sum%numbers)
+}
+
+// FenceKind is the kind of barrier that PMIx_Fence makes.
+const FenceKind = "fence"
+
+// BarrierName is how the job knows a barrier of PMIx, whether it hears of it from a helper or from a relay.
+func BarrierName(kind string, parties []msg.Party) string {
+	var name strings.Builder
+	name.WriteString("pmix " + kind)
+	for _, party := range parties {
+		fmt.Fprintf(&name, " %d:%s", party.Group, spec.Ranges(party.Members))
+	}
+	return name.String()
 }

@@ -26,6 +26,7 @@ type Relay struct {
 	events   RelayEvents
 	port     int // of the helper; 0 while connections have to wait
 	waiting  []*net.TCPConn
+	fences   fenceWatchers
 
 	// SharesHost says that ranks have neighbours that another helper serves. It holds for connections that have not been passed on.
 	SharesHost bool
@@ -135,5 +136,7 @@ func (r *Relay) carry(rank net.Conn, port int, widen bool) {
 		r.loop.Post(func() { r.events.Failed(err) })
 		return
 	}
-	(&passage{rank: rank, helper: helper, widens: widen}).carry()
+	watcher := r.fences.add()
+	defer r.fences.remove(watcher)
+	(&passage{rank: watcher.tapRank(rank), helper: watcher.tapHelper(helper), widens: widen}).carry()
 }

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/internal/limits"
 	"github.com/muster/muster/internal/msg"
@@ -114,8 +115,13 @@ func (s *Service) Obey(order msg.Order) {
 	}
 }
 
-// Waits is part of [node.Service]. libpmix says nothing of a barrier until all of its members here are in it.
-func (*Service) Waits() []msg.Wait { return nil }
+// Waits is part of [node.Service]. It knows only of the fences of a whole group: see fences.go.
+func (s *Service) Waits() []msg.Wait {
+	if s.server.relay == nil {
+		return nil
+	}
+	return s.server.relay.fences.waits(time.Now())
+}
 
 // RankEnded is part of [node.Service]. A rank's last reports are in already: see [Sync].
 func (*Service) RankEnded(*node.Rank) {}

@@ -18,8 +18,18 @@ type Watch struct {
 	Events          string // Events is the name of the file for -events, or "".
 	Summary         bool
 	StacksOnTimeout bool
-	Stalls          bool // The user is told when ranks have waited long at a barrier.
+	Stalls          Audience // Stalls is who is told when ranks have waited long at a barrier.
 }
+
+// An Audience is who reads the lines that a job prints unasked.
+type Audience uint8
+
+// These are the audiences.
+const (
+	Nobody     Audience = iota
+	AtTerminal          // Someone watches, and is told early and each time.
+	InLog               // Someone reads it later, and is told late and once.
+)
 
 // WantsEvents reports whether anything reads the job's events.
 func (w Watch) WantsEvents() bool { return w.Events != "" || w.Summary }

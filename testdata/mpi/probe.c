@@ -172,6 +172,13 @@ static void deadlock(void)
 		MPI_Recv(&word, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+/* Rank 1 goes on to MPI_Finalize, as after an exception, and the others wait for it. */
+static void give_up(void)
+{
+	if (rank != 1)
+		MPI_Barrier(MPI_COMM_WORLD);
+}
+
 /* Waits for ever below that many calls. */
 static void descend(int depth)
 {
@@ -222,6 +229,8 @@ int main(int argc, char **argv)
 		abort_alone();
 	else if (strcmp(task, "deadlock") == 0)
 		deadlock();
+	else if (strcmp(task, "give-up") == 0)
+		give_up();
 	else if (strcmp(task, "descend") == 0)
 		descend(atoi(argv[2]));
 	else
