@@ -40,6 +40,12 @@ func TestSlurmSignals(t *testing.T) {
 	}
 }
 
+func TestSlurmStatus(t *testing.T) {
+	t.Parallel()
+	testenv.RequireTool(t, "eu-stack")
+	runChecks(t, testenv.Cluster{Nodes: 2, Slurm: true}, "slurm_status.sh", "CLUSTER_GPUS=2")
+}
+
 func TestSlurmTimeLimit(t *testing.T) {
 	t.Parallel()
 	manual, heat := testenv.Testdata(t, "../docs/clusters.md"), testenv.BuildMPI(t, "../../examples/checkpoint/heat.c")

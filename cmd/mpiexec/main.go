@@ -58,11 +58,7 @@ func mpiexec(args []string) (status int, err error) {
 		return show(command.Text)
 	}
 	if command.Query != nil {
-		text, err := jobstatus.Ask(*command.Query)
-		if err != nil {
-			return msg.StatusFailed, err
-		}
-		return show(text)
+		return runQuery(*command.Query)
 	}
 	for _, warning := range command.Warnings {
 		say(warning)
@@ -76,6 +72,15 @@ func mpiexec(args []string) (status int, err error) {
 		return runPool(command, timer)
 	}
 	return runJob(command, timer, &in)
+}
+
+func runQuery(query spec.Query) (status int, err error) {
+	text, askErr := jobstatus.Ask(query)
+	status, err = show(text)
+	if askErr != nil {
+		return msg.StatusFailed, askErr
+	}
+	return status, err
 }
 
 func runPool(command cmdline.Command, timer *foreground.LaunchTimer) (status int, err error) {

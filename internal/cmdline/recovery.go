@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,7 +20,7 @@ const (
 	maxRestarts = 1_000_000
 	// leastInterval keeps a slip such as 1ms from drowning the ranks in signals.
 	leastInterval = 10 * time.Millisecond
-	optionalPID   = "[PID]"
+	optionalJob   = "[PID|slurm:JOBID]"
 )
 
 func recoveryOptions() []option {
@@ -126,17 +127,12 @@ func (p *parser) finishRecovery() error {
 
 func watchOptions() []option {
 	return []option{
-		{names: "status", values: optionalPID, help: "list your jobs on this host, or show the ranks of one",
-			apply: func(p *parser, v []string) (err error) {
-				p.Query = &p.query
-				if len(v) > 0 {
-					p.query.PID, err = number(v[0], math.MaxInt32)
-				}
-				return err
-			}},
-		{names: "json", help: "with -status, print one JSON object", apply: on(func(p *parser) { p.query.JSON = true })},
-		{names: "stacks", help: "with -status PID, also print the ranks' backtraces",
-			detail: "It needs eu-stack or gdb on their hosts.", apply: on(func(p *parser) { p.query.Stacks = true })},
+		{names: "status", values: optionalJob, help: "list your jobs on this host, or show the ranks of one",
+			detail: "With slurm:JOBID it shows each mpiexec of that Slurm job, from a login host.", apply: setQuery},
+		{names: "json", help: "with -status, print JSON", apply: on(func(p *parser) { p.query.JSON = true })},
+		{names: "stacks", help: "with -status and a job, also print the ranks' backtraces",
+			detail: "It needs eu-stack or gdb on their hosts, and py-spy for Python's own functions.",
+			apply:  on(func(p *parser) { p.query.Stacks = true })},
 		{names: "stacks-on-timeout get-stack-traces", help: "print the ranks' backtraces when -timeout passes",
 			apply: on(func(p *parser) { p.Job.Watch.StacksOnTimeout, p.Job.Node.Debuggable = true, true })},
 		{names: "debuggable", help: "let your debuggers attach to the ranks, in spite of Yama",
@@ -156,10 +152,28 @@ func watchOptions() []option {
 	}
 }
 
+func setQuery(p *parser, v []string) (err error) {
+	p.Query = &p.query
+	p.query.PID, p.query.SlurmJob = 0, ""
+	if len(v) == 0 {
+		return nil
+	}
+	name, isSlurms := strings.CutPrefix(v[0], "slurm:")
+	if !isSlurms {
+		p.query.PID, err = number(v[0], math.MaxInt32)
+		return err
+	}
+	p.query.SlurmJob = name
+	if !regexp.MustCompile(`^[1-9]\d{0,9}([_+]\d{1,9})?$`).MatchString(name) {
+		return errors.New("not a Slurm job such as slurm:1234, or a task of an array such as slurm:1234_5")
+	}
+	return nil
+}
+
 func (p *parser) checkQuery() error {
 	switch {
-	case p.query.Stacks && p.query.PID == 0:
-		return errors.New("-stacks needs -status PID; for a job that is to start, there is -stacks-on-timeout")
+	case p.query.Stacks && p.query.PID == 0 && p.query.SlurmJob == "":
+		return errors.New("-stacks needs -status PID or -status slurm:JOBID; for a job that is to start, there is -stacks-on-timeout")
 	case p.query.JSON && p.Query == nil:
 		return errors.New("-json needs -status")
 	case p.Query != nil && len(p.Job.Apps[0].Args) > 0:

@@ -154,7 +154,7 @@ func (r *reader) readOption(words []word) (setting, []word, error) {
 	switch {
 	case s.values == nameAndValue && len(rest) > 0 && strings.Contains(rest[0].text, "="):
 		count = 1
-	case s.values == optionalPID && (len(rest) == 0 || strings.HasPrefix(rest[0].text, "-")),
+	case s.values == optionalJob && (len(rest) == 0 || strings.HasPrefix(rest[0].text, "-")),
 		s.name() == "d" && (len(rest) == 0 || strings.Trim(rest[0].text, "0123456789") != ""):
 		count = 0
 	}

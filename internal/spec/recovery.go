@@ -36,7 +36,8 @@ func (w Watch) WantsEvents() bool { return w.Events != "" || w.Summary }
 
 // A Query asks about running jobs.
 type Query struct {
-	PID    int // PID is that of one job's mpiexec. 0 lists all jobs.
-	JSON   bool
-	Stacks bool
+	PID      int    // PID is that of one job's mpiexec. With 0 and no SlurmJob, all jobs are listed.
+	SlurmJob string // SlurmJob asks about each mpiexec of that job, by the name that squeue shows.
+	JSON     bool
+	Stacks   bool
 }

@@ -21,8 +21,11 @@ import (
 // answerTime is how long a job has to answer, beyond the time that it gives its nodes.
 const answerTime = 2 * time.Second
 
-// Ask returns the text that answers a query.
+// Ask returns the text that answers a query. With an error, the text is what there is of the answer.
 func Ask(query spec.Query) (string, error) {
+	if query.SlurmJob != "" {
+		return askSlurmJob(query)
+	}
 	jobs, err := connectAll()
 	if err != nil {
 		return "", err
@@ -36,7 +39,7 @@ func Ask(query spec.Query) (string, error) {
 		}
 	}
 	if jobs[query.PID] == nil {
-		return "", fmt.Errorf("process %d is not the mpiexec of a job of yours on this host; mpiexec -status lists them", query.PID)
+		return "", fmt.Errorf("process %d is not the mpiexec of a job of yours on this host; mpiexec -status lists them, and a Slurm job is named as slurm:%[1]d", query.PID)
 	}
 	question, depth := byte(askRanks), msg.Usage
 	if query.Stacks {
@@ -53,10 +56,8 @@ func Ask(query spec.Query) (string, error) {
 		return asJSON(report)
 	case report.Pool != nil && query.Stacks:
 		return "", fmt.Errorf("process %d is a pool; ask for the stacks of one of its jobs, which -status %[1]d lists", query.PID)
-	case report.Pool != nil:
-		return poolText(report.Pool), nil
 	}
-	return reportText(report, query.Stacks), nil
+	return report.text(query.Stacks), nil
 }
 
 func list(connections map[int]*os.File, isJSON bool) (string, error) {

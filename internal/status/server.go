@@ -1,7 +1,7 @@
 // Package status shows what a job is doing: it answers and makes the queries of -status, and writes -events and -summary.
 //
 // A job listens on an abstract Unix socket, which goes with its process however that ends. Such a socket has no
-// permissions, so each side checks the other's user.
+// permissions, so each side checks the other's user. To ask from another host, a step of the Slurm job does it there.
 //
 // [Serve] is for the job's event loop, and an [EventLog] writes from a goroutine of its own, so neither holds the job up.
 // [Ask] blocks. What the ranks are doing comes from package job; this package only carries it and formats it.
@@ -51,7 +51,8 @@ type Job struct {
 
 // A Report is the answer about one job.
 type Report struct {
-	V int `json:"v"`
+	V    int    `json:"v"`
+	Host string `json:"host,omitempty"` // Host is that of mpiexec. An asker fills it in, for a Slurm job.
 	Job
 	job.Overview
 }
@@ -125,7 +126,9 @@ func (s *server) answer(asker *os.File) error {
 	}
 	answered := make(chan Report, 1)
 	s.loop.Post(func() {
-		reply := func(overview job.Overview) { answered <- Report{version, s.subject.Describe(), overview} }
+		reply := func(overview job.Overview) {
+			answered <- Report{V: version, Job: s.subject.Describe(), Overview: overview}
+		}
 		switch question[0] {
 		case askRanks:
 			s.subject.Overview(msg.Usage, reply)

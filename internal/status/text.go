@@ -67,6 +67,13 @@ func listText(jobs []Job) string {
 func (j Job) age() string     { return duration(time.Since(j.Started).Seconds()) }
 func (j Job) command() string { return fmt.Sprintf("%.80s", strings.Join(j.Command, " ")) }
 
+func (r Report) text(stacks bool) string {
+	if r.Pool != nil {
+		return poolText(r.Pool)
+	}
+	return reportText(r, stacks)
+}
+
 func reportText(report Report, stacks bool) string {
 	rows := [][]string{{"RANKS", "HOST", "PID", "STATE", "FOR", "CPU", "MEMORY"}}
 	for _, like := range fold(report.Ranks) {
