@@ -4,9 +4,9 @@
 
 // Mpiexec starts the ranks of a parallel job and serves them PMI. See docs/mpiexec.md.
 //
-// The same program runs again as a keeper, and as the agent on another host, so main looks for those roles first. This
-// package only chooses what to do, and sets the exit status. Package cmdline reads the arguments, and package foreground
-// runs the job.
+// The same program runs again as a keeper, as the agent on another host, and as the viewer in a pane of tmux, so main looks
+// for those roles first. This package only chooses what to do, and sets the exit status. Package cmdline reads the
+// arguments, and package foreground runs the job.
 package main
 
 import (
@@ -21,6 +21,7 @@ import (
 	"github.com/muster/muster/internal/keeper"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/overlay"
+	"github.com/muster/muster/internal/panes"
 	"github.com/muster/muster/internal/pool"
 	"github.com/muster/muster/internal/program"
 	"github.com/muster/muster/internal/spec"
@@ -33,6 +34,9 @@ func main() {
 	}
 	if overlay.IsAgent() {
 		os.Exit(overlay.AgentMain())
+	}
+	if panes.IsViewer() {
+		os.Exit(panes.ViewerMain())
 	}
 	status, err := mpiexec(os.Args[1:])
 	if err != nil && err.Error() != "" { // A pool that is stopping has said why it turns jobs away.

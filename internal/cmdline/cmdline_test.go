@@ -143,6 +143,8 @@ func TestSettingsOfTheJob(t *testing.T) {
 		"-output-from 3,0-1,1":        func(j *spec.Job) { j.Output.From = &spec.Ranks{List: []int{0, 1, 3}} },
 		"-s all":                      func(j *spec.Job) { j.Node.Stdin = spec.Ranks{All: true} },
 		"-stdin none":                 func(j *spec.Job) { j.Node.Stdin = spec.Ranks{} },
+		"-panes 1,3":                  func(j *spec.Job) { j.Output.Panes.List = []int{1, 3} },
+		"-panes all":                  func(j *spec.Job) { j.Output.Panes.All, j.Node.Stdin = true, spec.Ranks{} },
 		"-interactive -stdin 3":       func(j *spec.Job) { j.Node.Stdin.List, j.Node.Interactive = []int{3}, true },
 		"--output-filename 5%:nocopy": func(j *spec.Job) { j.Output.OutFile, j.Output.ErrFile = "5%%/1/rank.%r/stdout", "5%%/1/rank.%r/stderr" },
 	} {
@@ -227,6 +229,10 @@ func TestUsageErrors(t *testing.T) {
 		"-stdin -1 a":                    "-stdin -1: not all, none, or ranks",
 		"-stdin 2-1 a":                   "-stdin 2-1: not all, none, or ranks",
 		"-interactive -stdin all -n 2 a": "-stdin all gives it to 2",
+		"-panes 2 -n 2 a":                "-panes 2: there is no rank 2",
+		"-panes gdb a":                   "not all, none, or ranks",
+		"-panes 1 -stdin all -n 2 a":     "rank 1 cannot read stdin",
+		"-panes all -interactive a":      "rank 0 has its keys from its pane",
 		"-interactive -stdin none a":     "-stdin none gives it to 0",
 
 		"-tiemout 1 a":                 "unknown option -tiemout; did you mean -timeout?",

@@ -18,11 +18,11 @@ import (
 // These are what to use for several spellings of one thing.
 const (
 	xmlAdvice         = "for a program to read, there are -events and -outfile-pattern"
-	xtermAdvice       = "use -interactive, or run xterm -e as the program"
+	xtermAdvice       = "use -panes, which gives each of those ranks a pane of tmux"
 	childStatusAdvice = "spawned ranks count like any others; -print-all-exitcodes shows each rank's status"
 	restartAdvice     = "use -max-restarts, with -restart rank if the program is written for that"
 	preloadAdvice     = "copy the files to each host first, as with scp or sbcast"
-	debuggerAdvice    = "use -interactive with the debugger as the program, or -hold and then attach"
+	debuggerAdvice    = "use -panes or -interactive with the debugger as the program, or -hold and then attach"
 	toolAdvice        = "run the tool as the program"
 )
 

@@ -108,7 +108,7 @@ func TestEachLineOfAnAppFileStandsAlone(t *testing.T) {
 func TestWhatCannotBeDoneIsRefusedWithAdvice(t *testing.T) {
 	inFolderWith(t, map[string]string{"keys": "btl = self\nnonsense\n", "self": "mca_base_envar_file_prefix = self\n"})
 	checkErrors(t, map[string]string{
-		"OMPI_MCA_orte_xterm=0 a":                "OMPI_MCA_orte_xterm=0: not supported: use -interactive",
+		"OMPI_MCA_orte_xterm=0 a":                "OMPI_MCA_orte_xterm=0: not supported: use -panes",
 		"--mca rmaps_base_bynode perhaps a":      "not 1 or 0",
 		"--mca plm alps a":                       "not supported; rsh",
 		"--tune keys a":                          "keys:2: not KEY = VALUE",

@@ -20,6 +20,7 @@ const examples = `Examples:
   mpiexec -hosts a:8,b:8 ./app                 run 8 ranks on each of two hosts
   mpiexec -n 1 ./lead : -n 7 ./work            run two programs as one job
   mpiexec -n 4 -bind-to numa -threads 8 ./app  run MPI with OpenMP
+  mpiexec -panes all -n 4 gdb ./app            debug each rank in a pane of tmux
   mpiexec -pool make -j 50                     share the CPUs among many jobs
   mpiexec -status 4100 -stacks                 see where the job with that pid is stuck
 `
@@ -30,7 +31,7 @@ func mainOptions() []struct{ title, names string } {
 		{"What runs where", "n hosts hostfile ppn wdir genv bind-to map-by threads gpus-per-proc pool"},
 		{"Input and output", "l outfile-pattern stdin"},
 		{"Failures and time limits", "timeout fail-fast max-restarts checkpoint-signal"},
-		{"Debugging", "status stacks interactive summary"},
+		{"Debugging", "status stacks panes interactive summary"},
 	}
 }
 

@@ -16,8 +16,8 @@ const rankLabel = "[%r] "
 
 // streamState is what cannot be settled until all options are read.
 type streamState struct {
-	timestamps                    bool
-	stdin, from, interactive, tee setting // These settings are kept so that a message can name them.
+	timestamps                           bool
+	stdin, from, interactive, tee, panes setting // These settings are kept so that a message can name them.
 }
 
 func streamOptions() []option {
@@ -65,6 +65,14 @@ func streamOptions() []option {
 		{names: "interactive", help: "send Ctrl-C to the rank that reads stdin, and end nothing",
 			detail: "It suits gdb or a Python prompt. Exactly one rank must read stdin.",
 			apply:  on(func(p *parser) { p.Job.Node.Interactive, p.streams.interactive = true, p.current })},
+		{names: "panes", values: "RANKS|all", help: "give each of these ranks a terminal of its own, as a pane of tmux",
+			detail: "It suits a debugger, such as gdb or pdb, on any host. Keys and Ctrl-C go to that rank alone. " +
+				"Outside tmux, mpiexec opens one. A pane's last screen stays until you close it.",
+			apply: func(p *parser, v []string) (err error) {
+				p.streams.panes = p.current
+				p.Job.Output.Panes, err = chooseRanks(v[0])
+				return err
+			}},
 	}
 }
 
@@ -158,12 +166,38 @@ func (p *parser) finishStreams() error {
 	if err := cmp.Or(checkRanks(stdin, size, p.streams.stdin), checkRanks(output.From, size, p.streams.from)); err != nil {
 		return err
 	}
+	if err := p.finishPanes(size); err != nil {
+		return err
+	}
 	if readers := stdin.Count(size); p.Job.Node.Interactive && readers != 1 {
 		return fmt.Errorf("%s needs exactly one rank to read stdin, and %s gives it to %d", p.streams.interactive, p.streams.stdin, readers)
 	}
 	if output.Tee && output.OutFile == "" && output.ErrFile == "" {
 		return fmt.Errorf("%s needs -outfile-pattern or -errfile-pattern", p.streams.tee)
 	}
+	return nil
+}
+
+// finishPanes takes stdin from rank 0 if that has a pane. It refuses an option that gives stdin to a rank that has one.
+func (p *parser) finishPanes(size int) error {
+	panes, stdin := &p.Job.Output.Panes, &p.Job.Node.Stdin
+	if p.Job.Node.Singleton != nil { // Muster does not start a singleton's rank, so this default cannot apply.
+		*panes = spec.Ranks{}
+	}
+	if err := checkRanks(panes, size, p.streams.panes); err != nil {
+		return err
+	}
+	numbers := panes.Numbers(size)
+	at := slices.IndexFunc(numbers, stdin.Has)
+	switch {
+	case at < 0:
+		return nil
+	case p.streams.stdin.option != nil:
+		return fmt.Errorf("%s: rank %d cannot read stdin, since it reads its pane under %s", p.streams.stdin, numbers[at], p.streams.panes)
+	case p.Job.Node.Interactive:
+		return fmt.Errorf("%s: rank 0 has its keys from its pane under %s; choose another rank with -stdin", p.streams.interactive, p.streams.panes)
+	}
+	*stdin = spec.Ranks{}
 	return nil
 }
 

@@ -39,6 +39,8 @@ type Config struct {
 	HostOf   func(node int) string
 	Ranks    int  // Ranks is the size of the first group.
 	Restarts bool // A rank whose output has ended may start again.
+	// Panes show the terminals of ranks of the first group, in place of mpiexec's own streams.
+	Panes map[int]Sink
 }
 
 // A Console is the output of one job.
@@ -48,6 +50,7 @@ type Console struct {
 
 	standard  [msg.Streams]*outlet // They are one outlet if both streams go to one file.
 	files     outputFiles
+	panes     map[int]*outlet
 	routes    map[sourceID][]route
 	credit    credit
 	omissions omissions
@@ -68,7 +71,7 @@ func New(config Config) *Console {
 		config: config, start: config.Loop.Now(), routes: map[sourceID][]route{}, credit: newCredit(config.Listener),
 		writing: map[*outlet]bool{}, patience: -1,
 	}
-	c.files = newOutputFiles(c)
+	c.files, c.panes = newOutputFiles(c), newPaneOutlets(c)
 	options := config.Options
 	open := func(stream msg.Stream, name string) *outlet {
 		file := config.Files.Standard(stream)
@@ -136,9 +139,10 @@ func (c *Console) Abandon(node int) {
 // Restart is for when the nodes so far are done. New ones start with a whole window of credit.
 func (c *Console) Restart() { c.credit.forgive() }
 
-// newRoutes leads a stream to its file, which may be nil, and to mpiexec's own stream as the options say.
+// newRoutes leads a stream to its file, which may be nil, and to its pane, or else to mpiexec's own stream as the options say.
 func (c *Console) newRoutes(node int, id sourceID, file *outlet) []route {
-	if !c.shows(id.proc) {
+	pane := c.paneOf(id.proc)
+	if pane == nil && !c.shows(id.proc) {
 		return nil
 	}
 	origin := c.origin(node, id.proc)
@@ -147,12 +151,15 @@ func (c *Console) newRoutes(node int, id sourceID, file *outlet) []route {
 		file.carries[id.stream] = true
 		outlets = append(outlets, file)
 	}
-	if file == nil || (c.config.Options.Tee && file != c.standard[id.stream]) {
+	if pane == nil && (file == nil || (c.config.Options.Tee && file != c.standard[id.stream])) {
 		outlets = append(outlets, c.standard[id.stream])
 	}
 	routes, holds := make([]route, len(outlets)), new(int)
 	for i, out := range outlets {
 		routes[i] = route{out, &source{sourceID: id, node: node, holds: holds, label: newLabel(c.config.Options, origin, out.merger.terminal)}}
+	}
+	if pane != nil {
+		routes = append(routes, route{pane, &source{sourceID: id, node: node, holds: holds}})
 	}
 	return routes
 }

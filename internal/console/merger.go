@@ -57,6 +57,7 @@ type source struct {
 type merger struct {
 	terminal bool // The output goes to a terminal, so ranks buffer by line.
 	shared   bool // Several ranks may write.
+	isPane   bool // The output goes to one rank's own screen, so nothing is held back.
 
 	ready []byte    // ready is the merged output, for the caller to take.
 	wake  time.Time // wake is when to call advance, or zero for never.
@@ -76,6 +77,10 @@ type merger struct {
 
 // add takes a piece of a source's output. It does not retain data.
 func (m *merger) add(now time.Time, s *source, data []byte) {
+	if m.isPane {
+		m.emit(s, data)
+		return
+	}
 	if m.first == nil {
 		m.first = s
 	} else if m.first.proc != s.proc {

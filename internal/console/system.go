@@ -52,6 +52,9 @@ func Threads(what spec.Job) int {
 	if what.Node.RelaysStdin(spec.Size(what.Apps)) {
 		threads++
 	}
+	if what.Output.Panes.Count(spec.Size(what.Apps)) > 0 { // One waits for tmux.
+		threads++
+	}
 	if what.Watch.Events != "" {
 		threads++
 	}

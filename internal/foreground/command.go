@@ -35,6 +35,7 @@ type Surroundings struct {
 	Hostname string
 	Files    console.Files
 	Input    console.Input
+	Panes    map[int]console.Sink // by rank
 }
 
 // surroundingsOf may block.
@@ -77,7 +78,7 @@ func newCommand(name string, around Surroundings, what spec.Job, hostOf func(nod
 	c := &command{Surroundings: around, what: what, signals: signalPairs{}}
 	c.console = console.New(console.Config{
 		Loop: c.Loop, Files: c.Files, Listener: c, Command: name, Options: what.Output, HostOf: hostOf,
-		Ranks: spec.Size(what.Apps), Restarts: what.Recovery.MaxRestarts > 0,
+		Ranks: spec.Size(what.Apps), Restarts: what.Recovery.MaxRestarts > 0, Panes: c.Panes,
 	})
 	c.stdin = console.NewStdin(c.Loop, c.Input, c.passOn, c.Say)
 	c.log = nodehost.NewLogger(name, what.Log, c.console.Log)

@@ -28,6 +28,11 @@ func Job(what spec.Job, timer *LaunchTimer, in *Membership) (status int, err err
 			return 0, err
 		}
 	}
+	window, err := openPaneWindow(&what)
+	if err != nil {
+		return 0, err
+	}
+	defer window.discardUnlessShown()
 	what.Node.Terminal = console.Terminal(what)
 	what.PID = os.Getpid()
 	what.Watch.Stalls = spec.InLog
@@ -43,7 +48,7 @@ func Job(what spec.Job, timer *LaunchTimer, in *Membership) (status int, err err
 	plan := place.New(what, process.Hostname)
 	firstNodes := plan.Deal(0, what.Apps)
 	what = suitedTo(what, plan, firstNodes)
-	o := newRealJob("mpiexec", process, what, plan, overlay.NodesOf(process), in.client)
+	o := newRealJob("mpiexec", process, what, plan, overlay.NodesOf(process), in.client, window)
 	if err := o.CheckFiles(firstNodes); err != nil {
 		return 0, err
 	}

@@ -39,6 +39,7 @@ type OwnJob struct {
 	root     *overlay.Root
 	names    *resident.NameClient // nil for a job that keeps its own names
 	pool     *pool.Session        // nil outside a pool
+	panes    *paneRelay           // nil without -panes
 	hostOf   func(node int) spec.Host
 	progress progress
 	watchers watchers
@@ -69,6 +70,9 @@ func (o *OwnJob) Order(node int, order msg.Order) {
 	if o.pool != nil {
 		order = o.pool.Apply(order, o.hostOf(node))
 	}
+	if o.panes != nil {
+		order = o.panes.apply(node, order)
+	}
 	o.Nodes.Order(node, order)
 }
 
@@ -90,6 +94,9 @@ func (o *OwnJob) Reported(node int, report msg.Report) {
 			o.names.Ask(report, func(answer msg.Answer) { o.Order(node, answer) })
 			return
 		}
+	}
+	if o.panes != nil {
+		o.panes.note(report)
 	}
 	o.reported(node, report)
 }
@@ -135,6 +142,9 @@ func (o *OwnJob) Lost(lost job.Lost) {
 func (o *OwnJob) stepped(before, after job.Effects) {
 	o.progress.watch()
 	o.watchers.note(after.Log)
+	if o.panes != nil {
+		o.panes.stepped(before, after)
+	}
 	if o.names != nil {
 		o.tellNameServer(before, after)
 	}

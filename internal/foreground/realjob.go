@@ -29,8 +29,8 @@ type realJob struct {
 	launchers *overlay.Launchers
 }
 
-// newRealJob may block. The client is nil outside a pool.
-func newRealJob(name string, process *nodehost.Process, what spec.Job, plan place.Plan, newNode overlay.NewNode, client *pool.Client) *realJob {
+// newRealJob may block. The client is nil outside a pool, and the window without -panes.
+func newRealJob(name string, process *nodehost.Process, what spec.Job, plan place.Plan, newNode overlay.NewNode, client *pool.Client, window *paneWindow) *realJob {
 	r := &realJob{
 		process: process, job: driver.NewJob(what, plan, kvs.NewStore(process.MaxBytes)), launchers: overlay.NewLaunchers(process, what.Cluster, ""),
 	}
@@ -40,11 +40,18 @@ func newRealJob(name string, process *nodehost.Process, what spec.Job, plan plac
 		session = client.NewSession(process.IO, what, poolEvents(r))
 		connector, process.Parent.Held = session, []int{client.Held()}
 	}
+	around := surroundingsOf(process, what)
+	if window != nil {
+		window.divert(&around)
+	}
 	r.OwnJob = NewOwnJob(OwnJobConfig{
-		Surroundings: surroundingsOf(process, what), Name: name, Spec: what, Job: r.job, Connector: connector, NewNode: newNode,
+		Surroundings: around, Name: name, Spec: what, Job: r.job, Connector: connector, NewNode: newNode,
 		CallerLimits: sync.OnceValue(process.Parent.Supervisor.CallerLimits),
 	})
 	r.pool = session
+	if window != nil {
+		r.panes = newPaneRelay(r, window)
+	}
 	return r
 }
 
@@ -55,6 +62,9 @@ func (r *realJob) finish() (status int, err error) {
 	r.removeMarkers()
 	end := r.driver.Latest()
 	r.watchers.close(end)
+	if r.panes != nil {
+		r.panes.window.leaveOpen(end.Status, end.Urgency != job.Patient)
+	}
 	if end.Interrupted && console.GetsCtrlC() {
 		sys.Raise(syscall.SIGINT) // A shell breaks out of its loop or script only for a command that has died of it.
 	}

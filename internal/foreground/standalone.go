@@ -36,7 +36,7 @@ func Standalone(served spec.Standalone) (status int, err error) {
 		var n *node.Node
 		n, source = process.NewDialledNode(served, log, report)
 		return n
-	}, nil)
+	}, nil, nil)
 	o.OpenIfLocal(0)
 	if err := source.Listen(); err != nil {
 		return 0, err

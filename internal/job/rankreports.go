@@ -79,7 +79,7 @@ func (rr *rankReports) receive(report msg.Report) {
 	case msg.Violated:
 		rr.verdict.fail(misconductOf(r, msg.StatusFailed, "broke the protocol: "+report.Cause))
 	case msg.StoppedByTerminal:
-		did := "was stopped by " + signalName(report.Signal) + " for using /dev/tty, which only a rank under -interactive may"
+		did := "was stopped by " + signalName(report.Signal) + " for using /dev/tty, which only a rank under -interactive or -panes may"
 		rr.verdict.fail(misconductOf(r, msg.StatusSignalBase+int(report.Signal), did))
 	case msg.Alone:
 		rr.alone(r, report)

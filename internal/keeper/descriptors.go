@@ -54,7 +54,7 @@ func newRankDescriptors(common descriptorTable) *rankDescriptors {
 }
 
 func (d *rankDescriptors) open(p Program, own Rank) error {
-	typed := own.Stdin == TypedInput || own.Stdin == ControllingInput
+	typed := own.Stdin.isTerminal()
 	if typed || p.Terminal {
 		d.openTerminal(own, typed, p.Terminal)
 	}
@@ -81,7 +81,7 @@ func (d *rankDescriptors) open(p Program, own Rank) error {
 
 // openTerminal does nothing if there is none to be had, and pipes then take its place.
 func (d *rankDescriptors) openTerminal(own Rank, isStdin, isStdout bool) {
-	master, slave, err := sys.OpenTerminal(own.Rows, own.Columns, own.Stdin == ControllingInput)
+	master, slave, err := sys.OpenTerminal(own.Rows, own.Columns, own.Stdin.terminalMode())
 	if err != nil {
 		return
 	}

@@ -102,7 +102,7 @@ func fork(p Program, own Rank, descriptors *rankDescriptors) (pid int, err error
 		}
 		defer unbind()
 	}
-	leadsSession := own.Stdin == ControllingInput && descriptors.hasTerminal
+	leadsSession := own.Stdin.isControlling() && descriptors.hasTerminal
 	attributes := &syscall.ProcAttr{
 		Dir: p.Dir, Env: env, Files: descriptors.table.fds,
 		Sys: &syscall.SysProcAttr{Setpgid: !leadsSession, Setsid: leadsSession, Setctty: leadsSession, Pdeathsig: unix.SIGKILL},

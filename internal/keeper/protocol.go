@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 // Orders go down a stream socket, since an environment may not fit in a packet. Notices come up a packet socket, each
@@ -100,7 +101,23 @@ const (
 	TypedInput
 	// ControllingInput is a terminal that is all the rank's own: it echoes, and controls a session that the rank leads.
 	ControllingInput
+	// PaneInput is ControllingInput for a terminal that a pane shows, and that therefore adds the carriage returns too.
+	PaneInput
 )
+
+func (in Input) isTerminal() bool    { return in == TypedInput || in.isControlling() }
+func (in Input) isControlling() bool { return in == ControllingInput || in == PaneInput }
+
+func (in Input) terminalMode() sys.TerminalMode {
+	switch in {
+	case ControllingInput:
+		return sys.EchoingTerminal
+	case PaneInput:
+		return sys.WholeTerminal
+	default:
+		return sys.PassiveTerminal
+	}
+}
 
 // A File names the node's end of one of a rank's descriptors. All but PMI are in non-blocking mode.
 type File int

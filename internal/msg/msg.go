@@ -16,6 +16,7 @@ func Messages() []any {
 	return []any{
 		Open{}, Launch{}, Mapped{}, Introduce{}, Retire{}, RestartRank{}, RankDied{}, RemoveMarkers{}, Helper{},
 		Credit{}, HoldOutput{}, Input{}, Forward{}, Checkpoint{}, Interrupt{}, Resize{}, Stop{}, Abandon{}, Finish{},
+		Keys{}, ResizePane{},
 
 		FreePort{}, Started{}, Launched{}, LaunchFailed{}, WantHelper{}, Inited{}, HasMPI{}, Finalized{}, Disconnected{}, Aborted{}, Violated{},
 		Alone{}, StoppedByTerminal{}, Exited{}, Output{}, InputTaken{}, Remark{}, Broken{}, Lingering{}, Done{},

@@ -42,6 +42,7 @@ type Launch struct {
 	Lease     *spec.Lease // in a pool, what the ranks have of this host
 	Marker    string      // to leave in the checkpoint folder, if not empty
 	Proofs    []Marker    // that must be there, since ranks have moved here from those hosts
+	Panes     []Pane      // of those of Ranks that have one
 
 	// These are for -torch.
 	Share       int // this node's number among those that have ranks of the group, in the order of their lowest ranks

@@ -117,7 +117,7 @@ func (n *Node) Obey(order msg.Order) {
 	case msg.Forward:
 		n.parts.Source.Obey(order)
 		n.checkpointer.forwarded(order.Signal)
-	case msg.Interrupt, msg.Resize, msg.RemoveMarkers:
+	case msg.Interrupt, msg.Resize, msg.Keys, msg.ResizePane, msg.RemoveMarkers:
 		n.parts.Source.Obey(order)
 	case msg.Checkpoint:
 		n.checkpointer.obey(order)

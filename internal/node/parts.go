@@ -26,7 +26,7 @@ type Source interface {
 	// Signal does nothing to a rank that does not run, or that is not this process's to signal.
 	Signal(r *Rank, signal syscall.Signal)
 	// Obey takes the orders that concern only processes and their files: [msg.Forward], [msg.Interrupt], [msg.Resize],
-	// [msg.RemoveMarkers] and [msg.Retire].
+	// [msg.Keys], [msg.ResizePane], [msg.RemoveMarkers] and [msg.Retire].
 	Obey(order msg.Order)
 	// End starts no more ranks and ends all processes. It may be called again, with SIGKILL. Once they are gone, for this or
 	// any other reason, the source calls [Core.SourceEnded].

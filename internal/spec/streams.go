@@ -16,6 +16,7 @@ type Output struct {
 	Tee     bool    // What goes to a file goes to mpiexec's own stream too.
 	From    *Ranks  // Only these ranks' output is shown. Nil means all ranks.
 	Color   bool    // Prefixes are coloured on a terminal.
+	Panes   Ranks   // These ranks have a pane of tmux each, in place of mpiexec's streams.
 }
 
 // Ranks is a choice among the ranks of the first group. The zero value is none.
@@ -36,6 +37,18 @@ func (r Ranks) Count(size int) int {
 		return size
 	}
 	return len(r.List)
+}
+
+// Numbers lists the chosen ranks of a group of that size.
+func (r Ranks) Numbers(size int) []int {
+	if !r.All {
+		return r.List
+	}
+	numbers := make([]int, size)
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return numbers
 }
 
 // Ranges writes ascending numbers as 0-2,5.

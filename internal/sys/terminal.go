@@ -45,15 +45,26 @@ func openSlave(master, flags int) (int, error) {
 	return int(slave), nil
 }
 
-// OpenTerminal opens a pseudo-terminal whose master is in non-blocking mode. Output passes through it unchanged, since
-// the real terminal adds the carriage returns. One that is interactive echoes, and has the keys of this process's stdin
-// for erasing, interrupting and so on.
-func OpenTerminal(rows, columns int, interactive bool) (master, slave int, err error) {
+// A TerminalMode says how much of a terminal's work a pseudo-terminal does, and how much it leaves to the one that shows it.
+type TerminalMode int
+
+// These are the modes.
+const (
+	// PassiveTerminal neither echoes nor adds carriage returns to the output.
+	PassiveTerminal TerminalMode = iota
+	// EchoingTerminal echoes, and has the keys of this process's stdin for erasing, interrupting and so on.
+	EchoingTerminal
+	// WholeTerminal has the system's usual settings. It is for a terminal in raw mode to show.
+	WholeTerminal
+)
+
+// OpenTerminal opens a pseudo-terminal whose master is in non-blocking mode.
+func OpenTerminal(rows, columns int, mode TerminalMode) (master, slave int, err error) {
 	master, err = unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return -1, -1, err
 	}
-	err = errors.Join(setModes(master, interactive), ResizeTerminal(master, rows, columns), unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0))
+	err = errors.Join(setModes(master, mode), ResizeTerminal(master, rows, columns), unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0))
 	if err == nil {
 		slave, err = openSlave(master, unix.O_RDWR)
 	}
@@ -64,17 +75,21 @@ func OpenTerminal(rows, columns int, interactive bool) (master, slave int, err e
 	return master, slave, nil
 }
 
-func setModes(master int, interactive bool) error {
+func setModes(master int, mode TerminalMode) error {
 	settings, err := unix.IoctlGetTermios(master, unix.TCGETS)
 	if err != nil {
 		return err
 	}
-	settings.Oflag &^= unix.OPOST
 	settings.Iflag |= unix.IUTF8
-	if !interactive {
+	switch mode {
+	case PassiveTerminal:
+		settings.Oflag &^= unix.OPOST
 		settings.Lflag &^= unix.ECHO
-	} else if users, err := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS); err == nil {
-		settings.Cc = users.Cc
+	case EchoingTerminal:
+		settings.Oflag &^= unix.OPOST
+		if users, err := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS); err == nil {
+			settings.Cc = users.Cc
+		}
 	}
 	return unix.IoctlSetTermios(master, unix.TCSETS, settings)
 }

@@ -43,6 +43,7 @@ _muster_mpiexec() {
 	_muster_option '-stdin' 'RANKS' 'who reads stdin: all, none, or ranks such as 0,4-7 (default 0)'
 	_muster_option '-s' 'RANKS' 'who reads stdin: all, none, or ranks such as 0,4-7 (default 0)'
 	_muster_option '-interactive' '' 'send Ctrl-C to the rank that reads stdin, and end nothing'
+	_muster_option '-panes' 'RANKS|all' 'give each of these ranks a terminal of its own, as a pane of tmux'
 	_muster_option '-timeout' 'TIME' 'stop the job after TIME, such as 90 or 1m30s'
 	_muster_option '-maxtime' 'TIME' 'stop the job after TIME, such as 90 or 1m30s'
 	_muster_option '-grace' 'TIME' 'time from SIGTERM to SIGKILL (default 3s, or 30s after a signal)'

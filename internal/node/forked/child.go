@@ -18,6 +18,7 @@ type child struct {
 	group   *group
 	command *keeper.Program
 	stdin   keeper.Input
+	pane    *pane // nil unless the rank has one
 
 	owed     []syscall.Signal          // that were forwarded before it was ordered
 	id       keeper.ID                 // once it has been ordered
@@ -31,7 +32,7 @@ func (c *child) streamCount() int {
 		count--
 	}
 	switch c.stdin {
-	case keeper.PipedInput:
+	case keeper.PipedInput, keeper.PaneInput:
 		count++
 	case keeper.TypedInput, keeper.ControllingInput:
 		count += 2

@@ -71,10 +71,14 @@ func (cs *children) order(c *child) {
 	c.id = cs.lastID
 	cs.byID[c.id], cs.byRank[c.rank] = c, c
 	r, options := c.rank, cs.config.Options
-	cs.keeper.Start(c.id, c.command, keeper.Rank{
+	own := keeper.Rank{
 		Env:  append(cs.config.Ranks.ServiceEnv(r), rankEnv(options, r)...),
 		CPUs: r.Group.Seats[r.Local].CPUs, Stdin: c.stdin, Rows: options.Terminal.Rows, Columns: options.Terminal.Columns,
-	})
+	}
+	if c.pane != nil {
+		own.Rows, own.Columns = c.pane.Rows, c.pane.Columns
+	}
+	cs.keeper.Start(c.id, c.command, own)
 }
 
 // drop is for a child that will never run.
@@ -86,6 +90,9 @@ func (cs *children) drop(c *child) {
 func (cs *children) forget(c *child) {
 	delete(cs.byID, c.id)
 	delete(cs.byRank, c.rank)
+	if c.pane != nil {
+		c.pane.disconnect()
+	}
 }
 
 func (cs *children) signal(c *child, signal syscall.Signal) {
@@ -129,6 +136,10 @@ func (cs *children) Started(id keeper.ID, pid int, files keeper.Files) {
 	config.Account.Release(c.streamCount()) // Each that has come counts for itself.
 	process, err := c.openStreams(config.IO, config.Account, files)
 	process.PID, process.CPUs = pid, g.Seats[r.Local].CPUs
+	if c.pane != nil {
+		err = errors.Join(err, c.pane.connect(process.Stdin, c.terminal))
+		process.Stdin = nil
+	}
 	config.Ranks.Started(r, process)
 	if socket := files.FDs[keeper.PMI]; socket >= 0 {
 		err = errors.Join(err, config.ServePMI(r, socket))
@@ -207,5 +218,10 @@ func (cs *children) Died(err error) {
 // Gone is part of [keeper.Listener].
 func (cs *children) Gone(outcome keeper.Outcome) {
 	cs.keeper = nil
+	for _, c := range cs.byID {
+		if c.pane != nil {
+			c.pane.disconnect()
+		}
+	}
 	cs.config.SourceEnded(node.Remains{Leftovers: msg.Processes(outcome.Leftovers), Survivors: msg.Processes(outcome.Survivors)})
 }

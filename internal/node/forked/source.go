@@ -43,13 +43,14 @@ type Source struct {
 
 	preparing  map[int][]syscall.Signal // the groups before their start, with the signals that have come for them
 	groups     map[int]*group           // from their start until they are retired
+	panes      panes
 	hasThreads bool
 }
 
 // New starts the keeper, so that it gets ready while the job does. If that fails, so will each launch.
 func New(config Config) *Source {
 	const keepersDescriptors = 3
-	s := &Source{config: &config, preparing: map[int][]syscall.Signal{}, groups: map[int]*group{}}
+	s := &Source{config: &config, preparing: map[int][]syscall.Signal{}, groups: map[int]*group{}, panes: panes{}}
 	s.children = newChildren(s.config)
 	s.cleaner = &cleaner{children: s.children, patterns: map[int][]string{}}
 	config.Account.Take(keepersDescriptors)
@@ -83,6 +84,7 @@ func (s *Source) Prepare(g *node.Group, done func(error)) {
 		return
 	}
 	s.preparing[g.Group] = nil
+	s.panes.add(g.Panes)
 	s.config.OOMKills.begin(s.config.System)
 	p := &preparation{launch: g.Launch, options: s.config.Options, system: s.config.System}
 	s.config.Tasks.InTurn(p.run, func() {
@@ -100,6 +102,7 @@ func (s *Source) Start(ranks []*node.Rank) error {
 	starts, descriptors := make([]*child, len(ranks)), 0
 	for i, r := range ranks {
 		starts[i] = g.newChild(r)
+		s.panes.assign(starts[i])
 		starts[i].owed = slices.Clip(s.preparing[r.Proc.Group])
 		descriptors += starts[i].streamCount() + r.Program.Connections
 	}
@@ -149,6 +152,10 @@ func (s *Source) Obey(order msg.Order) {
 		}
 	case msg.Resize:
 		s.resize(order.Rows, order.Columns)
+	case msg.Keys:
+		s.panes.press(order, s.config.Report)
+	case msg.ResizePane:
+		s.panes.resize(order)
 	case msg.RemoveMarkers:
 		dir := s.config.Options.CheckpointDir
 		s.config.Tasks.InTurn(func() { RemoveMarkers(dir, order.Prefix) }, func() {})
@@ -177,7 +184,7 @@ func (s *Source) forward(order msg.Forward) {
 func (s *Source) resize(rows, columns int) {
 	s.config.Options.Terminal.Rows, s.config.Options.Terminal.Columns = rows, columns
 	for _, c := range s.children.byRank {
-		if c.terminal != nil && c.terminal.ResizeTerminal(rows, columns) == nil {
+		if c.pane == nil && c.terminal != nil && c.terminal.ResizeTerminal(rows, columns) == nil {
 			s.children.signal(c, syscall.SIGWINCH)
 		}
 	}
