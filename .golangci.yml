@@ -81,7 +81,7 @@ linters:
             - pkg: github.com/muster/muster/internal/launch
               desc: the edges use the mechanisms, not the reverse
         below-the-parts:
-          files: ["**/internal/{keeper,streams,program,tuning,limits,link,tcplink,tunnel,trust,stack,hostlist,textfile,shell,loop,sys,console,launch}/**", "**/internal/node/*.go", "!$test"]
+          files: ["**/internal/{keeper,streams,program,tuning,limits,link,tcplink,tunnel,trust,stack,hostlist,textfile,shell,loop,sys,console,panes,launch}/**", "**/internal/node/*.go", "!$test"]
           deny:
             - pkg: github.com/muster/muster/internal/node/forked
               desc: a node knows its parts only by their interfaces
@@ -94,7 +94,7 @@ linters:
             - pkg: github.com/muster/muster/internal/pmix
               desc: a node knows its parts only by their interfaces
         below-the-wiring:
-          files: ["**/internal/{keeper,streams,program,tuning,limits,link,tcplink,tunnel,trust,stack,hostlist,textfile,shell,loop,sys,console,launch,node,pmiserver,pmix}/**", "!$test"]
+          files: ["**/internal/{keeper,streams,program,tuning,limits,link,tcplink,tunnel,trust,stack,hostlist,textfile,shell,loop,sys,console,panes,launch,node,pmiserver,pmix}/**", "!$test"]
           deny:
             - pkg: github.com/muster/muster/internal/job
               desc: only the wiring knows both a job and its nodes

@@ -67,6 +67,9 @@ func TestTheExamplesOverSSH(t *testing.T) {
 
 func play(t *testing.T, block, script string) {
 	command := testenv.Cluster{Nodes: 3, Slurm: strings.Contains(block, "salloc")}.Command(t, "bash", "-c", script)
+	if strings.Contains(block, "-panes") {
+		testenv.RequireTool(t, "tmux")
+	}
 	root, err := filepath.Abs("..")
 	check(t, err)
 	testenv.Pmiserv(t)

@@ -73,7 +73,7 @@ func (r *paneRelay) take(p *paneState, event panes.Event) {
 		}
 	case p.isRunning:
 		r.job.Order(p.node, msg.Keys{Rank: p.Rank, Data: event.Keys})
-	case len(p.typedAhead)+len(event.Keys) <= msg.MaxUnreadKeys:
+	case len(p.typedAhead) <= msg.MaxUnreadKeys: // The node says so if it gets more.
 		p.typedAhead = append(p.typedAhead, event.Keys...)
 	}
 }

@@ -74,7 +74,7 @@ func (s *Set) fill(count, forRanks int, size Size) error {
 	if err != nil {
 		return err
 	}
-	defer listener.Close()
+	defer func() { _ = listener.Close() }() // It has no file to remove.
 	viewer := []string{program, viewerFlag, listener.Addr().String()}
 	size, err = s.window.open(viewer, size)
 	if err != nil {

@@ -22,7 +22,7 @@ has 0 '^300000'
 has 1 '^300000'
 
 # A spawned rank 0 does not get the pane of the first.
-begin mpiexec -panes all rank -e init 'spawn 1 echo child' 'await over' finalize
+begin mpiexec -panes all rank -e init 'spawn 1 echo child' '< rc=0' 'await over' finalize
 eventually grep -qs child out
 echo >over
 ends 0

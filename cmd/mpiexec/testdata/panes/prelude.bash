@@ -71,7 +71,7 @@ no_window() { ! tmux list-windows -a -F '#W' 2>/dev/null | grep -qx mpiexec || f
 # Other tests run meanwhile, so this test's processes are told by their folder.
 none_runs() {
 	local pid
-	for pid in $(pgrep -x -r R,S,D,T 'mpiexec|muster-.*|sleep|gdb|ssh|srun'); do
+	for pid in $(for name in mpiexec 'muster-.*' sleep gdb ssh srun; do pgrep -x -r R,S,D,T "$name" || :; done); do
 		[[ $(readlink "/proc/$pid/cwd") != "$PWD" ]] || return 1
 	done
 }
@@ -118,7 +118,7 @@ two_shells() {
 	shows 1 '^17 160'
 	press 1 C-c
 
-	enter 0 'kill -9 %1; wait; exit 3'
+	enter 0 'kill -9 %1; exec sh -c "exit 3"'
 	titled 0 'rank 0 exited with status 3'
 	enter 1 'exit 0'
 	ends 3
