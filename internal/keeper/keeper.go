@@ -50,6 +50,7 @@ type Keeper struct {
 
 	program  *Program // the last that was sent
 	files    leftoverFiles
+	service  service
 	outcome  Outcome
 	saidBye  bool
 	closed   bool
@@ -59,57 +60,69 @@ type Keeper struct {
 // PID returns the keeper's process id. All that its ranks start is below it.
 func (k *Keeper) PID() int { return k.pid }
 
+func (k *Keeper) order(order record) {
+	values := order[headerSize:]
+	k.service.ordered(kind(values.nextInt()))
+	k.orders.Write(order.sealed())
+}
+
 // Start orders a rank. Started or StartFailed follows, unless End comes first.
 func (k *Keeper) Start(id ID, program *Program, own Rank) {
 	if program != k.program {
 		k.program = program
-		k.orders.Write(newRecord(orderProgram).program(*program).sealed())
+		k.service.isSpent = k.service.isSpent || program.IgnoresSIGPIPE
+		k.order(newRecord(orderProgram).program(*program))
 	}
-	k.orders.Write(newRecord(orderStart).int(int(id)).rank(own).sealed())
+	k.order(newRecord(orderStart).int(int(id)).rank(own))
 }
 
 // Signal signals the process group of a rank that has started.
 func (k *Keeper) Signal(id ID, signal syscall.Signal) {
-	k.orders.Write(newRecord(orderSignal).int(int(id)).int(int(signal)).sealed())
+	k.order(newRecord(orderSignal).int(int(id)).int(int(signal)))
 }
 
 // WatchSignals is for a node whose ranks may get a signal from Slurm that also comes to be passed on.
-func (k *Keeper) WatchSignals() { k.orders.Write(newRecord(orderWatch).sealed()) }
+func (k *Keeper) WatchSignals() { k.order(newRecord(orderWatch)) }
 
 // PassOn gives every rank's process group a signal that was sent to the job.
 func (k *Keeper) PassOn(signal syscall.Signal, route Route) {
-	k.orders.Write(newRecord(orderPassOn).int(int(signal)).int(int(route)).sealed())
+	k.order(newRecord(orderPassOn).int(int(signal)).int(int(route)))
 }
 
 // EndByPassingOn is [Keeper.End] with a signal that was sent to the job.
 func (k *Keeper) EndByPassingOn(signal syscall.Signal) {
-	k.orders.Write(newRecord(orderEndPassingOn).int(int(signal)).sealed())
+	k.order(newRecord(orderEndPassingOn).int(int(signal)))
 }
 
 // Suspend stops every process below the keeper, or lets them run again.
 func (k *Keeper) Suspend(suspended bool) {
-	k.orders.Write(newRecord(orderSuspend).bool(suspended).sealed())
+	k.order(newRecord(orderSuspend).bool(suspended))
 }
 
 // ReserveThreads has the keeper call [sys.ReserveThreads] before it carries out any later order.
 func (k *Keeper) ReserveThreads() {
-	k.orders.Write(newRecord(orderReserve).sealed())
+	k.order(newRecord(orderReserve))
 }
 
 // SetLimits is for the ranks that are ordered from now on.
 func (k *Keeper) SetLimits(limits spec.Limits) {
-	k.orders.Write(newRecord(orderLimits).limits(limits).sealed())
+	k.order(newRecord(orderLimits).limits(limits))
 }
 
 // Remove has the files and folders that match a [filepath.Glob] pattern removed: now, or else when all ranks are gone.
 func (k *Keeper) Remove(pattern string, now bool) {
 	k.files.set(pattern, !now)
-	k.orders.Write(newRecord(orderRemove).string(pattern).bool(now).sealed())
+	k.order(newRecord(orderRemove).string(pattern).bool(now))
 }
 
-// End signals every process below the keeper that is still there after settle. The keeper leaves when they all have.
+// End signals every process below the keeper that is still there after settle. The keeper leaves when they all have, or under
+// [Parent.ReusesKeepers] it may go on to another node. Either way it is not to be used after [Listener.Gone].
 func (k *Keeper) End(signal syscall.Signal, settle time.Duration) {
-	k.orders.Write(newRecord(orderEnd).int(int(signal)).int(int(settle.Milliseconds())).sealed())
+	order := orderEnd
+	if k.parent.ReusesKeepers && k.service.mayRest() && signal != unix.SIGKILL {
+		order = orderRest
+	}
+	k.order(newRecord(order).int(int(signal)).int(int(settle.Milliseconds())))
 	if signal == unix.SIGKILL && k.watchdog == nil && !k.closed { // someone may have stopped the keeper itself
 		_ = sys.Kill(k.pid, unix.SIGCONT)
 		k.watchdog = k.loop.After(2*killPatience, func() { _ = sys.Kill(k.pid, unix.SIGKILL) })
@@ -118,7 +131,7 @@ func (k *Keeper) End(signal syscall.Signal, settle time.Duration) {
 
 // Release has the keeper leave, and spare whatever the ranks left running.
 func (k *Keeper) Release() {
-	k.orders.Write(newRecord(orderRelease).sealed())
+	k.order(newRecord(orderRelease))
 }
 
 func (k *Keeper) renew(term time.Duration) {
@@ -145,12 +158,16 @@ func (k *Keeper) dispatch(packet sys.Packet) {
 	case noticeStarted:
 		k.started(notice, packet)
 	case noticeFailed:
+		k.service.unended--
 		k.listener.StartFailed(ID(notice.nextInt()), syscall.Errno(notice.nextInt()))
 	case noticeChanged:
 		k.changed(notice)
 	case noticeLeftovers:
 		k.outcome.Leftovers = notice.nextProcesses()
+	case noticeRests:
+		k.rested()
 	case noticeExpired:
+		k.service.isSpent = true
 		k.listener.Died(errors.New("the keeper has killed the ranks, since the agent was stopped or starved for longer than -host-timeout"))
 	case noticeBye:
 		k.outcome.Survivors = notice.nextProcesses()
@@ -182,7 +199,19 @@ func (k *Keeper) changed(notice record) {
 		k.listener.Stopped(id, status.StopSignal())
 		return
 	}
+	k.service.unended--
 	k.listener.Exited(id, status, Usage{CPU: time.Duration(notice.nextInt()) * time.Microsecond, PeakMemory: int64(notice.nextInt())})
+}
+
+func (k *Keeper) rested() {
+	if k.service.isSpent { // by an order that has crossed the notice
+		k.End(unix.SIGKILL, 0)
+		return
+	}
+	node := k.listener
+	k.program, k.files = nil, leftoverFiles{}
+	k.parent.spares.add(k)
+	node.Gone(Outcome{})
 }
 
 func (k *Keeper) close() {

@@ -34,6 +34,7 @@ func (l *leftoverFiles) removeAll() {
 	for pattern := range l.patterns {
 		removeMatching(pattern)
 	}
+	clear(l.patterns)
 }
 
 func removeMatching(pattern string) {

@@ -141,6 +141,8 @@ func (p *process) obey() {
 			p.remove(order.nextString(), order.nextBool())
 		case orderEnd:
 			p.end(order.nextSignal(), time.Duration(order.nextInt())*time.Millisecond)
+		case orderRest:
+			p.rest(order.nextSignal(), time.Duration(order.nextInt())*time.Millisecond)
 		case orderLease:
 			p.lease.renew(time.Duration(order.nextInt()) * time.Millisecond)
 		case orderLimits:
@@ -180,6 +182,17 @@ func (p *process) end(signal syscall.Signal, settle time.Duration) {
 	} else {
 		p.killer.signalAll(signal, settle)
 	}
+}
+
+// rest is for when the node has heard the end of every rank.
+func (p *process) rest(signal syscall.Signal, settle time.Duration) {
+	p.killer.ranks.pending.Wait()
+	if sys.HasChildren() {
+		p.end(signal, settle)
+		return
+	}
+	p.files.removeAll()
+	p.notices.rests()
 }
 
 func (p *process) leave(survivors Processes) {

@@ -42,6 +42,7 @@ func (n notifier) expired() {
 }
 
 func (n notifier) leftovers(found Processes) { n.send(newRecord(noticeLeftovers).processes(found)) }
+func (n notifier) rests()                    { n.send(newRecord(noticeRests)) }
 func (n notifier) bye(survivors Processes)   { n.send(newRecord(noticeBye).processes(survivors)) }
 func (n notifier) send(notice record)        { _ = sys.SendPacket(n.socket, notice.sealed()) }
 

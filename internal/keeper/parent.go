@@ -19,7 +19,10 @@ type Parent struct {
 	Supervisor *sys.Supervisor
 	// Held are descriptors that each keeper holds open too, so that their end shows that the ranks are gone.
 	Held []int
+	// ReusesKeepers is for a process with one loop and many short-lived nodes. The start of a keeper is most of what such a node costs.
+	ReusesKeepers bool
 
+	spares  spares
 	keepers map[*Keeper]bool // that are not gone
 	lease   time.Duration    // the last that was given
 
@@ -43,8 +46,11 @@ func NewParent() (*Parent, error) {
 	return p, nil
 }
 
-// Start starts a keeper.
+// Start starts a keeper, or takes one that another node has done with.
 func (p *Parent) Start(loop *ioloop.Loop, listener Listener) (*Keeper, error) {
+	if k := p.spares.take(listener); k != nil {
+		return k, nil
+	}
 	orders, err := sys.StreamPair()
 	if err != nil {
 		return nil, err

@@ -35,6 +35,7 @@ const (
 	orderReserve                  // make all the threads that may ever be needed
 	orderRemove                   // pattern, whether to remove its files now or at the end
 	orderEnd                      // signal, milliseconds to wait first: to everything, then exit once it is all gone
+	orderRest                     // the same, but if nothing is there, remove the files and stay for another node
 	orderRelease                  // exit, and leave everything running
 	orderLimits                   // spec.Limits: for the ranks that follow
 	orderLease                    // milliseconds within which the next must come, or else everything is killed; 0 for no limit
@@ -47,6 +48,7 @@ const (
 	noticeChanged               // ID, wait status, microseconds of CPU, peak bytes
 	noticeLeftovers             // Processes: what orderEnd found
 	noticeExpired               // the lease has, so everything is about to be killed
+	noticeRests                 // orderRest has found nothing
 	noticeBye                   // Processes: what SIGKILL did not end
 )
 

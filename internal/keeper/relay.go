@@ -49,7 +49,14 @@ type burst struct {
 }
 
 // watch is for a node under Slurm. Elsewhere a signal to the keeper says nothing of the ranks.
+// A keeper's next node calls it again, and its ranks have had none of the signals so far.
 func (r *relay) watch() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.bursts != nil {
+		clear(r.bursts)
+		return
+	}
 	r.bursts = map[syscall.Signal]*burst{}
 	caught := make(chan os.Signal, 64)
 	for _, s := range append(sys.StoppingSignals(), sys.ProgramSignals()...) {
