@@ -22,6 +22,7 @@ type Loop struct {
 	deferred   []func()
 	spare      []func() // the memory that deferred will use next
 	stopped    bool
+	parking    *parking // is nil until SleepInRuntime
 
 	// All Conns share these, so that an idle one holds no memory.
 	readBuffer    []byte
@@ -56,7 +57,12 @@ func New() (*Loop, error) {
 func (l *Loop) Close() error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	err := errors.Join(unix.Close(l.wakeup), unix.Close(l.epoll))
+	err := unix.Close(l.wakeup)
+	if l.parking != nil {
+		err = errors.Join(err, l.parking.file.Close())
+	} else {
+		err = errors.Join(err, unix.Close(l.epoll))
+	}
 	l.wakeup, l.epoll = -1, -1
 	l.posted = nil
 	return err
@@ -137,6 +143,9 @@ func (l *Loop) runDeferred() {
 func (l *Loop) wait(events []unix.EpollEvent) (int, error) {
 	if ready, err := poll(l.epoll, events); ready > 0 || err != nil || len(l.deferred) > 0 {
 		return ready, err
+	}
+	if l.parking != nil {
+		return l.parking.wait(l.epoll, events, l.timers.millisecondsToNext())
 	}
 	return unix.EpollWait(l.epoll, events, l.timers.millisecondsToNext())
 }

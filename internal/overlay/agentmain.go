@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -120,5 +121,5 @@ func openUplink(args []string) (*link.Link, error) {
 	return link.Open(struct {
 		io.Reader
 		io.WriteCloser
-	}{in, output})
+	}{bufio.NewReader(in), output})
 }

@@ -58,7 +58,7 @@ func Dial(address string) (*Client, error) {
 }
 
 func (c *Client) greet(socket *os.File, hello Hello) (err error) {
-	c.link, err = link.Open(socket)
+	c.link, err = openLink(socket)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,9 @@
 package pool
 
 import (
+	"bufio"
+	"io"
+	"os"
 	"syscall"
 
 	"github.com/muster/muster/internal/ledger"
@@ -22,6 +25,14 @@ import (
 func linkTypes() link.Types {
 	return link.NewTypes(append(overlay.Messages(),
 		Hello{}, Welcome{}, Ask{}, Granted{}, Refused{}, Why{}, Because{}, GiveBack{}, Signalled{}, Ended{}, Channel{}, Reach{})...)
+}
+
+// openLink reads ahead, since a job's messages are small and come in bursts.
+func openLink(socket *os.File) (*link.Link, error) {
+	return link.Open(struct {
+		io.Reader
+		io.WriteCloser
+	}{bufio.NewReader(socket), socket})
 }
 
 // Hello is a job's first message.

@@ -65,6 +65,7 @@ func Start(config Config) (*Server, error) {
 	if err := tunnel.Listen(config.Process.IO, s.socket, func(socket int) { s.admit(socket, nil) }); err != nil {
 		return nil, fmt.Errorf("cannot listen for the pool's jobs: %w", err)
 	}
+	config.Process.IO.SleepInRuntime()
 	what := config.Spec
 	s.hosts.server = s
 	s.hosts.start(place.New(what, config.Process.Hostname).Hosts,
@@ -133,7 +134,7 @@ func (s *Server) admit(socket int, from *host) {
 	go func() {
 		_ = sys.SetNonblocking(socket) // A tunnel's is not yet. If this fails, reading it takes a thread.
 		file := os.NewFile(uintptr(socket), "job")
-		l, err := link.Open(file)
+		l, err := openLink(file)
 		s.config.Process.IO.Post(func() {
 			s.greeting--
 			if err != nil { // The job says why.

@@ -52,6 +52,10 @@ func TakeStdio() (stdin, stdout *os.File, err error) {
 	if err := replaceWithNull(unix.Stdin, unix.Stdout); err != nil {
 		return nil, nil, err
 	}
+	// A read that blocks keeps Go's monitor thread awake. Only a pipe is sure to share its flags with neither stdout nor a shell.
+	if stat := new(unix.Stat_t); unix.Fstat(in, stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFIFO {
+		_ = SetNonblocking(in) // It can be read either way.
+	}
 	return os.NewFile(uintptr(in), "link"), os.NewFile(uintptr(out), "link"), nil
 }
 
