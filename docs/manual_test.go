@@ -67,8 +67,10 @@ func TestTheExamplesOverSSH(t *testing.T) {
 
 func play(t *testing.T, block, script string) {
 	command := testenv.Cluster{Nodes: 3, Slurm: strings.Contains(block, "salloc")}.Command(t, "bash", "-c", script)
-	if strings.Contains(block, "-panes") {
-		testenv.RequireTool(t, "tmux")
+	for word, tool := range map[string]string{"-panes": "tmux", "parallel": "parallel", "cmake": "cmake"} {
+		if slices.Contains(strings.Fields(block), word) {
+			testenv.RequireTool(t, tool)
+		}
 	}
 	root, err := filepath.Abs("..")
 	check(t, err)

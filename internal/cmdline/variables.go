@@ -16,6 +16,7 @@ type variable struct{ names, help string }
 func otherVariables() []variable {
 	return []variable{
 		{"MUSTER_OPTIONS", "default options, quoted as in a config file"},
+		{spec.PoolVariable, "set by -pool, and tells each mpiexec below it where to wait for slots"},
 		{"HYDRA_CONFIG_FILE", "the default -configfile; without it, ~/.mpiexec.hydra.conf"},
 		{"HYDRA_ENV", "all for -genvall, anything else for -genvnone"},
 		{"NO_COLOR", "if not empty, labels have no colour"},

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -51,6 +52,8 @@ func (d directory) find(name string) (int, error) {
 		return at, nil
 	case slices.Contains(d.Lost, lower):
 		return 0, fmt.Errorf("the pool has lost %s, and the job cannot do without it", name)
+	case d.OutOfReach != "" && spec.ShortName(name) == spec.ShortName(d.OutOfReach):
+		return 0, Refused{Cause: name + " is the pool's own host, which a job that is started on another cannot use", Status: msg.StatusUsage}
 	}
 	var names []string
 	for _, host := range d.Hosts {
@@ -66,6 +69,10 @@ func (d directory) respelled(list []spec.Host) ([]spec.Host, error) {
 		at, err := d.find(entry.Name)
 		if err != nil {
 			return nil, err
+		}
+		if entry.User != "" && entry.User != cmp.Or(d.Hosts[at].User, os.Getenv("LOGNAME"), os.Getenv("USER")) {
+			cause := fmt.Sprintf("%s@%s: the pool has not logged in there as %[1]s; give that name to mpiexec -pool", entry.User, entry.Name)
+			return nil, Refused{Cause: cause, Status: msg.StatusUsage}
 		}
 		list[i] = d.Hosts[at]
 		list[i].Slots = entry.Slots

@@ -190,6 +190,7 @@ func (hs *hosts) welcome(from *host) Welcome {
 		case hs.server.ledger.IsLost(h.number):
 			w.Lost = append(w.Lost, strings.ToLower(h.Name))
 		case h.Local && from != nil: // No agent can start ranks there.
+			w.OutOfReach = h.Name
 		default:
 			w.Hosts, w.Offers = append(w.Hosts, h.Host), append(w.Offers, Offer{h.number, h.survey})
 			if h.Local && h.agent >= 0 && h.lost == nil {

@@ -47,6 +47,8 @@ type Welcome struct {
 	Offers    []Offer // for each of those
 	Size      int     // how many hosts the ledger has
 	Lost      []string
+	// OutOfReach is the pool's own host, if it has slots and the job has been started on another.
+	OutOfReach string
 }
 
 // An Offer is what the ledger and the survey know of a host.

@@ -15,6 +15,10 @@ mpiexec: the pool had [0-9]+ jobs, of which [0-9]+ failed; its slots were [0-9]+
 	says 'mpiexec: cannot start nowhere.invalid: .*'
 	[[ ! -e ran ]]
 
+	# A rank on another host cannot start a job on the pool's own.
+	exits 2 mpiexec -pool -hosts head,node1 mpiexec -hosts node1 mpiexec -hosts head true
+	says "mpiexec: head is the pool's own host, .*"
+
 	# SIGKILL leaves nothing on any host, in a tree too.
 	begin mpiexec -pool -fanout 1 -hosts node1,node3 sh -c 'for i in 1 2 3; do mpiexec sh -c "echo >up.\$(hostname); sleep 600" & done; wait'
 	eventually test -e up.node1 -a -e up.node3
@@ -58,6 +62,8 @@ prints node1 node2 node3
 exits 0 mpiexec -map-by ppr:1:socket true
 exits 2 mpiexec -hosts head true
 says 'mpiexec: head is not a host of the pool, which has node\[1-3\]'
+exits 2 mpiexec -hosts nobody@node1 true
+says 'mpiexec: nobody@node1: the pool has not logged in there as nobody; .*'
 
 # It has its own limits and log.
 exits 0 sh -c 'umask 027; ulimit -Sn 77; mpiexec -verbose sh -c "umask; ulimit -Sn"'
