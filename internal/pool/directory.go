@@ -1,9 +1,9 @@
 package pool
 
 import (
-	"cmp"
 	"fmt"
 	"os"
+	"os/user"
 	"slices"
 	"strings"
 
@@ -70,7 +70,7 @@ func (d directory) respelled(list []spec.Host) ([]spec.Host, error) {
 		if err != nil {
 			return nil, err
 		}
-		if entry.User != "" && entry.User != cmp.Or(d.Hosts[at].User, os.Getenv("LOGNAME"), os.Getenv("USER")) {
+		if entry.User != "" && entry.User != loginOn(d.Hosts[at]) {
 			cause := fmt.Sprintf("%s@%s: the pool has not logged in there as %[1]s; give that name to mpiexec -pool", entry.User, entry.Name)
 			return nil, Refused{Cause: cause, Status: msg.StatusUsage}
 		}
@@ -81,6 +81,14 @@ func (d directory) respelled(list []spec.Host) ([]spec.Host, error) {
 		}
 	}
 	return list, nil
+}
+
+// loginOn returns the name by which the pool has logged in to a host, as far as that is known here.
+func loginOn(host spec.Host) string {
+	if self, err := user.Current(); err == nil && host.User == "" {
+		return self.Username
+	}
+	return host.User
 }
 
 // candidates returns the [ledger.Part.Hosts] for a list that has each host once, and only the pool's.

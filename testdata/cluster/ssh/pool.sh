@@ -62,6 +62,7 @@ prints node1 node2 node3
 exits 0 mpiexec -map-by ppr:1:socket true
 exits 2 mpiexec -hosts head true
 says 'mpiexec: head is not a host of the pool, which has node\[1-3\]'
+exits 0 mpiexec -hosts root@node1 true
 exits 2 mpiexec -hosts nobody@node1 true
 says 'mpiexec: nobody@node1: the pool has not logged in there as nobody; .*'
 
