@@ -76,8 +76,10 @@ demo: $(BIN)/mpiexec $(BIN)/mpirun $(BUILD)/pi
 	$(BIN)/mpiexec -n 8 $(BUILD)/pi
 
 # Go's cache of results cannot see the sources of an mpiexec that a test builds, hence -count=1.
+# Many tests mostly wait for daemons and time limits, so more of them run at once than Go's one for each CPU.
+AT_ONCE = -parallel $(shell echo $$(($$(nproc) + 4)))
 test:
-	CGO_ENABLED=0 $(GO) test -count=1 ./...
+	CGO_ENABLED=0 $(GO) test -count=1 $(AT_ONCE) ./...
 ifndef HAVE_CC
 	@echo 'Left out the tests of libpmi and libpmi2, and all others in C: there is no working C compiler ($(CC)).'
 endif

@@ -12,6 +12,7 @@ import (
 
 // TestOverSSH runs each script of testdata/cluster/ssh on the head of a cluster of its own. See prelude.bash there.
 func TestOverSSH(t *testing.T) {
+	t.Parallel()
 	bin := installPrograms(t)
 	folder := testenv.Testdata(t, "cluster/ssh")
 	scripts, err := filepath.Glob(folder + "/*.sh")
@@ -34,6 +35,7 @@ func TestOverSSH(t *testing.T) {
 }
 
 func TestOverSSHOnATerminal(t *testing.T) {
+	t.Parallel()
 	shell := testenv.Cluster{Nodes: 2}.Command(t, "env", "PS1=ready> ", "setsid", "--ctty", "bash", "--norc", "--noediting", "-i")
 	term := startTerminal(t, installPrograms(t), shell)
 	const trapping = `mpiexec -hosts node1,node2 sh -c 'trap "echo got; exit" INT; echo up; while :; do sleep .01; done'`

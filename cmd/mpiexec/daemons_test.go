@@ -53,17 +53,24 @@ func TestSlurmTimeLimit(t *testing.T) {
 }
 
 func TestOpenMPIUnderSlurm(t *testing.T) {
-	useOpenMPI(t, testenv.OpenMPIs(t)[0], t.Setenv)
-	runChecks(t, testenv.Cluster{Nodes: 2, Slurm: true}, "openmpi.sh")
+	t.Parallel()
+	runChecks(t, testenv.Cluster{Nodes: 2, Slurm: true}, "openmpi.sh", openMPIVariables(t)...)
 }
 
-func TestResidentServers(t *testing.T) { runChecks(t, testenv.Cluster{Nodes: 2}, "resident.sh") }
+func TestResidentServers(t *testing.T) {
+	t.Parallel()
+	runChecks(t, testenv.Cluster{Nodes: 2}, "resident.sh")
+}
 
 // TestSlurmAndSSHAmongOtherUsers runs every kind of job as an ordinary user, on hosts that give that user little.
 func TestSlurmAndSSHAmongOtherUsers(t *testing.T) {
-	useOpenMPI(t, testenv.OpenMPIs(t)[0], t.Setenv)
-	t.Setenv("MPICH_PROBE", requireProbe(t, "mpi"))
-	runChecks(t, testenv.Cluster{Nodes: 2, Slurm: true}, "users.sh")
+	t.Parallel()
+	runChecks(t, testenv.Cluster{Nodes: 2, Slurm: true}, "users.sh", append(openMPIVariables(t), "MPICH_PROBE="+requireProbe(t, "mpi"))...)
+}
+
+func openMPIVariables(t *testing.T) (variables []string) {
+	useOpenMPI(t, testenv.OpenMPIs(t)[0], func(name, value string) { variables = append(variables, name+"="+value) })
+	return variables
 }
 
 // runChecks runs a script of testdata/cluster/daemons on the head of a cluster, with the functions of checks.sh.

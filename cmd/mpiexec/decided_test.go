@@ -58,6 +58,7 @@ func isKnown(library, scene, name string) bool {
 }
 
 func TestOpenMPIOverSSHIsToldWhatItsOwnLauncherTellsIt(t *testing.T) {
+	t.Parallel()
 	for _, library := range testenv.OpenMPIs(t) {
 		t.Run(library.Version, func(t *testing.T) {
 			t.Parallel()

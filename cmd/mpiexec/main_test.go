@@ -36,6 +36,7 @@ func TestMain(m *testing.M) {
 
 // TestScripts runs testdata/script. Its commands are listed in commands_test.go, and those of a rank in rank_test.go.
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	runScripts(t, "testdata/script", func(*testscript.Env) {})
 }
 
@@ -58,6 +59,7 @@ func runScripts(t *testing.T, dir string, prepare func(*testscript.Env)) {
 }
 
 func TestMpiexecImportsNothingThatSlowsItsStart(t *testing.T) {
+	t.Parallel()
 	output, err := exec.Command("go", "list", "-buildvcs=false", "-deps", ".").Output()
 	if err != nil {
 		t.Fatal(err)

@@ -12,8 +12,10 @@ import (
 
 // TestOpenMPI runs testdata/openmpi with each Open MPI. What does not depend on its version is in testdata/script.
 func TestOpenMPI(t *testing.T) {
+	t.Parallel()
 	for _, library := range testenv.OpenMPIs(t) {
 		t.Run(library.Version, func(t *testing.T) {
+			t.Parallel()
 			runScripts(t, "testdata/openmpi", func(env *testscript.Env) { useOpenMPI(env.T().(testing.TB), library, env.Setenv) })
 		})
 	}
@@ -21,6 +23,7 @@ func TestOpenMPI(t *testing.T) {
 
 // TestOpenMPIOverSSH is like TestOverSSH. The first Open MPI also meets hosts that have no helper.
 func TestOpenMPIOverSSH(t *testing.T) {
+	t.Parallel()
 	folder := testenv.Testdata(t, "cluster")
 	run := func(library testenv.OpenMPI, script string) {
 		t.Run(library.Version+"/"+script, func(t *testing.T) {

@@ -32,6 +32,7 @@ func newPipe(t *testing.T, childReads bool, flags int) (ours, childs *os.File) {
 }
 
 func TestInheritedStreamsWorkInEitherModeAndKeepIt(t *testing.T) {
+	t.Parallel()
 	for _, flags := range []int{0, unix.O_NONBLOCK} {
 		input := bytes.Repeat([]byte("a line\n"), 500_000)
 		toStdin, stdin := newPipe(t, true, flags)
@@ -56,6 +57,7 @@ func TestInheritedStreamsWorkInEitherModeAndKeepIt(t *testing.T) {
 }
 
 func TestAStuckStdoutBlocksItsWritersAndNothingElse(t *testing.T) {
+	t.Parallel()
 	_, stdout := newPipe(t, false, 0)
 	fromStderr, stderr := newPipe(t, false, 0)
 	// Rank 1 has put 20 MB through stderr by the time it says how much rank 0 has written.

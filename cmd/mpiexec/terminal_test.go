@@ -259,6 +259,7 @@ var onATerminal = map[string]func(*terminal){
 }
 
 func TestOnATerminal(t *testing.T) {
+	t.Parallel()
 	bin := installPrograms(t)
 	for name, story := range onATerminal {
 		t.Run(name, func(t *testing.T) {
