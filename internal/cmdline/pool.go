@@ -120,7 +120,12 @@ func (p *parser) isWholePool(list []spec.Host) bool {
 		listed[host.Name] = true
 	}
 	isListedHere := slices.ContainsFunc(list, p.isThisHost)
-	return !slices.ContainsFunc(p.pool.outer.Hosts, func(host spec.Host) bool { return !listed[host.Name] && !(isListedHere && p.isThisHost(host)) })
+	for _, host := range p.pool.outer.Hosts {
+		if isListed := listed[host.Name] || (isListedHere && p.isThisHost(host)); !isListed {
+			return false
+		}
+	}
+	return true
 }
 
 // finishPoolsLauncher has a job reach its hosts as its pool does. Only -launcher fork stands, since it reaches none.
