@@ -66,11 +66,15 @@ func TestTheExamplesOverSSH(t *testing.T) {
 }
 
 func play(t *testing.T, block, script string) {
-	command := testenv.Cluster{Nodes: 3, Slurm: strings.Contains(block, "salloc")}.Command(t, "bash", "-c", script)
+	command := testenv.Cluster{Nodes: 3, Slurm: strings.Contains(block, "salloc") || strings.Contains(block, "slurm:")}.Command(t, "bash", "-c", script)
 	for word, tool := range map[string]string{"-panes": "tmux", "parallel": "parallel", "cmake": "cmake"} {
 		if slices.Contains(strings.Fields(block), word) {
 			testenv.RequireTool(t, tool)
 		}
+	}
+	if strings.Contains(block, "solve.py") {
+		testenv.PythonWithMPI(t)
+		testenv.PySpy(t)
 	}
 	root, err := filepath.Abs("..")
 	check(t, err)

@@ -19,7 +19,7 @@ func FuzzReports(f *testing.F) {
 		for _, option := range []*bool{&what.Node.RunsOn, &what.Node.RestartsRanks, &what.Node.Hold, &what.Node.Stdin.All, &what.Watch.Summary} {
 			*option = script.Choose(2) == 1
 		}
-		what.Recovery.MaxRestarts, what.PrintExitCodes, what.Watch.Stalls = script.Choose(3), true, spec.AtTerminal
+		what.Recovery.MaxRestarts, what.PrintExitCodes, what.Watch.Stalls = script.Choose(3), true, []spec.Audience{spec.AtTerminal, spec.InLog}[script.Choose(2)]
 		w := newWorldOf(what, place.New(spec.Job{Cliques: 2}, "h"))
 		for len(script) > 0 {
 			switch node := script.Choose(2); script.Choose(32) {

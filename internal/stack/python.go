@@ -172,6 +172,9 @@ func mainThread(threads []pythonThread, pid int) (main pythonThread) {
 
 func (t pythonThread) calls() (calls []string) {
 	for _, f := range t.Frames {
+		if strings.HasPrefix(f.File, "<frozen importlib.") { // Python's tracebacks leave these out too. Each import adds six or more.
+			continue
+		}
 		calls = append(calls, fmt.Sprintf("%.100s (%.100s:%d)", f.Function, cmp.Or(f.Short, filepath.Base(f.File)), f.Line))
 	}
 	calls = slices.Compact(calls)

@@ -105,15 +105,16 @@ func traceCommand(ctx context.Context, pid int) *exec.Cmd {
 	return nil
 }
 
-// processToTrace looks past a wrapper: for the process that has loaded MPI, or else for the first that is no shell.
+// processToTrace looks past a wrapper: for the process that has loaded MPI, or else for the first that is no known wrapper.
 func processToTrace(processes []sys.Process) (pid int) {
+	wrappers := []string{"sh", "bash", "dash", "zsh", "ksh", "time", "timeout", "bwrap", "micromamba", "uv"}
 	for _, p := range processes {
 		if sys.HasLoaded(p.PID, "libmpi") {
 			return p.PID
 		}
 	}
 	for _, p := range processes {
-		if !p.IsZombie() && !slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "time", "timeout"}, p.Name) {
+		if !p.IsZombie() && !slices.Contains(wrappers, p.Name) {
 			return p.PID
 		}
 	}
