@@ -68,6 +68,8 @@ type command struct {
 	log     hclog.Logger
 	signals signalPairs
 
+	untoldFaults int // are failed writes of which the job has yet to hear
+
 	// drive sets these.
 	backend backend
 	driver  *driver.Driver
@@ -156,6 +158,9 @@ func (c *command) leaveIfDone() {
 		return
 	}
 	c.Loop.Defer(func() { // This comes after any fault that is on its way, and may have more to say.
+		if c.untoldFaults > 0 { // The write has failed since. The job's next step brings us here again.
+			return
+		}
 		if c.console.IsIdle() {
 			c.stdin.GiveBack()
 			c.console.SayOmissions()
@@ -180,5 +185,9 @@ func (c *command) WriteFailed(name string, err error) {
 	if errors.Is(err, syscall.EPIPE) { // A shell reports `yes | head` so.
 		fault = job.Fault{Status: msg.StatusSignalBase + int(syscall.SIGPIPE)}
 	}
-	c.driver.StepLater(fault)
+	c.untoldFaults++
+	c.Loop.Defer(func() {
+		c.untoldFaults--
+		c.driver.Step(fault)
+	})
 }

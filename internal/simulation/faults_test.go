@@ -45,6 +45,7 @@ var (
 
 	linkAndSSHCut       = &faultKind{onAgent(cutLinkAndSSH), isBreakdown, 2}
 	allocationSuspended = &faultKind{suspendAllocation, isDelay, 1}
+	diskFull            = &faultKind{fillDisk, isBreakdown, 1}
 
 	faultKinds = []*faultKind{
 		rankKilled, agentKilled, hostDown,
@@ -55,7 +56,7 @@ var (
 		linkAndSSHCut,
 		{onAgent(stallAgent), isBreakdown, 2},
 		{stallMpiexec, isBreakdown, 2},
-		{fillDisk, isBreakdown, 1},
+		diskFull,
 		{onAgent(slowLink), isDelay, 1},
 		{onAgent(cutPeerLinks), isDelay, 2},
 		{suspendMpiexec, isDelay, 2},

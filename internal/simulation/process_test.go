@@ -20,6 +20,7 @@ type process struct {
 	agent *overlay.Agent // is nil in mpiexec
 
 	pending      []func()
+	deferred     []func()
 	isRunning    bool
 	stalledUntil time.Time
 	isDead       bool
@@ -41,16 +42,33 @@ func (p *process) run(fn func()) {
 		return
 	}
 	p.isRunning = true
-	for len(p.pending) > 0 && !p.isDead && !p.world.now.Before(p.stalledUntil) {
-		next := p.pending[0]
-		p.pending = p.pending[1:]
-		next()
+	for p.takeTurns(&p.pending) && p.takeTurns(&p.deferred) && len(p.pending)+len(p.deferred) > 0 {
+		if p.world.random.IntN(preemptions) == 0 { // What happens meanwhile is handled ahead of what is deferred, as in ioloop.
+			p.world.at(p.world.within(time.Millisecond), func() { p.run(func() {}) })
+			break
+		}
 	}
 	p.isRunning = false
 }
 
+// preemptions says that a process loses its CPU after one in so many turns.
+const preemptions = 4
+
+// takeTurns makes the calls that are in a queue now, and reports whether the process can go on.
+func (p *process) takeTurns(queue *[]func()) bool {
+	for range len(*queue) {
+		if p.isDead || p.world.now.Before(p.stalledUntil) {
+			return false
+		}
+		next := (*queue)[0]
+		*queue = (*queue)[1:]
+		next()
+	}
+	return true
+}
+
 func (p *process) Now() time.Time  { return p.world.now }
-func (p *process) Defer(fn func()) { p.pending = append(p.pending, fn) }
+func (p *process) Defer(fn func()) { p.deferred = append(p.deferred, fn) }
 
 func (p *process) After(delay time.Duration, fn func()) loop.Timer {
 	isCancelled := false // It may be so while it waits for a stall to end.
