@@ -25,6 +25,8 @@ import (
 var commands = map[string]func(*testscript.TestScript, bool, []string){
 	// exits STATUS PROGRAM [ARG...] is start and then finish.
 	"exits": command(2, (*session).exits),
+	// timesout PATTERN PROGRAM [ARG...] runs it with an ever longer MPIEXEC_TIMEOUT, until its stderr shows that the ranks got far enough.
+	"timesout": command(2, (*session).timesOut),
 	// start PROGRAM [ARG...] runs a program in the background, in a process group of its own.
 	"start": command(1, (*session).start),
 	// finish STATUS waits for that program, checks its status as a shell would give it, and sets stdout and stderr.
@@ -192,6 +194,16 @@ func (s *session) signal(args []string) {
 
 func (s *session) awaitStop([]string) {
 	s.ts.Check(unix.Waitid(unix.P_PID, s.started.Process.Pid, nil, unix.WSTOPPED, nil))
+}
+
+func (s *session) timesOut(args []string) {
+	for limit := 250 * time.Millisecond; limit < s.patience/2; limit *= 2 {
+		s.exits(append([]string{"124", "MPIEXEC_TIMEOUT=" + limit.String()}, args[1:]...))
+		if regexp.MustCompile("(?m)" + args[0]).MatchString(s.stderr.String()) {
+			return
+		}
+	}
+	s.ts.Fatalf("no match for %#q in stderr, however long the timeout", args[0])
 }
 
 func (s *session) ask(args []string) {

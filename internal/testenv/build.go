@@ -81,7 +81,7 @@ func compile(importPath, program string, env []string) error {
 	if Race() {
 		race, cgo = "-race", "CGO_ENABLED=1"
 	}
-	build := exec.Command("go", "build", race, "-buildvcs=false", "-tags=pmix", "-o", program, importPath)
+	build := exec.Command("go", "build", race, "-buildvcs=false", "-ldflags=-w", "-tags=pmix", "-o", program, importPath)
 	build.Dir, build.Env = packageDir, slices.Concat(os.Environ(), []string{cgo}, env)
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build %s: %w\n%s", importPath, err, output)
