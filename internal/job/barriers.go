@@ -252,8 +252,8 @@ func (b *barriers) refuseAllOf(g *group) {
 	}
 }
 
-// forget is for a group that has been retired. A round that it shares with a live group stays.
-func (b *barriers) forget(g *group) {
+// closeDeserted is for when a group has been retired. A round that it shares with a live group stays.
+func (b *barriers) closeDeserted() {
 	for _, rd := range b.roundsWhere((*round).isDeserted) {
 		b.close(rd)
 	}

@@ -104,7 +104,7 @@ func (e *exchange) rankEnded(r *rank) {
 
 // forget drops all that is held for a group that has been retired.
 func (e *exchange) forget(g *group) {
-	e.barriers.forget(g)
+	e.barriers.closeDeserted()
 	e.spaces.store.Destroy(g.launch.Space)
 	e.attributes.forget(g)
 }

@@ -21,12 +21,15 @@ func greetingOf(namespace string, rank uint32) string {
 }
 
 // fenceOf is a request in the format of PMIx 4, for one process. The namespace must be short.
-func fenceOf(tag uint32, namespace, rank string) string {
+func fenceOf(namespace, rank string) string {
 	length := string(rune(2 * (len(namespace) + 1)))
-	return framed(binary.BigEndian, tag, "\x02\x03\x02\x01\x02"+length+namespace+"\x00"+rank+"directives")
+	return framed(binary.BigEndian, fenceTag, "\x02\x03\x02\x01\x02"+length+namespace+"\x00"+rank+"directives")
 }
 
-const wildcardRank = "\xfe\xff\xff\xff\x0f"
+const (
+	fenceTag     = 7
+	wildcardRank = "\xfe\xff\xff\xff\x0f"
+)
 
 // overhear has a connection's requests and then its replies pass a watcher, unchanged.
 func overhear(t *testing.T, w *fenceWatcher, requests, replies string, split func(io.Reader) io.Reader) {
@@ -43,19 +46,19 @@ func overhear(t *testing.T, w *fenceWatcher, requests, replies string, split fun
 func whole(r io.Reader) io.Reader { return r }
 
 func TestARankWaitsFromItsGroupsFenceUntilTheReply(t *testing.T) {
-	greeting, fence := greetingOf(spawned, 5), fenceOf(7, spawned, wildcardRank)
+	greeting, fence := greetingOf(spawned, 5), fenceOf(spawned, wildcardRank)
 	for name, test := range map[string]struct {
 		requests, replies string
 		isWaiting         bool
 	}{
 		"no reply":                    {greeting + fence, "", true},
-		"its reply":                   {greeting + fence, reply(7, ""), false},
-		"another request's reply":     {greeting + fence + get(8), reply(8, strings.Repeat(reply(7, ""), 100)), true},
+		"its reply":                   {greeting + fence, reply(fenceTag, ""), false},
+		"another request's reply":     {greeting + fence + get(8), reply(8, strings.Repeat(reply(fenceTag, ""), 100)), true},
 		"after a long message":        {greeting + framed(binary.BigEndian, 6, strings.Repeat("x", 3*tappedBytes)) + fence, "", true},
 		"after an empty message":      {greeting + framed(binary.BigEndian, 6, "") + fence, "", true},
 		"within a message":            {greeting + framed(binary.BigEndian, 6, strings.Repeat(fence, 100)), "", false},
-		"a fence of one rank":         {greeting + fenceOf(7, spawned, "\x05"), "", false},
-		"a fence of another group":    {greeting + fenceOf(7, Namespace("job", 2), wildcardRank), "", false},
+		"a fence of one rank":         {greeting + fenceOf(spawned, "\x05"), "", false},
+		"a fence of another group":    {greeting + fenceOf(Namespace("job", 2), wildcardRank), "", false},
 		"a greeting of no known form": {framed(binary.NativeEndian, 0, "native\x00\xff\xff\xff\xff") + fence, "", false},
 	} {
 		for _, split := range []func(io.Reader) io.Reader{whole, iotest.OneByteReader} {
@@ -77,7 +80,7 @@ func TestARankWaitsFromItsGroupsFenceUntilTheReply(t *testing.T) {
 }
 
 func FuzzFenceWatcher(f *testing.F) {
-	f.Add(greetingOf(spawned, 5)+fenceOf(7, spawned, wildcardRank), reply(8, "data"))
+	f.Add(greetingOf(spawned, 5)+fenceOf(spawned, wildcardRank), reply(8, "data"))
 	f.Fuzz(func(t *testing.T, requests, replies string) {
 		var atOnce, inPieces fenceWatcher
 		overhear(t, &atOnce, requests, replies, whole)
