@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -48,7 +47,6 @@ func TestAPoolRefusesJobsPastItsLimit(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer runtime.KeepAlive(client)
 		defer sys.Close(client.Held())
 		what := spec.Job{Hosts: client.Pool().Hosts, Apps: []spec.App{{Ranks: 1, Args: []string{"true"}}}, OpenParts: []spec.OpenPart{{Apps: []int{0}}}}
 		go func() {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/internal/console"
 	"github.com/muster/muster/internal/msg"
+	"github.com/muster/muster/internal/pool"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
 )
@@ -33,13 +34,13 @@ func Ask(query spec.Query) (string, error) {
 	if query.PID == 0 {
 		return list(jobs, query.JSON)
 	}
+	if jobs[query.PID] == nil {
+		return "", explainAbsence(query.PID, describeAll(jobs))
+	}
 	for pid, other := range jobs {
 		if pid != query.PID {
 			_ = other.Close()
 		}
-	}
-	if jobs[query.PID] == nil {
-		return "", fmt.Errorf("process %d is not the mpiexec of a job of yours on this host; mpiexec -status lists them, and a Slurm job is named as slurm:%[1]d", query.PID)
 	}
 	question, depth := byte(askRanks), msg.Usage
 	if query.Stacks {
@@ -60,7 +61,27 @@ func Ask(query spec.Query) (string, error) {
 	return report.text(query.Stacks), nil
 }
 
+// explainAbsence is for a process that does not listen. A job that waits in a pool does not yet.
+func explainAbsence(pid int, jobs []Job) error {
+	isWaiting := func(j pool.JobOverview) bool { return j.PID == pid && j.State == "waiting" }
+	for _, j := range jobs {
+		if j.Pool != nil && slices.ContainsFunc(j.Pool.Jobs, isWaiting) {
+			return fmt.Errorf("job %d has no ranks yet: it waits for slots in a pool, which mpiexec -status %d shows", pid, j.PID)
+		}
+	}
+	return fmt.Errorf("process %d is not the mpiexec of a job of yours on this host; mpiexec -status lists them, and a Slurm job is named as slurm:%[1]d", pid)
+}
+
 func list(connections map[int]*os.File, isJSON bool) (string, error) {
+	jobs := describeAll(connections)
+	if isJSON {
+		return asJSON(map[string]any{"v": version, "jobs": jobs})
+	}
+	return listText(jobs), nil
+}
+
+// describeAll closes the connections.
+func describeAll(connections map[int]*os.File) []Job {
 	pids := slices.Sorted(maps.Keys(connections))
 	jobs := make([]Job, len(pids))
 	var askers errgroup.Group
@@ -76,11 +97,7 @@ func list(connections map[int]*os.File, isJSON bool) (string, error) {
 		})
 	}
 	_ = askers.Wait() // A job that has ended meanwhile is no error.
-	jobs = slices.DeleteFunc(jobs, func(j Job) bool { return j.PID == 0 })
-	if isJSON {
-		return asJSON(map[string]any{"v": version, "jobs": jobs})
-	}
-	return listText(jobs), nil
+	return slices.DeleteFunc(jobs, func(j Job) bool { return j.PID == 0 })
 }
 
 func asJSON(value any) (string, error) {

@@ -70,6 +70,8 @@ says 'mpiexec: nobody@node1: the pool has not logged in there as nobody; .*'
 exits 0 sh -c 'umask 027; ulimit -Sn 77; mpiexec -verbose sh -c "umask; ulimit -Sn"'
 prints 0027 77
 grep -q node1: err
+exits 0 mpiexec sh -c 'umask; ulimit -Sn'
+prints "$(umask)" "$(ulimit -Sn)"
 
 # A pipe keeps all that no rank has read, and a rank that wants it all gets it.
 exits 0 sh -c 'seq 3 | while read x; do mpiexec echo $x; done'
