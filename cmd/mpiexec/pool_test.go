@@ -42,17 +42,24 @@ func TestAPoolRefusesJobsPastItsLimit(t *testing.T) {
 
 	// One runs, and one is too many.
 	answers := make(chan error, limit+2)
-	for range cap(answers) {
+	held := make(chan int, cap(answers))
+	defer func() {
+		for len(held) > 0 {
+			sys.Close(<-held)
+		}
+	}()
+	play := func() error {
 		client, err := pool.Dial(address)
 		if err != nil {
-			t.Fatal(err)
+			return err
 		}
-		defer sys.Close(client.Held())
-		what := spec.Job{Hosts: client.Pool().Hosts, Apps: []spec.App{{Ranks: 1, Args: []string{"true"}}}, OpenParts: []spec.OpenPart{{Apps: []int{0}}}}
-		go func() {
-			_, err := client.Await(what, nil)
-			answers <- err
-		}()
+		held <- client.Held()
+		app, open := spec.App{Ranks: 1, Args: []string{"true"}}, spec.OpenPart{Apps: []int{0}}
+		_, err = client.Await(spec.Job{Hosts: client.Pool().Hosts, Apps: []spec.App{app}, OpenParts: []spec.OpenPart{open}}, nil)
+		return err
+	}
+	for range cap(answers) {
+		go func() { answers <- play() }()
 	}
 	refusal, _ := errors.AsType[pool.Refused](errors.Join(<-answers, <-answers))
 	if want := "the pool has its limit of 4096 waiting jobs; start fewer at a time, as xargs -P does"; refusal != (pool.Refused{Cause: want, Status: 125}) {

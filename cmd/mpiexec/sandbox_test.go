@@ -38,6 +38,7 @@ func TestPMIUnderGVisor(t *testing.T) {
 	exchange := []string{"rank", "-e", "init", "put k$rank v$rank", "barrier", "get k$next v$next", "finalize", "say passed"}
 	sandbox.Passes(t, 3, append([]string{"mpiexec", "-n", "3"}, exchange...)...)
 	sandbox.Passes(t, 3, append([]string{"mpiexec", "-pmi-port", "-n", "3"}, exchange...)...)
+	sandbox.Passes(t, 3, append([]string{"mpiexec", "-pool", "mpiexec", "-n", "3"}, exchange...)...)
 
 	t.Log("another user is kept from both ports")
 	sandbox.Passes(t, 1, "mpiexec", "-pmi-port", "rank", "-e", "become 65534", "dial", "> cmd=initack pmiid=$PMI_ID", "dropped", "say passed")
