@@ -48,7 +48,8 @@ func TestTheExamplesOverSSH(t *testing.T) {
 	for _, page := range pages(t) {
 		for _, match := range exampleBlock.FindAllStringSubmatch(read(t, page), -1) {
 			block, scene := match[1], "example"
-			fits := func(f txtar.File) bool { return strings.HasPrefix(filepath.Base(page)+": "+block, f.Name) }
+			title := filepath.Base(page) + ": " + strings.TrimPrefix(block, "#!/bin/bash\n")
+			fits := func(f txtar.File) bool { return strings.HasPrefix(title, f.Name) }
 			if at := slices.IndexFunc(scenes.Files, fits); at >= 0 {
 				scene, unused = string(scenes.Files[at].Data), slices.DeleteFunc(unused, fits)
 			}
@@ -66,22 +67,15 @@ func TestTheExamplesOverSSH(t *testing.T) {
 }
 
 func play(t *testing.T, block, script string) {
-	command := testenv.Cluster{Nodes: 3, Slurm: strings.Contains(block, "salloc") || strings.Contains(block, "slurm:")}.Command(t, "bash", "-c", script)
-	for word, tool := range map[string]string{"-panes": "tmux", "parallel": "parallel", "cmake": "cmake"} {
-		if slices.Contains(strings.Fields(block), word) {
-			testenv.RequireTool(t, tool)
-		}
-	}
-	if strings.Contains(block, "solve.py") {
-		testenv.PythonWithMPI(t)
-		testenv.PySpy(t)
-	}
+	command := testenv.Cluster{Nodes: 3, Slurm: forSlurm.MatchString(block)}.Command(t, "bash", "-c", script)
+	provided := provide(t, block)
 	root, err := filepath.Abs("..")
 	check(t, err)
 	testenv.Pmiserv(t)
 	command.Dir = t.TempDir()
 	command.Env = append(os.Environ(), "PATH="+filepath.Dir(testenv.Mpiexec(t))+":"+os.Getenv("PATH"),
 		"ROOT="+root, "MUSTER_TEST_MPICC="+testenv.MPICC(t), "APP="+testenv.BuildMPI(t, "testdata/app.c"))
+	command.Env = append(command.Env, provided...)
 	check(t, os.WriteFile(command.Dir+"/block", []byte(block), 0o644))
 	complaints, err := command.CombinedOutput()
 	output, _ := os.ReadFile(command.Dir + "/output")
@@ -93,6 +87,32 @@ func play(t *testing.T, block, script string) {
 		t.Errorf("the manual shows:\n%sbut the output is:\n%s", block, output)
 	}
 }
+
+// provide returns the variables for what a block needs, or skips the test if something is missing.
+func provide(t *testing.T, block string) (variables []string) {
+	for _, word := range strings.Fields(block) {
+		switch word {
+		case "parallel", "cmake":
+			testenv.RequireTool(t, word)
+		case "-panes":
+			testenv.RequireTool(t, "tmux")
+		case "apptainer":
+			testenv.Apptainer(t)
+		case "mpi4py":
+			testenv.PythonWithMPI(t)
+		case "solve.py":
+			testenv.PythonWithMPI(t)
+			testenv.PySpy(t)
+		case "-torch":
+			variables = append(variables, "PYTHON="+testenv.PyTorch(t))
+		case "--job-name=gpus":
+			variables = append(variables, "CLUSTER_GPUS=2")
+		}
+	}
+	return variables
+}
+
+var forSlurm = regexp.MustCompile(`salloc|slurm:|#SBATCH`)
 
 var (
 	prompt = regexp.MustCompile(`^\w*\$ `)

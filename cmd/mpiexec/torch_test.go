@@ -1,9 +1,7 @@
 package main_test
 
 import (
-	"cmp"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,13 +10,10 @@ import (
 	"github.com/muster/muster/internal/testenv"
 )
 
-// TestPyTorchOverSSH loses rank 0's host, so that the ranks have to meet on a spare. PyTorch is too large to ask of CI.
+// TestPyTorchOverSSH loses rank 0's host, so that the ranks have to meet on a spare.
 func TestPyTorchOverSSH(t *testing.T) {
-	python := cmp.Or(os.Getenv("MUSTER_TEST_PYTHON"), "python3")
-	if err := exec.Command(python, "-c", "import torch.distributed").Run(); err != nil {
-		t.Skipf("needs a Python with PyTorch, which MUSTER_TEST_PYTHON can name: %s: %v", python, err)
-	}
 	t.Parallel()
+	python := testenv.PyTorch(t)
 	command := testenv.Cluster{Nodes: 3}.Command(t, testenv.Mpiexec(t), "-torch", "-n", "2", "-hosts", "node1,node2,node3",
 		"-max-restarts", "1", python, testenv.Testdata(t, "cluster/torch/allreduce.py"))
 	command.Dir = t.TempDir()

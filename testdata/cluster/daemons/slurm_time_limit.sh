@@ -2,7 +2,7 @@
 . "$0/batch.bash"
 
 step "the ranks save before the time limit"
-sed -n '/^#!\/bin\/bash/,/^```/p' "$MANUAL" | sed '/^```/d; s/--time=[0-9:]*/--time=5/; s/-grace 4m/-grace 1s/' >script
+sed -n '/^## Saving/,/^```$/p' "$MANUAL" | sed '1,/^```sh/d; /^```/d; s/--time=[0-9:]*/--time=5/; s/-grace 4m/-grace 1s/' >script
 cp "$HEAT" heat
 id=$(PATH=$(dirname $M):$PATH sbatch --parsable -o out -e err script)
 patience=90 eventually no_jobs
