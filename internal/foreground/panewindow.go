@@ -36,7 +36,7 @@ func openPaneWindow(what *spec.Job) (*paneWindow, error) {
 	if len(ranks) == 0 {
 		return nil, nil
 	}
-	set, err := panes.Open(ranks)
+	set, err := panes.Open(ranks, what.Cluster.IsInPool || what.Node.Scheduler != "")
 	if _, isCrowded := errors.AsType[*panes.CrowdedError](err); isCrowded || errors.Is(err, panes.ErrNoTmux) {
 		return nil, &program.Refusal{Status: msg.StatusUsage, Text: "-panes: " + err.Error()}
 	} else if err != nil {

@@ -122,7 +122,7 @@ func (j *Joiner) launch(order msg.Launch) {
 	}
 	app := j.spec.Apps[0]
 	app.Ranks = order.Size
-	order.Apps = []spec.App{app}
+	order.Apps, order.Panes = []spec.App{app}, nil
 	j.nodes.order(j.node, order)
 }
 

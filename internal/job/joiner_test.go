@@ -197,9 +197,10 @@ func TestAJoinLaunchesOnceAndOnlyItsOwnProgram(t *testing.T) {
 	p := newPlayedJoin()
 	order := goodLaunch()
 	order.Apps = []spec.App{{Ranks: 4, Args: []string{"other"}}}
+	order.Panes = []msg.Pane{{Rank: 2}}
 	p.fromServer(order)
 	p.fromServer(order)
-	order.Apps = []spec.App{{Ranks: 4, Args: []string{"own"}}}
+	order.Apps, order.Panes = []spec.App{{Ranks: 4, Args: []string{"own"}}}, nil
 	if got := only[msg.Launch](p.orders); !reflect.DeepEqual(got, []msg.Launch{order}) {
 		t.Errorf("launches %+v, want only %+v", got, order)
 	}

@@ -13,6 +13,8 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/internal/sys"
@@ -36,8 +38,11 @@ type Set struct {
 }
 
 // Open makes a window that is not shown yet. It may start a tmux server, and so must come before this process adopts orphans.
-func Open(ranks []int) (*Set, error) {
-	tmux, err := findTmux()
+//
+// isEnclosed says that a pool or a scheduler will end whatever this process leaves running. A server that it starts is then
+// a separate one, since the user's usual server would take later sessions with it.
+func Open(ranks []int, isEnclosed bool) (*Set, error) {
+	tmux, err := findTmux(isEnclosed)
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +143,7 @@ func (s *Set) AttachCommand() string {
 	if _, err := s.window.run("has-session", "-t", "="+name); err != nil {
 		return ""
 	}
-	return "tmux attach -t " + name
+	return strings.Join(slices.Concat([]string{"tmux"}, s.window.server, []string{"attach", "-t", name}), " ")
 }
 
 // Prefix is the key that starts the commands of this tmux, such as C-b. It does not block.

@@ -24,21 +24,34 @@ var ErrNoTmux = errors.New("tmux is not on PATH; install it on this host, or deb
 type tmux struct {
 	path       string
 	env        spec.Env
+	server     []string // has the options that name it, unless it is the user's usual one
 	supervisor *sys.Supervisor
 	session    string // is the id of the one that mpiexec runs in, or "" for none
 }
 
-func findTmux() (tmux, error) {
+// findTmux chooses the server. See [Open] for isEnclosed.
+func findTmux(isEnclosed bool) (tmux, error) {
 	path, err := exec.LookPath("tmux")
 	if err != nil {
 		return tmux{}, ErrNoTmux
 	}
 	t := tmux{path: path, env: os.Environ(), supervisor: new(sys.Supervisor)}
 	t.session = t.findSession()
-	if t.session == "" {
-		t.env = t.env.Without(func(name string) bool { return name == "TMUX" || name == "TMUX_PANE" })
+	if t.session != "" {
+		return t, nil
+	}
+	t.env = t.env.Without(func(name string) bool { return name == "TMUX" || name == "TMUX_PANE" })
+	if isEnclosed && !t.isRunning() {
+		t.server = []string{"-L", newName()}
 	}
 	return t, nil
+}
+
+func newName() string { return "mpiexec-" + trust.NewName()[:6] }
+
+func (t tmux) isRunning() bool {
+	_, err := t.run("list-sessions")
+	return err == nil
 }
 
 // findSession does not take TMUX at its word, since srun carries that to hosts where its socket is missing, or is another server's.
@@ -55,7 +68,7 @@ func (t tmux) findSession() string {
 }
 
 func (t tmux) command(args ...string) *exec.Cmd {
-	command := exec.Command(t.path, args...)
+	command := exec.Command(t.path, slices.Concat(t.server, args)...)
 	command.Env = t.env
 	// A server that this command starts would hold the descriptors that are meant for the ranks. A nil file is closed.
 	if passed, _ := sys.InheritableDescriptors(); len(passed) > 0 {
@@ -97,7 +110,7 @@ type window struct {
 func (w *window) open(viewer []string, size Size) (Size, error) {
 	args := []string{"new-window", "-t", w.session + ":"}
 	if w.session == "" {
-		w.ownSession = "mpiexec-" + trust.NewName()[:6]
+		w.ownSession = newName()
 		args = []string{"new-session", "-s", w.ownSession, "-x", strconv.Itoa(size.Columns), "-y", strconv.Itoa(size.Rows)}
 	}
 	const format = "#{window_id} #{pane_id} #{window_height} #{window_width} #{prefix}"

@@ -16,6 +16,7 @@ has 0 'the timeout of 1s has passed'
 
 begin mpiexec -panes all -n 2 sh -c "setsid sleep 600 & $waiter"
 shows 1 'up 0'
+! none_runs || fail "the job's processes are not seen"
 kill -KILL $job
 ends 137
 nothing_left

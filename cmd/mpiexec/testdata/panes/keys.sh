@@ -11,3 +11,12 @@ tmux load-buffer pasted \; paste-buffer -r -t "$(pane 0)"
 touch go
 ends 0
 cmp pasted got
+
+# What is kept for a rank that reads nothing is bounded.
+seq 200000 >pasted
+begin mpiexec -panes 0 sh -c 'stty raw -echo; echo up; exec sleep 600'
+shows 0 up
+tmux load-buffer pasted \; paste-buffer -r -t "$(pane 0)"
+eventually grep -q 'dropping input from the pane of rank 0' err
+kill -TERM $job
+ends 143

@@ -49,3 +49,12 @@ eventually grep -q 'tmux attach -t' err
 tmux has-session -t "$(sed 's/.* //' err)"
 enter 0 hello
 ends 0
+tmux kill-server
+
+# A pool ends the server that a job has started, so that is not the one that the user's later sessions join.
+begin mpiexec -pool mpiexec -panes 0 head -n 1
+eventually grep -q 'tmux -L .* attach' err
+tmux new-session -d -s later cat
+tmux -L "$(sed 's/.* -L //; s/ .*//' err)" send-keys Enter
+ends 0
+tmux has-session -t later

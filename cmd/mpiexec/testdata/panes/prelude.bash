@@ -62,7 +62,7 @@ enter() { press "$1" -l "$2" && press "$1" Enter; }
 has() { tmux capture-pane -p -J -t "$(pane "$1")" 2>/dev/null | grep -Eq -- "$2"; }
 shows() { eventually has "$@"; }
 lacks() { ! has "$@" || fail "pane $1 has $2"; }
-format() { tmux display-message -p -t "$(pane "$1")" "$2" 2>/dev/null; }
+format() { tmux list-panes -t :mpiexec -f "#{==:#P,$1}" -F "$2" 2>/dev/null; }
 is() { [[ $(format "$1" "$2") =~ ^$3$ ]]; }
 titled() { eventually is "$1" '#{pane_title}' "$2"; }
 
