@@ -10,7 +10,7 @@ says 'mpiexec: -panes: too many panes: a window of 62 columns and 23 lines fits 
 no_window
 [[ ! -e ran ]]
 
-# As many as are said to fit have the least size.
-exits 0 mpiexec -panes all -n 12 sh -c 'set $(stty size); echo rank $PMI_RANK; [ $1 -ge 4 -a $2 -ge 20 ]'
-for rank in {0..11}; do has "$rank" "^rank $rank\$"; done
+# As many as are said to fit have the least size, and each rank starts with that of its pane.
+exits 0 mpiexec -panes all -n 12 sh -c 'set $(stty size); echo rank $PMI_RANK $*; [ $1 -ge 4 -a $2 -ge 20 ]'
+for rank in {0..11}; do has "$rank" "^rank $rank $(format "$rank" '#{pane_height} #{pane_width}')\$"; done
 nothing_left
