@@ -1,17 +1,15 @@
 package callback
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"net/netip"
 	"os"
-	"slices"
 	"strconv"
 	"syscall"
 
+	"github.com/muster/muster/internal/netif"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/tcplink"
 )
@@ -21,7 +19,7 @@ func listenForCalls(cluster spec.Cluster) (listener *net.TCPListener, addresses 
 	var only net.IP
 	var names []string
 	if cluster.Interface != "" {
-		address, err := interfaceAddress(cluster.Interface)
+		address, err := netif.Choose(cluster.Interface)
 		if err != nil {
 			return nil, nil, fmt.Errorf("-iface %s: %w", cluster.Interface, err)
 		}
@@ -60,44 +58,11 @@ func ownNames() (names []string) {
 	if name, err := os.Hostname(); err == nil {
 		names = append(names, name)
 	}
-	all, _ := net.InterfaceAddrs() // the name may do without them
-	for _, address := range reachable(all) {
-		if !address.IsLoopback() {
-			names = append(names, address.String())
+	all, _ := netif.Own() // The name may do without them.
+	for _, prefix := range all {
+		if !prefix.Addr().IsLoopback() {
+			names = append(names, prefix.Addr().String())
 		}
 	}
 	return names
-}
-
-// interfaceAddress returns this host's address on an interface, or in a CIDR range.
-func interfaceAddress(which string) (netip.Addr, error) {
-	if within, err := netip.ParsePrefix(which); err == nil {
-		all, err := net.InterfaceAddrs()
-		for _, address := range reachable(all) {
-			if within.Contains(address) {
-				return address, nil
-			}
-		}
-		return netip.Addr{}, cmp.Or(err, errors.New("this host has no address in that range"))
-	}
-	device, err := net.InterfaceByName(which)
-	if err != nil {
-		return netip.Addr{}, errors.New("this host has no such interface")
-	}
-	all, err := device.Addrs()
-	if addresses := reachable(all); len(addresses) > 0 {
-		return addresses[0], nil
-	}
-	return netip.Addr{}, cmp.Or(err, errors.New("the interface has no address"))
-}
-
-// reachable puts IPv4 first, and leaves out the addresses that mean nothing without the caller's name for the link.
-func reachable(all []net.Addr) (addresses []netip.Addr) {
-	for _, one := range all {
-		if prefix, err := netip.ParsePrefix(one.String()); err == nil && (prefix.Addr().Is4() || !prefix.Addr().IsLinkLocalUnicast()) {
-			addresses = append(addresses, prefix.Addr())
-		}
-	}
-	slices.SortStableFunc(addresses, func(a, b netip.Addr) int { return a.BitLen() - b.BitLen() })
-	return addresses
 }
