@@ -36,10 +36,12 @@ linters:
     depguard:
       rules:
         public:
-          files: ["**/wire/**", "**/kvs/**", "**/ioloop/**", "**/pmi/**", "**/examples/**", "!$test"]
+          files: ["**/wire/**", "**/kvs/**", "**/ioloop/**", "**/pmi/**", "**/comm/**", "**/examples/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/muster/muster/internal/snapshot
+            - github.com/muster/muster/internal/journal$
+            - github.com/muster/muster/internal/netif
           deny:
             - pkg: github.com/muster/muster/internal
               desc: the public packages are the lowest layer
@@ -49,6 +51,7 @@ linters:
           allow:
             - github.com/muster/muster/internal/msg
             - github.com/muster/muster/internal/spec
+            - github.com/muster/muster/internal/journal$
           deny:
             - pkg: github.com/muster/muster/internal
               desc: values depend on no other layer
@@ -59,6 +62,7 @@ linters:
             - github.com/muster/muster/internal/msg
             - github.com/muster/muster/internal/spec
             - github.com/muster/muster/internal/eventlog
+            - github.com/muster/muster/internal/journal$
             - github.com/muster/muster/internal/place
             - github.com/muster/muster/internal/names
             - github.com/muster/muster/internal/snapshot

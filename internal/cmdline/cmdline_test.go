@@ -110,7 +110,7 @@ func TestVariablesOfRanks(t *testing.T) {
 		"-x A=1 a : -x A=2 b : c":                                  "A=1 | A=2 | A=1",
 		"HYDRA_ENV=none a":                                         "",
 		"HYDRA_ENV=none -genvall a":                                "HYDRA_ENV=none",
-		"-iface lo a":                                              "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=lo",
+		"-iface lo a":                                              "MUSTER_IFACE=lo MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=lo",
 
 		"PMI_RANK=1 PMIX_RANK=1 OMPI_COMM_WORLD_SIZE=2 MV2_COMM_WORLD_RANK=1 SLURM_PROCID=0 a": "",
 		"PMIX_MCA_gds=hash PMI_DEBUG=1 PMIX_X=1 -genv PMIX_Y 2 a":                              "PMIX_MCA_gds=hash PMI_DEBUG=1 PMIX_Y=2",

@@ -56,7 +56,7 @@ func launcherOptions() []option {
 		{names: "hybrid-hosts", help: "find Muster on each host's PATH, and start in the login's folder",
 			apply: on(func(p *parser) { p.Job.Cluster.Hybrid = true })},
 		{names: "iface", values: "NAME|CIDR", variables: "HYDRA_IFACE I_MPI_HYDRA_IFACE", help: "the network on which other hosts connect to this one",
-			detail: "An interface's name also sets MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE.", apply: setInterface},
+			detail: "It sets MUSTER_IFACE for package comm. An interface's name also sets MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE.", apply: setInterface},
 		{names: "localhost", values: "NAME", help: "the name by which other hosts reach this one",
 			apply: func(p *parser, v []string) error {
 				p.Job.Cluster.Callback = v[0]
@@ -98,6 +98,7 @@ func setLauncher(p *parser, v []string) error {
 
 func setInterface(p *parser, v []string) error {
 	p.Job.Cluster.Interface = v[0]
+	p.scope.variables = p.scope.variables.With("MUSTER_IFACE", v[0])
 	switch {
 	case v[0] == "":
 		return errEmpty

@@ -36,7 +36,7 @@ func recoveryOptions() []option {
 				return nil
 			}},
 		{names: "restart", values: "job|rank", choices: "job rank", help: "what -max-restarts starts again (default job)",
-			detail: "Only a PMI program that is written for it can have one rank replaced; an MPI program cannot.",
+			detail: "A rank of package comm catches up alone, and a PMI program may be written to. An MPI program cannot have one rank replaced.",
 			apply: func(p *parser, v []string) error {
 				p.Job.Node.RestartsRanks = strings.EqualFold(v[0], "rank")
 				if !p.Job.Node.RestartsRanks && !strings.EqualFold(v[0], "job") {
@@ -54,6 +54,7 @@ func recoveryOptions() []option {
 				return err
 			}},
 		{names: "checkpoint-interval", values: "TIME", help: "also send that signal this often",
+			detail: "Under -restart rank it makes CheckpointDue of package comm true, rank after rank, and needs no signal.",
 			apply: func(p *parser, v []string) (err error) {
 				p.Job.Recovery.CheckpointInterval, err = duration(v[0])
 				if err == nil && p.Job.Recovery.CheckpointInterval < leastInterval {
@@ -62,7 +63,7 @@ func recoveryOptions() []option {
 				return err
 			}},
 		{names: "checkpoint-dir", values: "DIR", help: "make DIR on each host, and name it in MUSTER_CHECKPOINT_DIR",
-			detail: "Ranks move only to a host that shares it with the one that they ran on.",
+			detail: "When the job restarts, ranks move only to a host that shares it with the one that they ran on. The checkpoints of package comm go there on the host of mpiexec.",
 			apply: func(p *parser, v []string) (err error) {
 				if v[0] == "" {
 					return errEmpty
@@ -115,8 +116,8 @@ func catchableSignal(text string) (syscall.Signal, error) {
 func (p *parser) finishRecovery() error {
 	p.Job.Node.FaultTolerant = p.Job.Node.RunsOn && slices.ContainsFunc(p.Job.Apps, enablesFaultTolerance)
 	switch job := &p.Job; {
-	case job.Recovery.CheckpointInterval > 0 && job.Recovery.CheckpointSignal == 0:
-		return errors.New("-checkpoint-interval needs -checkpoint-signal")
+	case job.Recovery.CheckpointInterval > 0 && job.Recovery.CheckpointSignal == 0 && !job.Node.RestartsRanks:
+		return errors.New("-checkpoint-interval needs -checkpoint-signal, or -restart rank for a program that uses package comm")
 	case job.Node.Singleton != nil: // Muster does not start a singleton's rank, so these defaults cannot apply.
 		job.Recovery, job.Node.RestartsRanks, job.Node.Hold = spec.Recovery{}, false, false
 	case job.Node.RestartsRanks && job.Recovery.MaxRestarts == 0:

@@ -50,6 +50,19 @@ type Checkpoint struct {
 	Signal string `json:"signal"`
 }
 
+// CheckpointSaved says that the job has a whole checkpoint of a rank of package comm.
+type CheckpointSaved struct {
+	Rank  int   `json:"rank"`
+	Group int   `json:"group"`
+	Bytes int64 `json:"bytes"`
+}
+
+// CaughtUp says that a new process of such a rank has done again all that the other ranks know of.
+type CaughtUp struct {
+	Rank  int `json:"rank"`
+	Group int `json:"group"`
+}
+
 // HostLost says that a host could not be started, or has gone.
 type HostLost struct {
 	Host  string `json:"host"`
@@ -87,6 +100,12 @@ func (BarrierPassed) Name() string { return "barrier" }
 
 // Name is part of [Entry].
 func (Checkpoint) Name() string { return "checkpoint" }
+
+// Name is part of [Entry].
+func (CheckpointSaved) Name() string { return "checkpoint_saved" }
+
+// Name is part of [Entry].
+func (CaughtUp) Name() string { return "caught_up" }
 
 // Name is part of [Entry].
 func (HostLost) Name() string { return "host_lost" }

@@ -40,6 +40,7 @@ type OwnJob struct {
 	names    *resident.NameClient // nil for a job that keeps its own names
 	pool     *pool.Session        // nil outside a pool
 	panes    *paneRelay           // nil without -panes
+	storage  *storage             // nil unless ranks may start again
 	hostOf   func(node int) spec.Host
 	progress progress
 	watchers watchers
@@ -148,6 +149,9 @@ func (o *OwnJob) stepped(before, after job.Effects) {
 	if o.names != nil {
 		o.tellNameServer(before, after)
 	}
+	if o.storage != nil {
+		o.storage.stepped(before, after)
+	}
 	if after.Done && !before.Done {
 		for _, line := range o.watchers.summary.Lines() {
 			o.Say(line)
@@ -164,5 +168,6 @@ func (o *OwnJob) stepped(before, after job.Effects) {
 
 func (o *OwnJob) isFlushed() bool { return o.root.IsFlushed() }
 func (o *OwnJob) isUnlinked() bool {
-	return o.root.IsEmpty() && (o.names == nil || !o.names.IsHangingUp()) && (o.pool == nil || o.pool.IsClosed())
+	return o.root.IsEmpty() && (o.names == nil || !o.names.IsHangingUp()) && (o.pool == nil || o.pool.IsClosed()) &&
+		(o.storage == nil || !o.storage.isClosing)
 }

@@ -52,6 +52,9 @@ func newRealJob(name string, process *nodehost.Process, what spec.Job, plan plac
 	if window != nil {
 		r.panes = newPaneRelay(r, window)
 	}
+	if what.Node.RestartsRanks {
+		r.storage = &storage{process: process, parent: what.Node.CheckpointDir, stored: func(s job.Stored) { r.Step(s) }, closed: r.leaveIfDone}
+	}
 	return r
 }
 

@@ -30,6 +30,7 @@ type attempt struct {
 	interruptions *interruptions
 	hosts         *hostFates
 	survival      *survival
+	journals      *journals
 }
 
 // newAttempt makes the parts. Each calls only those that are made before it.
@@ -52,6 +53,7 @@ func newAttempt(l *lasting) *attempt {
 	stdin := &stdinRelay{step: step, nodes: nodes}
 	checkpoints := &checkpoints{spec: what, step: step, alarms: alarms, nodes: nodes, verdict: verdict}
 	hold := &hold{spec: what, step: step, nodes: nodes, roster: roster, verdict: verdict, checkpoints: checkpoints}
+	journals := &journals{lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict}
 	probes := &probes{step: step, alarms: alarms, nodes: nodes, roster: roster, barriers: exchange.barriers}
 
 	// How ranks come and go.
@@ -65,9 +67,14 @@ func newAttempt(l *lasting) *attempt {
 	rankRestarts := &rankRestarts{
 		alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, recovery: recovery,
 	}
+	moves := &moves{
+		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, starter: starter, journals: journals, stdin: stdin,
+		originals: map[int]int{},
+	}
 	ranks := &rankReports{
 		lasting: l, roster: roster, verdict: verdict, policy: policy, losses: losses, exchange: exchange,
-		stdin: stdin, checkpoints: checkpoints, hold: hold, starter: starter, arrivals: arrivals, survival: survival, exits: exitTable{},
+		stdin: stdin, checkpoints: checkpoints, hold: hold, starter: starter, arrivals: arrivals, survival: survival, journals: journals,
+		exits: exitTable{},
 	}
 	interruptions := &interruptions{
 		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, teardown: teardown,
@@ -75,12 +82,13 @@ func newAttempt(l *lasting) *attempt {
 	}
 	hosts := &hostFates{
 		nodes: nodes, roster: roster, verdict: verdict, losses: losses, recovery: recovery, starter: starter, interruptions: interruptions, stdin: stdin,
-		exchange: exchange, survival: survival,
+		exchange: exchange, survival: survival, moves: moves,
 	}
 	return &attempt{
 		lasting: l, alarms: alarms, nodes: nodes, roster: roster, verdict: verdict, policy: policy, teardown: teardown,
 		exchange: exchange, stdin: stdin, hold: hold, probes: probes, starter: starter, arrivals: arrivals,
 		rankRestarts: rankRestarts, ranks: ranks, interruptions: interruptions, losses: losses, hosts: hosts, survival: survival,
+		journals: journals,
 	}
 }
 
@@ -114,6 +122,8 @@ func (a *attempt) take(event Event) {
 		a.hosts.lost(event)
 	case HostSignalled:
 		a.hosts.signalled(event)
+	case Stored:
+		a.journals.stored(event)
 	case Mailed:
 		a.exchange.read(event.Letter)
 	case NameServerLost:
@@ -143,7 +153,7 @@ func (a *attempt) receive(n *node, report msg.Report) {
 	case msg.FreePort:
 		a.starter.portFound(report)
 	case msg.Launched:
-		a.starter.launched(report)
+		a.starter.launched(n, report)
 		if g := a.roster.groups[report.Group]; g != nil {
 			a.ranks.failWhoNeverInited(g)
 		}
@@ -169,7 +179,7 @@ func (a *attempt) receive(n *node, report msg.Report) {
 	case msg.Done:
 		a.stdin.noteRead(report.InputRead)
 		if n.stage == active && a.verdict.phase == running {
-			a.hosts.lost(Lost{Node: n.index, Cause: n.host + " has left the job"})
+			a.hosts.lost(Lost{Node: n.index, Cause: cmp.Or(n.leavingFor, n.host+" has left the job")})
 		} else {
 			a.teardown.done(n, report)
 		}
@@ -192,7 +202,7 @@ func (a *attempt) settle() {
 	a.losses.settle()
 	a.teardown.settle()
 
-	if a.verdict.phase == running && a.roster.live == 0 && !a.verdict.isInDoubt() {
+	if a.verdict.phase == running && a.roster.live == 0 && !a.verdict.isInDoubt() && !a.nodes.isAnyLeaving() {
 		a.survival.allRanksEnded()
 		a.exchange.peers.sayDone()
 		a.teardown.finishAll()
@@ -204,6 +214,7 @@ func (a *attempt) actOn(f failure) {
 	switch a.policy.outcomeOf(f) {
 	case restartRank:
 		a.rankRestarts.restart(f)
+	case awaitMove:
 	case dropRank:
 		a.verdict.decideAndTell(f)
 		a.exchange.barriers.dropRank(f.rank)

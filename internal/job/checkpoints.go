@@ -29,7 +29,7 @@ func (c *checkpoints) beginIfReady(g *group) {
 
 func (c *checkpoints) restartInterval() {
 	interval := c.spec.Recovery.CheckpointInterval
-	if interval == 0 {
+	if interval == 0 || c.spec.Recovery.CheckpointSignal == 0 {
 		return
 	}
 	c.alarms.setAfter(&c.next, interval, func() {

@@ -13,6 +13,7 @@ type Effects struct {
 	Orders    []Order
 	Reports   []msg.Report     // of a [Joiner], for its server
 	Letters   []msg.Letter     // for the name server
+	Storage   []msg.Journaled  // requests for package journal/store, to be done in order; each is followed by [Stored]
 	Notices   []string         // lines for the user
 	Log       []eventlog.Entry // only if [spec.Watch] wants them
 	Overviews []Overview       // that have been [Asked] for

@@ -4,6 +4,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/msg"
 )
 
@@ -44,6 +45,12 @@ type (
 	Judged struct{ Verdict Verdict }
 	// Mailed brings a letter from another job.
 	Mailed struct{ Letter msg.Letter }
+	// Stored is the end of a request of [Effects.Storage].
+	Stored struct {
+		Request msg.Journaled
+		Reply   journal.Message
+		Err     error
+	}
 	// NameServerLost says that no letter can come or go any more.
 	NameServerLost struct{}
 	// Asked wants an [Overview] with that ID.
@@ -79,6 +86,7 @@ func (Lost) isEvent()           {}
 func (HostSignalled) isEvent()  {}
 func (Ordered) isEvent()        {}
 func (Judged) isEvent()         {}
+func (Stored) isEvent()         {}
 func (Mailed) isEvent()         {}
 func (NameServerLost) isEvent() {}
 func (Asked) isEvent()          {}

@@ -32,6 +32,7 @@ type hostFates struct {
 	stdin         *stdinRelay
 	exchange      *exchange
 	survival      *survival
+	moves         *moves
 
 	isRelayNamed bool // The last host that was lost by itself has a line.
 }
@@ -62,6 +63,13 @@ func (h *hostFates) lost(lost Lost) {
 	if lost.Blame != NoLoss && h.survival.canOutliveHost(n, groups, h.roster.live) {
 		h.outlive(n, groups, cause)
 		return
+	}
+	if lost.Blame != NoLoss && lost.Blame != BlameSetup && h.moves.mayMove(n) {
+		err := h.moves.move(n, lost.Blame == BlameHost, cause)
+		if err == nil {
+			return
+		}
+		cause += "; " + err.Error()
 	}
 	for _, g := range groups {
 		h.endRanks(g, n)
@@ -147,6 +155,7 @@ func (h *hostFates) signalled(event HostSignalled) {
 	n, signal := h.nodes.all[event.Node], event.Signal
 	cause := fmt.Sprintf("the agent on %s got %s", n.host, signalName(signal))
 	switch {
+	case !event.IsInStep && h.moves.letLeave(n, signal, cause):
 	case !event.IsInStep:
 		h.recovery.expectShutdown(n, cause)
 		h.interruptions.hostSignalled(signal, msg.StatusInternal, cause)

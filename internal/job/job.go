@@ -99,6 +99,7 @@ func (j *Job) settle() {
 	pause, restarts := j.recovery.restartJob(ended.verdict, ended.nodes)
 	if !restarts {
 		j.step.effects.Done = true
+		ended.journals.tellIfUnused()
 		j.step.notify(ended.ranks.exits.lines()...)
 		return
 	}

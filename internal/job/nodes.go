@@ -1,6 +1,8 @@
 package job
 
 import (
+	"slices"
+
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/spec"
 )
@@ -23,6 +25,7 @@ type node struct {
 	machine     *machine
 	stage       stage
 	hasRunRanks bool
+	leavingFor  string // why its host shuts down, if its ranks are to move when it has
 }
 
 func (n *node) isInUse() bool { return n.stage == active || n.stage == dismissed }
@@ -86,6 +89,10 @@ func (t *nodeTable) order(n *node, order msg.Order) {
 	if n.stage != gone {
 		t.step.effects.Orders = append(t.step.effects.Orders, Order{n.index, order})
 	}
+}
+
+func (t *nodeTable) isAnyLeaving() bool {
+	return slices.ContainsFunc(t.all, func(n *node) bool { return n.leavingFor != "" && n.isInUse() })
 }
 
 // orderAll reaches the nodes that are in use.

@@ -32,7 +32,11 @@ type RankOverview struct {
 	Status     *int     `json:"status,omitempty"`
 	Stack      []string `json:"stack,omitempty"`
 	NoStack    string   `json:"stack_error,omitempty"`
-	StackNote  string   `json:"stack_note,omitempty"`
+
+	// These are for a rank of package comm under -restart rank.
+	Checkpoints       *int     `json:"checkpoints,omitempty"`
+	CheckpointSeconds *float64 `json:"checkpoint_age_seconds,omitempty"`
+	StackNote         string   `json:"stack_note,omitempty"`
 }
 
 // A BarrierOverview is part of an [Overview].
@@ -100,8 +104,17 @@ func rankOverview(now time.Time, r *rank, sample msg.Sample, longestWait map[*ra
 		o.State = "finalized"
 	case r.pid == 0 || r.held:
 		o.State = "starting"
+	case r.group.needsEveryRank() && r.group.journal.ranks[r.number].isBehind:
+		o.State = "catching-up"
 	default:
 		o.State = "running"
+	}
+	if r.group.journal != nil {
+		saved := r.group.journal.ranks[r.number]
+		o.Checkpoints = &saved.checkpoints
+		if saved.checkpoints > 0 {
+			o.CheckpointSeconds = new(seconds(now.Sub(saved.savedAt)))
+		}
 	}
 	if !r.ended && !isInBarrier && r.state == inited {
 		inState = min(inState, now.Sub(r.group.passedAt))

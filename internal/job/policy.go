@@ -11,6 +11,7 @@ const (
 	dropRank                   // The same, and the others are told to go on without the rank.
 	outliveRank                // The others are told by PMIx, and may make up for it. See [survival].
 	restartRank                // The rank starts again, and nothing is held against the job.
+	awaitMove                  // The rank's host is shutting down, and all its ranks will start again elsewhere. See [moves].
 )
 
 // A policy applies the user's options to failures. It alters nothing.
@@ -26,8 +27,12 @@ func (p policy) outcomeOf(f failure) outcome {
 	// If the whole job is to start again, the work that the others would still do is lost anyway.
 	failsFast := p.spec.FailFast || (p.recovery.mayRestartJob(p.verdict) && !p.spec.Node.RunsOn)
 	switch {
+	case hasExited && f.rank.node().leavingFor != "" && f.rank.group.needsEveryRank():
+		return awaitMove
 	case hasExited && p.canRestartNow(f.rank):
 		return restartRank
+	case hasExited && f.rank.group.needsEveryRank():
+		return stopRanks
 	case f.kind == death && outlives(p.spec, f.rank):
 		return outliveRank
 	case f.kind == death && p.spec.Node.FaultTolerant && f.rank.group.speaksPMIx:
@@ -44,7 +49,8 @@ func (p policy) outcomeOf(f failure) outcome {
 // mayRestart reports whether a rank that has ended, or seems to be ending, may yet start again.
 func (p policy) mayRestart(r *rank) bool {
 	hasFailed := r.state == inited || r.exit.status() != 0
-	return p.recovery.mayRestartRanks(p.verdict) && p.verdict.phase == running && hasFailed && !r.dropped
+	isPastClose := r.group.journal != nil && r.group.journal.isClosed
+	return p.recovery.mayRestartRanks(p.verdict) && p.verdict.phase == running && hasFailed && !r.dropped && !isPastClose
 }
 
 func (p policy) canRestartNow(r *rank) bool {

@@ -3,6 +3,7 @@ package job
 import (
 	"fmt"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/muster/muster/internal/msg"
@@ -48,6 +49,7 @@ type rankReports struct {
 	starter     *starter
 	arrivals    *arrivals
 	survival    *survival
+	journals    *journals
 
 	exits exitTable
 }
@@ -83,6 +85,8 @@ func (rr *rankReports) receive(report msg.Report) {
 		rr.verdict.fail(misconductOf(r, msg.StatusSignalBase+int(report.Signal), did))
 	case msg.Alone:
 		rr.alone(r, report)
+	case msg.Journaled:
+		rr.journals.serve(r, report)
 	case msg.Exited:
 		rr.exited(r, report)
 	}
@@ -98,7 +102,7 @@ func (rr *rankReports) started(r *rank, report msg.Started) {
 	rr.recovery.markers.noteHome(r)
 	rr.hold.rankStarted(r)
 	if r.start > 0 && r.group.index == 0 && rr.spec.Node.Stdin.Has(r.number) {
-		rr.stdin.addReader()
+		rr.stdin.addReader(r)
 	}
 	if r.absent { // It has dialled in.
 		r.peer = report.Peer
@@ -161,6 +165,7 @@ func (rr *rankReports) disconnected(r *rank) {
 		return
 	}
 	rr.exchange.attributes.stopWaiting(r)
+	rr.journals.rankFailing(r)
 	if rr.policy.mayRestart(r) {
 		rr.exchange.barriers.reopenFor(r)
 	}
@@ -235,6 +240,7 @@ func (rr *rankReports) exited(r *rank, report msg.Exited) {
 		rr.exchange.barriers.reopenFor(r)
 	}
 	rr.judgeExit(r)
+	rr.journals.rankExited(r)
 	rr.exchange.barriers.rankEnded(r)
 	if g.live == 0 && !g.exitedNonzero {
 		rr.groupEndedWell(g)
@@ -257,6 +263,8 @@ func (rr *rankReports) judgeExit(r *rank) {
 	case r.abort != nil:
 		rr.verdict.fail(completedAbort(r))
 	case endsAJob(r.exit.signal): // systemd and schedulers signal every process, in any order.
+		rr.verdict.fail(deathOf(r, "").inDoubt(awaitingSignal, now.Add(signalWait)))
+	case r.exit.signal == syscall.SIGKILL && g.needsEveryRank() && r.node().isRemote: // Its whole host may follow, for one restart.
 		rr.verdict.fail(deathOf(r, "").inDoubt(awaitingSignal, now.Add(signalWait)))
 	case r.exit.signal != 0:
 		rr.verdict.fail(deathOf(r, ""))

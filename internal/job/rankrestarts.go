@@ -21,7 +21,7 @@ func (rs *rankRestarts) restart(f failure) {
 	next := r.proc()
 	pause := rs.recovery.restartRank(next, f.cause)
 	rs.alarms.setAfter(new(alarm), pause, func() {
-		if rs.verdict.phase == running && !r.group.isRetired {
+		if rs.verdict.phase == running && !r.group.isRetired && r.start == next.Start { // It may have moved meanwhile.
 			rs.nodes.order(r.node(), msg.RestartRank{Proc: next})
 		}
 	})

@@ -132,10 +132,7 @@ func (rc *recovery) restartJob(v *verdict, nodes *nodeTable) (pause time.Duratio
 	}
 	rc.restarts++
 	rc.attempts++
-	pause, why := pauseBefore(rc.restarts), ""
-	if untilDead := rc.allDeadAt.Sub(rc.step.now); untilDead > pause {
-		pause, why = (untilDead + pauseStep).Truncate(pauseStep), ", when no rank can be left on a lost host"
-	}
+	pause, why := rc.pauseUntilAllDead(pauseBefore(rc.restarts))
 	rc.step.log(eventlog.Restart{Count: rc.restarts, Cause: v.cause})
 	rc.step.notify("restarting the job" + without + rc.whenAndWhich(pause) + why)
 	return pause, true
@@ -148,6 +145,25 @@ func (rc *recovery) restartRank(next msg.Proc, cause string) (pause time.Duratio
 	rc.step.log(eventlog.Restart{Count: rc.restarts, Rank: &next.Rank, Group: &next.Group, Cause: cause})
 	rc.step.notify(cause + "; restarting it" + rc.whenAndWhich(pause))
 	return pause
+}
+
+// moveRanks spends a restart if it is to, and returns how long to wait.
+func (rc *recovery) moveRanks(cause string, hosts []string, spendsRestart bool) time.Duration {
+	if spendsRestart {
+		rc.restarts++
+		rc.step.log(eventlog.Restart{Count: rc.restarts, Cause: cause})
+	}
+	pause, why := rc.pauseUntilAllDead(pauseStep)
+	rc.step.notify(fmt.Sprintf("%s; restarting its ranks on %.300s%s%s", cause, strings.Join(hosts, ", "), rc.whenAndWhich(pause), why))
+	return pause
+}
+
+// pauseUntilAllDead lengthens a pause until no lost host can have a rank left, and then says so for the end of a line.
+func (rc *recovery) pauseUntilAllDead(least time.Duration) (pause time.Duration, why string) {
+	if untilDead := rc.allDeadAt.Sub(rc.step.now); untilDead > least {
+		return (untilDead + pauseStep).Truncate(pauseStep), ", when no rank can be left on a lost host"
+	}
+	return least, ""
 }
 
 func (rc *recovery) whenAndWhich(pause time.Duration) string {

@@ -21,6 +21,7 @@ type group struct {
 	groupLaunch
 	groupBarriers
 	groupConduct
+	journal *groupJournal // nil until a rank of package comm has joined under -restart rank
 }
 
 // A share is the ranks of a group on one node.
@@ -31,6 +32,8 @@ type share struct {
 	turns   []int // see [msg.Launch]
 	live    int
 	dropped int
+
+	isLaunching bool // Its node has yet to report that.
 	spaceCopy
 }
 
@@ -136,6 +139,18 @@ func (ro *roster) restart(r *rank) {
 	ro.change(r, func() {
 		*r = rank{group: r.group, number: r.number, share: r.share, domain: r.domain, start: r.start + 1, since: ro.step.now}
 	})
+}
+
+// vacate returns the ranks of a share whose node is gone. Each is to be moved at once.
+func (ro *roster) vacate(s *share) (numbers []int) {
+	numbers, s.ranks, s.turns = s.ranks, nil, nil
+	return numbers
+}
+
+// move makes a rank a new process on another node.
+func (ro *roster) move(r *rank, n *node) {
+	ro.restart(r)
+	ro.place(r, n, n.machine.live)
 }
 
 // retire ends a group's ranks, and forgets it.

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 
 	"github.com/muster/muster/internal/msg"
@@ -47,7 +48,13 @@ func (st *starter) describeStep(g *group) *slurmStep {
 
 // addTo tells one node of the step, and of its own place in it.
 func (step *slurmStep) addTo(order *msg.Launch, s *share) {
-	index := step.hostOf[s]
+	index, isKnown := step.hostOf[s]
+	if !isKnown { // Its ranks have moved here, and the step stays as the others know it.
+		index = slices.Index(step.hosts, s.node.host)
+	}
+	if index < 0 {
+		index, step.hosts = len(step.hosts), append(step.hosts, s.node.host)
+	}
 	order.StepEnv = step.variables
 	order.HostEnv = spec.Env{"SLURM_NODEID=" + strconv.Itoa(index), "SLURMD_NODENAME=" + step.hosts[index]}
 }

@@ -114,7 +114,7 @@ func (st *starter) place(g *group) {
 	}
 }
 
-func (st *starter) launchShare(g *group, s *share, neighbors int) {
+func (st *starter) orderFor(g *group, s *share, neighbors int) msg.Launch {
 	order := g.launch
 	order.Ranks, order.Turns, order.Neighbors = s.ranks, s.turns, neighbors
 	order.Share, order.Shares = s.number, len(g.shares)
@@ -122,16 +122,35 @@ func (st *starter) launchShare(g *group, s *share, neighbors int) {
 	if g.slurmStep != nil {
 		g.slurmStep.addTo(&order, s)
 	}
+	return order
+}
+
+func (st *starter) launchShare(g *group, s *share, neighbors int) {
+	order := st.orderFor(g, s, neighbors)
 	g.launching++
+	s.isLaunching = true
 	st.nodes.order(s.node, order)
 }
 
+// launchMoved is for ranks that start again on a new node, which is no part of the group's own launch.
+func (st *starter) launchMoved(g *group, s *share) {
+	order := st.orderFor(g, s, s.node.machine.live)
+	for _, number := range s.ranks {
+		order.Starts = append(order.Starts, g.ranks[number].start)
+	}
+	st.nodes.order(s.node, order)
+}
+
+// shareLost is for one whose ranks move. The group's launch does not wait for it.
+func (st *starter) shareLost(g *group, s *share) { st.launched(s.node, msg.Launched{Group: g.index}) }
+
 // launched takes a node's report that its ranks of a group have started.
-func (st *starter) launched(report msg.Launched) {
+func (st *starter) launched(n *node, report msg.Launched) {
 	g := st.roster.groups[report.Group]
-	if g == nil {
+	if g == nil || g.shareOn[n] == nil || !g.shareOn[n].isLaunching {
 		return
 	}
+	g.shareOn[n].isLaunching = false
 	g.mpi = max(g.mpi, report.MPI)
 	g.launching--
 	switch {
@@ -152,7 +171,7 @@ func (st *starter) beginStdin(g *group) {
 	}
 	var readers []*node
 	for _, s := range g.shares {
-		if slices.ContainsFunc(s.ranks, st.spec.Node.Stdin.Has) {
+		if slices.ContainsFunc(s.ranks, st.spec.Node.Stdin.Has) && s.node.stage != gone {
 			readers = append(readers, s.node)
 		}
 	}

@@ -37,6 +37,8 @@ type stdinRelay struct {
 	takenBy    map[*node]int // how many each target has
 	hasReaders bool          // as of the last settled piece
 	isAsking   bool          // a piece has been asked for, and has not come
+
+	hasPassedData bool
 }
 
 // A passedPiece is one that some target has yet to take.
@@ -48,6 +50,9 @@ type passedPiece struct {
 
 func (s *stdinRelay) begin(targets []*node) {
 	s.targets, s.takenBy, s.hasReaders = targets, map[*node]int{}, true
+	for _, n := range targets {
+		s.takenBy[n] = 0
+	}
 	s.askIfRoom()
 }
 
@@ -57,7 +62,7 @@ func (s *stdinRelay) passRead(read Read) {
 }
 
 func (s *stdinRelay) pass(input msg.Input) {
-	s.isAsking = false
+	s.isAsking, s.hasPassedData = false, s.hasPassedData || len(input.Data) > 0
 	s.underway = append(s.underway, passedPiece{hasData: len(input.Data) > 0, owing: len(s.targets)})
 	for _, n := range s.targets {
 		s.nodes.order(n, input)
@@ -66,8 +71,9 @@ func (s *stdinRelay) pass(input msg.Input) {
 }
 
 func (s *stdinRelay) taken(n *node, report msg.InputTaken) {
-	at := s.takenBy[n] - s.settled
-	if at < 0 || at >= len(s.underway) { // It answers nothing that it was sent.
+	taken, isTarget := s.takenBy[n]
+	at := taken - s.settled
+	if !isTarget || at < 0 || at >= len(s.underway) { // It answers nothing that it was sent.
 		return
 	}
 	s.noteRead(report.Read)
@@ -83,8 +89,16 @@ func (s *stdinRelay) taken(n *node, report msg.InputTaken) {
 	s.askIfRoom()
 }
 
-// addReader is for a rank that has started again, whose node may have reported that no reader is left.
-func (s *stdinRelay) addReader() {
+// addReader is for a rank that has started again, whose node may have reported that no reader is left. One that has moved gets
+// only the end of the input, since nobody knows how far it had read.
+func (s *stdinRelay) addReader(r *rank) {
+	if s.takenBy != nil && !slices.Contains(s.targets, r.node()) {
+		if s.hasPassedData {
+			s.step.notify(r.String() + " has moved, and gets no more of stdin")
+		}
+		s.nodes.order(r.node(), msg.Input{})
+		return
+	}
 	s.hasReaders = len(s.targets) > 0
 	for i := range s.underway {
 		s.underway[i].readers++
@@ -114,5 +128,16 @@ func (s *stdinRelay) noteRead(bytes int) { s.progress.Read = max(s.progress.Read
 func (s *stdinRelay) nodeLost(n *node) {
 	if slices.Contains(s.targets, n) {
 		s.progress.IsUnsure = true
+	}
+}
+
+// dropTarget has the other readers go on without a node that is lost.
+func (s *stdinRelay) dropTarget(n *node) {
+	if at := slices.Index(s.targets, n); at >= 0 {
+		s.targets = slices.Delete(s.targets, at, at+1)
+		for s.takenBy[n]-s.settled < len(s.underway) {
+			s.taken(n, msg.InputTaken{})
+		}
+		s.hasReaders = s.hasReaders && len(s.targets) > 0
 	}
 }

@@ -39,7 +39,7 @@ func TestStdinIsReadWhenAllNodesHaveTakenTheLastPieceAndAReaderIsLeft(t *testing
 				hasReader = hasReader || readers > 0
 			},
 			"restart a reader": func(*rapid.T) {
-				relay.addReader()
+				relay.addReader(&rank{share: &share{node: nodes.all[0]}})
 				hasReader = true
 			},
 			"": func(t *rapid.T) {

@@ -25,6 +25,7 @@ func Messages() []any {
 		Request{}, Spawn{}, Fetch{}, Fetched{}, Answer{},
 		PeerGroup{}, ForgetPeer{}, Failed{},
 		Probe{}, Probed{},
+		Journaled{}, JournalNotice{},
 	}
 }
 
@@ -68,6 +69,7 @@ type Service uint8
 const (
 	PMI Service = iota
 	PMIx
+	Journal
 )
 
 // A Stream is one of a rank's two outputs.

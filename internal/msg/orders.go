@@ -37,6 +37,7 @@ type Launch struct {
 	StepEnv   spec.Env    `link:"shared"` // under Slurm, describes the group as a job step
 	HostEnv   spec.Env    // and this node's place in that
 	Turns     []int       // for each of Ranks, how many of the job's live ranks on the machine came before it
+	Starts    []int       // for each of Ranks, its [Proc.Start], if they have moved here; else nil
 	Neighbors int         // the job's live ranks on the node's machine, this group's included
 	Restarts  int         // of the job so far
 	Lease     *spec.Lease // in a pool, what the ranks have of this host

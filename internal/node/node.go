@@ -111,6 +111,8 @@ func (n *Node) Obey(order msg.Order) {
 		services.obey(order.ID.Service, order)
 	case msg.Introduce, msg.Fetch, msg.Helper, msg.PeerGroup, msg.ForgetPeer, msg.Failed:
 		services.obey(msg.PMIx, order)
+	case msg.Journaled, msg.JournalNotice:
+		services.obey(msg.Journal, order)
 	case msg.WatchBarriers, msg.RankDied:
 		services.obeyAll(order)
 

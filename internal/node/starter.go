@@ -60,6 +60,9 @@ func firstRanks(g *Group) []*Rank {
 	ranks := make([]*Rank, len(g.Ranks))
 	for local, app := range spec.AppNumbers(g.Apps, g.Ranks) {
 		ranks[local] = &Rank{Proc: msg.Proc{Group: g.Group, Rank: g.Ranks[local]}, Group: g, Local: local, Program: programs[app]}
+		if local < len(g.Starts) {
+			ranks[local].Proc.Start = g.Starts[local]
+		}
 	}
 	return ranks
 }

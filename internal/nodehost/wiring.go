@@ -3,6 +3,7 @@ package nodehost
 import (
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/muster/muster/internal/journal/service"
 	"github.com/muster/muster/internal/limits"
 	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/node"
@@ -67,7 +68,9 @@ func (w wiring) forkedParts() (node.Parts, *pmiserver.Service) {
 		Core: w.core, IO: w.IO, System: w.System, Hostname: w.Hostname, IsAgent: w.IsAgent,
 		Account: w.account, Cleaner: source.Cleaner(), Supervisor: w.Parent.Supervisor, KeeperPID: source.KeeperPID,
 	})
-	return node.Parts{Source: source, Inspector: source.Inspector(), Services: node.Services{msg.PMI: pmi, msg.PMIx: pmixService}}, pmi
+	journal := service.New(service.Config{Core: w.core, IO: w.IO, System: w.System, Account: w.account})
+	services := node.Services{msg.PMI: pmi, msg.PMIx: pmixService, msg.Journal: journal}
+	return node.Parts{Source: source, Inspector: source.Inspector(), Services: services}, pmi
 }
 
 func (w wiring) singletonParts() node.Parts {

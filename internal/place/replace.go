@@ -41,3 +41,11 @@ func (p *Plan) LeaveOut(lost map[int]bool, apps []spec.App) (unplaced int) {
 	p.firstNodes = nodes
 	return unplaced
 }
+
+// AddNodeLike adds a second node on the host of another, and returns it. It has no slots, and no rank is ever dealt to it.
+func (p *Plan) AddNodeLike(node int) int {
+	host := p.Hosts[node]
+	host.Slots = 0
+	p.Hosts = append(slices.Clip(p.Hosts), host)
+	return len(p.Hosts) - 1
+}

@@ -76,8 +76,16 @@ func (r Report) text(stacks bool) string {
 
 func reportText(report Report, stacks bool) string {
 	rows := [][]string{{"RANKS", "HOST", "PID", "STATE", "FOR", "CPU", "MEMORY"}}
+	hasCheckpoints := slices.ContainsFunc(report.Ranks, func(r job.RankOverview) bool { return r.Checkpoints != nil })
+	if hasCheckpoints {
+		rows[0] = append(rows[0], "CHECKPOINT")
+	}
 	for _, like := range fold(report.Ranks) {
-		rows = append(rows, row(like))
+		cells := row(like)
+		if hasCheckpoints {
+			cells = append(cells, checkpointAges(like))
+		}
+		rows = append(rows, cells)
 	}
 	lines := report.WaitLines()
 	if stacks {
@@ -132,6 +140,22 @@ func row(like []job.RankOverview) []string {
 		ranks += " of group " + strconv.Itoa(like[0].Group)
 	}
 	return []string{ranks, like[0].Host, cmp.Or(pidList(pids), "-"), state(like[0]), span(times, duration), span(cpus, duration), span(memories, size)}
+}
+
+func checkpointAges(like []job.RankOverview) string {
+	var ages []float64
+	for _, r := range like {
+		if r.CheckpointSeconds != nil {
+			ages = append(ages, *r.CheckpointSeconds)
+		}
+	}
+	switch len(ages) {
+	case 0:
+		return "none"
+	case len(like):
+		return span(ages, duration) + " ago"
+	}
+	return span(ages, duration) + " ago, or none"
 }
 
 // pidList keeps the order of the ranks.

@@ -1,6 +1,7 @@
 package sys
 
 import (
+	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -66,6 +67,21 @@ func (s System) CPUQuota() int {
 		if quota > 0 && period > 0 {
 			if cpus := max(1, quota/period); least == 0 || cpus < least {
 				least = cpus
+			}
+		}
+	}
+	return least
+}
+
+// Memory returns how many bytes the host has, or the cgroups allow if that is less.
+func (s System) Memory() int64 {
+	var least int64
+	_, _ = fmt.Sscanf(s.text("proc/meminfo"), "MemTotal: %d", &least) // It stays 0 without /proc.
+	least <<= 10
+	for _, folder := range s.cgroups("memory") {
+		for _, file := range []string{"/memory.max", "/memory.limit_in_bytes"} { // versions 2 and 1
+			if limit := int64(s.number(folder + file)); limit > 0 && (least == 0 || limit < least) {
+				least = limit
 			}
 		}
 	}

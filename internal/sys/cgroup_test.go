@@ -58,3 +58,16 @@ func TestOutOfMemoryKills(t *testing.T) {
 		}
 	}
 }
+
+func TestMemoryIsTheHostsOrTheTightestLimit(t *testing.T) {
+	const host = "MemTotal:        8 kB\nMemFree: 1 kB\n"
+	for want, files := range map[int64]map[string]string{
+		8192: {"proc/meminfo": host, "proc/self/cgroup": "0::/a\n", "sys/fs/cgroup/a/memory.max": "max\n"},
+		100:  {"proc/meminfo": host, "proc/self/cgroup": "0::/a/b\n", "sys/fs/cgroup/a/b/memory.max": "200\n", "sys/fs/cgroup/a/memory.max": "100\n"},
+		300:  {"proc/meminfo": host, "proc/self/cgroup": "3:memory:/a\n", "sys/fs/cgroup/memory/a/memory.limit_in_bytes": "300\n"},
+	} {
+		if got := system(files).Memory(); got != want {
+			t.Errorf("%v gives %d, want %d", files, got, want)
+		}
+	}
+}
