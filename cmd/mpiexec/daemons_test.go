@@ -48,8 +48,7 @@ func TestSlurmStatus(t *testing.T) {
 
 func TestSlurmTimeLimit(t *testing.T) {
 	t.Parallel()
-	manual, heat := testenv.Testdata(t, "../docs/recipes.md"), testenv.BuildMPI(t, "../../examples/checkpoint/heat.c")
-	runChecks(t, testenv.Cluster{Nodes: 2, Slurm: true}, "slurm_time_limit.sh", "MANUAL="+manual, "HEAT="+heat)
+	runChecks(t, testenv.Cluster{Nodes: 2, Slurm: true}, "slurm_time_limit.sh", "MANUAL="+testenv.Testdata(t, "../docs/recipes.md"))
 }
 
 func TestOpenMPIUnderSlurm(t *testing.T) {

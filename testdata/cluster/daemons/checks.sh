@@ -27,10 +27,10 @@ prints() { [ "$(sort out)" = "$(printf '%s\n' "$@" | sort)" ] && [ ! -s err ] ||
 says() { [ "$(wc -l <err)" = 1 ] && grep -Eq -- "$1" err || fail "wanted one line with: $1"; }
 
 eventually() {
-	local deadline=$((SECONDS + ${patience:-30}))
+	local deadline=$((SECONDS + ${patience:-30})) tries=0
 	until "$@"; do
 		[ $SECONDS -lt $deadline ] || { fail "never came true: $*"; exit 1; }
-		sleep 0.02
+		if ((++tries < 10)); then sleep .02; else sleep .15; fi # Each try takes CPU time from what it waits for.
 	done
 }
 appear() { for file; do eventually test -s "$file"; done; }

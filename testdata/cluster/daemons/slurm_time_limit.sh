@@ -2,10 +2,12 @@
 . "$0/batch.bash"
 
 step "the ranks save before the time limit"
-sed -n '/^## Saving/,/^```$/p' "$MANUAL" | sed '1,/^```sh/d; /^```/d; s/--time=[0-9:]*/--time=5/; s/-grace 4m/-grace 1s/' >script
-cp "$HEAT" heat
+sed -n '/^## Saving/,/^```$/p' "$MANUAL" | sed '1,/^```sh/d; /^```/d; s/--time=[0-9:]*/--time=5/' >script
+# MPI ranks would spin for all that time. The manual's own test runs the real program.
+printf '%s\n' '#!/bin/sh' 'trap ": >$MUSTER_CHECKPOINT_DIR/$PMI_RANK; exit" USR2' 'while :; do sleep 1; done' >heat
+chmod +x heat
 id=$(PATH=$(dirname $M):$PATH sbatch --parsable -o out -e err script)
 patience=90 eventually no_jobs
 grep -q 'got SIGTERM; sending SIGUSR2 to 4 ranks' err || fail "the ranks have had no checkpoint signal"
-[ -n "$(ls saved)" ] || fail "nothing is saved"
+[ "$(ls saved | xargs)" = "0 1 2 3" ] || fail "not every rank has saved"
 scontrol show job $id | grep -q 'ExitCode=143:' || fail "the status is not 143"

@@ -24,10 +24,10 @@ prints() { [[ $(sort out) == "$(printf '%s\n' "$@" | sort)" ]] || fail "want the
 says() { [[ $(<err) =~ ^$1$ ]] || fail "want on stderr: $1"; }
 
 eventually() {
-	local deadline=$((SECONDS + 40))
+	local deadline=$((SECONDS + 40)) tries=0
 	until "$@"; do
 		((SECONDS < deadline)) || fail "never true: $*"
-		sleep .02
+		if ((++tries < 10)); then sleep .02; else sleep .15; fi # Each try takes CPU time from what it waits for.
 	done
 }
 
