@@ -77,7 +77,7 @@ func (r row) measure(t testing.TB, others []launcher) (standings []standing) {
 		return []standing{r.compare(t, loadWithLibpmi(t), load(t), slices.DeleteFunc(slices.Clone(others), notPMI))}
 	}
 	for _, l := range others[1:] {
-		if hello, err := l.buildHello(); err != nil {
+		if hello, err := l.build("hello"); err != nil {
 			t.Logf("left out %v: %v", l, err)
 		} else {
 			if l.family == openMPI {

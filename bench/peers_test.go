@@ -96,11 +96,11 @@ func (l launcher) words(ranks, hosts int) []string {
 	}
 }
 
-// buildHello builds testdata/hello.c with the library that the launcher comes with.
-func (l launcher) buildHello() (program string, err error) {
+// build compiles a program of testdata with the library that the launcher comes with.
+func (l launcher) build(source string) (program string, err error) {
 	folder, name := filepath.Split(l.mpiexec)
-	program = filepath.Join(testenv.BuildDir(), "hello-"+l.version)
-	build := exec.Command(folder+strings.Replace(name, "mpiexec", "mpicc", 1), "-O2", "-o", program, "testdata/hello.c", "-Wl,-rpath,"+folder+"../lib")
+	program = filepath.Join(testenv.BuildDir(), source+"-"+l.version)
+	build := exec.Command(folder+strings.Replace(name, "mpiexec", "mpicc", 1), "-O2", "-o", program, "testdata/"+source+".c", "-Wl,-rpath,"+folder+"../lib")
 	build.Env = append(os.Environ(), "MPICH_CC=cc", "OMPI_CC=cc", "I_MPI_CC=cc") // conda's would ask for conda's compiler
 	return program, run(build)
 }

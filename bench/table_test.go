@@ -56,6 +56,9 @@ func threeDigits(n float64) string {
 }
 
 func duration(d time.Duration) string {
+	if d > 0 && d < time.Millisecond {
+		return threeDigits(d.Seconds()*1e6) + " µs"
+	}
 	if d < time.Second {
 		return threeDigits(d.Seconds()*1000) + " ms"
 	}

@@ -1,7 +1,7 @@
 // Package soak runs many short jobs, strikes them with faults at random moments, and counts what Muster gets wrong.
 //
 // There are two kinds of trial. A [trial] has one fault, and an exact verdict. A [mix] has options drawn at random and up
-// to three faults, as in internal/simulation, and is judged by the rules that hold for every mix.
+// to three faults, as in internal/simulation, and is judged by the rules that hold for every mix. A [catchUp] is a job of package comm.
 //
 // `make soak` runs thousands. Without -jobs it runs one trial for each kind of fault and a few mixes, to keep it working.
 package soak
@@ -34,6 +34,7 @@ type plan struct {
 	Jobs, Only       int
 	Seed             uint64
 	Mpiexec, Pmiserv string
+	Heat             string
 	MPIPrograms      []program
 	PMIxHelper       string // It is empty if there is no Open MPI.
 	Folder           string
@@ -63,6 +64,7 @@ func TestSoak(t *testing.T) {
 		testenv.RequireTool(t, tool)
 	}
 	p := plan{Jobs: *jobs, Only: *only, Seed: *seed, Mpiexec: testenv.Mpiexec(t), Pmiserv: testenv.Pmiserv(t), Folder: t.TempDir()}
+	p.Heat = testenv.Build(t, "github.com/muster/muster/examples/heat")
 	p.buildMPIPrograms(t)
 	self := must(os.Executable())
 	conductor := exec.CommandContext(t.Context(), self, conductorArgument)

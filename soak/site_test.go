@@ -26,20 +26,22 @@ type site struct {
 	plan
 	tally
 	servers
-	faults    []*fault
-	env       []string
-	residents map[int]bool // the processes that were there before the first job
+	faults     []*fault
+	env        []string
+	heatAnswer string       // of an undisturbed run
+	residents  map[int]bool // the processes that were there before the first job
 }
 
 // conduct reports whether all went well.
 func conduct(p plan) bool {
 	s := &site{plan: p, faults: faultsFor(p.OnCluster)}
 	s.furnish()
+	s.heatAnswer = string(must(s.command(s.heatWords()...).Output()))
 	s.startServers()
 	if s.Jobs > 0 {
 		check(s.command("sh", "-c", "while :; do :; done").Start())
 	} else {
-		s.Jobs = len(s.faults) + quickMixes
+		s.Jobs = len(s.faults) + quickMixes + 1
 	}
 	s.residents = map[int]bool{}
 	for _, resident := range family() {
@@ -65,7 +67,8 @@ func conduct(p plan) bool {
 	return s.print(s.faults)
 }
 
-// runJob begins with one trial for each fault, and the quick mixes. After those, the two kinds take turns.
+// runJob begins with one trial for each fault, and the quick mixes. After those, the two kinds take turns, with
+// a job of package comm now and then.
 func (s *site) runJob(id int) {
 	j := s.newJob(id)
 	switch afterFaults := j.number - len(s.faults); {
@@ -73,6 +76,8 @@ func (s *site) runJob(id int) {
 		drawTrial(j, s.faults[j.number]).run()
 	case afterFaults < quickMixes:
 		drawQuickMix(j, afterFaults).run()
+	case (afterFaults-quickMixes)%catchUpEvery == 0:
+		catchUp{job: j}.run()
 	case j.number%2 == 0:
 		drawTrial(j, s.faults[j.number/2%len(s.faults)]).run()
 	default:
@@ -87,7 +92,7 @@ func (s *site) path(parts ...string) string {
 func (s *site) furnish() {
 	unix.Umask(0) // some jobs are another user's
 	check(os.MkdirAll(s.path("bin"), 0o755))
-	files := []string{s.Mpiexec, s.Pmiserv, "testdata/rank.sh", "testdata/login.sh", shellProgram.Path}
+	files := []string{s.Mpiexec, s.Pmiserv, s.Heat, "testdata/rank.sh", "testdata/login.sh", shellProgram.Path}
 	for _, p := range s.MPIPrograms {
 		files = append(files, p.Path)
 	}
