@@ -3,6 +3,7 @@ package docs
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -103,6 +104,13 @@ func provide(t *testing.T, block string) (variables []string) {
 		case "solve.py":
 			testenv.PythonWithMPI(t)
 			testenv.PySpy(t)
+		case "go": // The scene has another home.
+			folders, err := exec.Command("go", "env", "GOCACHE", "GOMODCACHE").Output()
+			check(t, err)
+			cache, modules, _ := strings.Cut(strings.TrimSpace(string(folders)), "\n")
+			variables = append(variables, "GOCACHE="+cache, "GOMODCACHE="+modules, "CGO_ENABLED=0")
+		case "./heat":
+			variables = append(variables, "HEAT="+testenv.Build(t, "github.com/muster/muster/examples/heat"))
 		case "-torch":
 			variables = append(variables, "PYTHON="+testenv.PyTorch(t))
 		case "--job-name=gpus":
