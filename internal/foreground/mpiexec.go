@@ -99,6 +99,6 @@ func suitedTo(what spec.Job, plan place.Plan, firstNodes []int) spec.Job {
 			what.Cluster.LocalStep = spec.LocalStepAlways
 		}
 	}
-	what.Node.LendsStdin = what.Cluster.IsInPool && what.Node.Stdin.Count(len(firstNodes)) == 1 && !what.Node.Terminal.Stdin
+	what.Node.LendsStdin = what.Node.Stdin.Count(len(firstNodes)) == 1 && !what.Node.Terminal.Stdin
 	return what
 }
