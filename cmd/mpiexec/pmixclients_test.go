@@ -26,9 +26,9 @@ func compile(t *testing.T, compiler string, args ...string) {
 	}
 }
 
-func runOnTwoHosts(t *testing.T, script string, env ...string) {
+func runOnCluster(t *testing.T, script string, env ...string) {
 	testenv.PMIxHelper(t)
-	command := testenv.Cluster{Nodes: 1}.Command(t, "bash", "-c", `. "$0/ssh/prelude.bash"; . "$0/openmpi/$1.sh"`, testenv.Testdata(t, "cluster"), script)
+	command := testenv.Cluster{Nodes: 2}.Command(t, "bash", "-c", `. "$0/ssh/prelude.bash"; . "$0/$1.sh"`, testenv.Testdata(t, "cluster"), script)
 	command.Dir, command.Env = t.TempDir(), append(os.Environ(), "PATH="+filepath.Dir(testenv.Mpiexec(t))+":"+os.Getenv("PATH"))
 	command.Env = append(command.Env, env...)
 	if output, err := command.CombinedOutput(); err != nil {
@@ -36,13 +36,19 @@ func runOnTwoHosts(t *testing.T, script string, env ...string) {
 	}
 }
 
-// Intel MPI stands for the MPICHs that are built on libpmix. It has their ABI, and its runtime package has no headers.
-func TestIntelMPIOnLibpmixOverSSH(t *testing.T) {
-	t.Parallel()
+// intelProbe builds the probe for Intel MPI, and returns the variables that a script needs to run it. Intel's runtime
+// package has no headers, but it has MPICH's ABI.
+func intelProbe(t *testing.T) (variables []string) {
 	libraries, probe := filepath.Join(folderFrom(t, "MUSTER_TEST_INTEL_MPI"), "lib"), filepath.Join(t.TempDir(), "probe")
 	compile(t, testenv.MPICC(t), "-DANY_FAMILY", "-c", "-o", probe+".o", testenv.Testdata(t, "mpi/probe.c"))
 	compile(t, "cc", "-o", probe, probe+".o", filepath.Join(libraries, "libmpi.so.12"), "-Wl,-rpath,"+libraries)
-	runOnTwoHosts(t, "intel", "PROBE="+probe, "FI_PROVIDER_PATH="+libraries)
+	return []string{"PROBE=" + probe, "FI_PROVIDER_PATH=" + libraries}
+}
+
+// Intel MPI stands for the MPICHs that are built on libpmix.
+func TestIntelMPIOnLibpmixOverSSH(t *testing.T) {
+	t.Parallel()
+	runOnCluster(t, "openmpi/intel", intelProbe(t)...)
 }
 
 // Unlike conda-forge's 4.1, Debian's loads the system's libpmix.
@@ -56,5 +62,5 @@ func TestDebiansOpenMPIOverSSH(t *testing.T) {
 	libraries := filepath.Dir(found[0])
 	compile(t, "cc", "-DANY_FAMILY", "-I"+filepath.Join(libraries, "openmpi/include"), "-o", probe, testenv.Testdata(t, "mpi/probe.c"),
 		found[0], "-Wl,-rpath-link,"+libraries)
-	runOnTwoHosts(t, "debian", "PROBE="+probe, "LD_LIBRARY_PATH="+libraries, "OPAL_DESTDIR="+root)
+	runOnCluster(t, "openmpi/debian", "PROBE="+probe, "LD_LIBRARY_PATH="+libraries, "OPAL_DESTDIR="+root)
 }
