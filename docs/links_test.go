@@ -2,11 +2,14 @@ package docs
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/muster/muster/internal/testenv"
 )
 
 var (
@@ -22,8 +25,24 @@ func anchors(page string) (names []string) {
 	return names
 }
 
-func TestEveryLinkLeadsSomewhere(t *testing.T) {
+func TestEveryLinkLeadsSomewhere(t *testing.T) { checkLinks(t, pages(t)) }
+
+// An install has only some of the source tree's files.
+func TestEveryLinkLeadsSomewhereOnceInstalled(t *testing.T) {
+	prefix := t.TempDir()
+	install := exec.Command(testenv.RequireTool(t, "make"), "-C", "..", "install-share", "PREFIX="+prefix, "BUILD="+t.TempDir())
+	if output, err := install.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	var installed []string
 	for _, page := range pages(t) {
+		installed = append(installed, filepath.Join(prefix, "share/doc/muster/docs", page))
+	}
+	checkLinks(t, installed)
+}
+
+func checkLinks(t *testing.T, pages []string) {
+	for _, page := range pages {
 		for _, match := range localLink.FindAllStringSubmatch(read(t, page), -1) {
 			target, anchor := page, match[2]
 			if match[1] != "" {

@@ -6,6 +6,9 @@ BASH_FOLDER = $(DESTDIR)$(DATADIR)/bash-completion/completions
 ZSH_FOLDER = $(DESTDIR)$(DATADIR)/zsh/site-functions
 DOC_FOLDER = $(DESTDIR)$(DATADIR)/doc/muster
 
+# The docs link to these, and tell the reader to build them.
+EXAMPLES = $(filter-out %_test.go,$(shell find examples -name '*.c' -o -name '*.go'))
+
 COMPLETION = $(addprefix packaging/completion/,grammar.sh mpiexec.sh pmiserv.sh)
 
 $(BUILD)/completion.bash: $(COMPLETION) packaging/completion/front.bash
@@ -25,3 +28,4 @@ install-share: $(BUILD)/completion.bash $(BUILD)/completion.zsh
 	install -m 644 $(BUILD)/completion.zsh '$(ZSH_FOLDER)/_muster'
 	install -m 644 README.md CHANGELOG.md CONTRIBUTING.md LICENSE '$(DOC_FOLDER)'
 	install -m 644 docs/*.md docs/*.svg '$(DOC_FOLDER)/docs'
+	for example in $(EXAMPLES); do install -D -m 644 $$example '$(DOC_FOLDER)'/$$example || exit; done
