@@ -20,6 +20,9 @@ const (
 	NoLoss            // The job has given up the host's start.
 )
 
+// spawnLostAHost names no host, since the line about the loss does.
+const spawnLostAHost = "one of its hosts is lost"
+
 // hostFates takes what becomes of whole hosts, and says what that means for their ranks and for the next attempt.
 type hostFates struct {
 	nodes         *nodeTable
@@ -83,8 +86,12 @@ func (h *hostFates) lost(lost Lost) {
 // lostBeforeSpawn names a host that was reached, since it may have started ranks of which the job has not heard.
 func (h *hostFates) lostBeforeSpawn(n *node, groups []*group, lost Lost) {
 	hadToldOfRefusal := h.starter.toldOfRefusal
+	cause := lost.Cause
+	if lost.Blame == BlameRelay && lost.TimeToLive > 0 { // That cause is the relay's.
+		cause = spawnLostAHost
+	}
 	for _, g := range groups {
-		h.starter.launchFailed(msg.LaunchFailed{Group: g.index, Cause: lost.Cause})
+		h.starter.launchFailed(msg.LaunchFailed{Group: g.index, Cause: cause})
 	}
 	h.nodes.setStage(n, unused) // A later spawn may try it again.
 	switch {
@@ -109,7 +116,7 @@ func (h *hostFates) outlive(n *node, groups []*group, cause string) {
 	var running []*group
 	for _, g := range groups {
 		if g.spawner != nil {
-			h.starter.launchFailed(msg.LaunchFailed{Group: g.index, Cause: "one of its hosts is lost"}) // The next line names it.
+			h.starter.launchFailed(msg.LaunchFailed{Group: g.index, Cause: spawnLostAHost})
 		} else {
 			h.endRanks(g, n)
 			running = append(running, g)

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
@@ -79,6 +80,25 @@ func TestAHostThatIsLostDuringASpawnIsNamedOnce(t *testing.T) {
 	w.step(job.Lost{Node: 1, Cause: "lost b"})
 	said := strings.Join(w.notices, "\n")
 	if !strings.Contains(said, "could not spawn") || strings.Count(said, " b ") != 1 {
+		t.Errorf("the lines are %q", w.notices)
+	}
+}
+
+func TestARelayThatTakesASpawnsHostWithItIsNamedOnce(t *testing.T) {
+	what := jobOf(2)
+	what.Hosts = []spec.Host{{Name: "a", Slots: 1}, {Name: "b", Slots: 1}, {Name: "c", Slots: 1}}
+	what.Node.RunsOn, what.Node.FaultTolerant = true, true
+	w := newWorldOf(what, place.New(what, "h"))
+	for node := range 2 {
+		w.from(node, msg.Inited{Proc: rank(node), Service: msg.PMIx})
+	}
+	w.leaveInit()
+	w.unreachable = 2
+	w.spawn(rank(0), msg.Command{Ranks: 1, Args: []string{"child"}})
+	w.step(job.Lost{Node: 1, Cause: "lost b", TimeToLive: time.Second})
+	w.step(job.Lost{Node: 2, Cause: "lost b", Blame: job.BlameRelay, TimeToLive: time.Second})
+	said := strings.Join(w.notices, "\n")
+	if !strings.Contains(said, "could not spawn") || strings.Count(said, "lost b") != 1 || strings.Count(said, "lost c") != 1 {
 		t.Errorf("the lines are %q", w.notices)
 	}
 }

@@ -177,11 +177,18 @@ func stallMpiexec(w *world, f fault) {
 
 func suspendMpiexec(w *world, f fault) {
 	w.mpiexec.run(func() {
+		if w.isSuspended { // mpiexec stops and resumes in one call, so no other Ctrl-Z comes between.
+			return
+		}
+		w.isSuspended = true
 		w.strike(f, "Ctrl-Z, for %v", f.length.Round(time.Millisecond))
 		w.command.Step(job.Signalled{Signal: syscall.SIGSTOP})
 		w.mpiexec.Defer(func() {
 			w.mpiexec.stallFor(f.length)
-			w.mpiexec.Defer(func() { w.command.Step(job.Signalled{Signal: syscall.SIGCONT}) })
+			w.mpiexec.Defer(func() {
+				w.isSuspended = false
+				w.command.Step(job.Signalled{Signal: syscall.SIGCONT})
+			})
 		})
 	})
 }

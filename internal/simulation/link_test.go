@@ -65,7 +65,12 @@ type wire struct {
 	cutUntil time.Time
 }
 
-func (w *wire) cutFor(length time.Duration) { w.cutUntil = later(w.cutUntil, w.clock.now.Add(length)) }
+// cutFor leaves a cut wire as it is. What waits in it is due at the end of the first cut, and would cross a longer one.
+func (w *wire) cutFor(length time.Duration) {
+	if !w.clock.now.Before(w.cutUntil) {
+		w.cutUntil = w.clock.now.Add(length)
+	}
+}
 
 // A linkEnd is an [overlay.Conn].
 type linkEnd struct {

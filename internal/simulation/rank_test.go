@@ -32,6 +32,8 @@ type rank struct {
 	hasFinished bool
 	isDead      bool
 
+	wasResumedLate bool // The end of a Ctrl-Z was held up in a cut link, just ahead of that link's end.
+
 	written, delivered int       // bytes of output
 	blockedSince       time.Time // in a write; zero if it is not
 }

@@ -19,8 +19,9 @@ type referee struct {
 }
 
 type attemptNotes struct {
-	signs    []*sign // as they came
-	finished int     // ranks that have exited with 0
+	signs     []*sign // as they came
+	finished  int     // ranks that have exited with 0
+	doneNodes []int   // have nothing left to lose
 }
 
 // A sign is the first that the job hears of a failure. Its status may come later, or never.
@@ -33,19 +34,23 @@ type sign struct {
 func (r *referee) hear(event job.Event) {
 	switch event := event.(type) {
 	case job.Lost:
-		if event.Blame == job.NoLoss || event.Blame == job.BlameRelay { // The relay's own loss has come first.
+		if event.Blame == job.NoLoss {
 			return
 		}
 		if event.Blame == job.BlameHost {
 			r.lost[event.Node] = true
 		}
-		r.signs = append(r.signs, &sign{proc: msg.Proc{Rank: -1}, status: msg.StatusInternal})
+		if !slices.Contains(r.doneNodes, event.Node) {
+			r.signs = append(r.signs, &sign{proc: msg.Proc{Rank: -1}, status: msg.StatusInternal})
+		}
 	case job.Reported:
 		switch report := event.Report.(type) {
 		case msg.Started:
 			for _, s := range r.signs {
 				s.replaced = s.replaced || s.proc.Rank == report.Rank
 			}
+		case msg.Done:
+			r.doneNodes = append(r.doneNodes, event.Node)
 		case msg.Disconnected:
 			r.signs = append(r.signs, &sign{proc: report.Proc})
 		case msg.Exited:

@@ -118,7 +118,7 @@ func (r *rules) checkStart(started *rank) {
 
 // checkRunning is for rule 4.
 func (r *rules) checkRunning(running *rank) {
-	if running.attempt < r.newest && !running.source.process.wasFrozenUnnoticed() {
+	if running.attempt < r.newest && !running.wasResumedLate && !running.source.process.wasFrozenUnnoticed() {
 		r.breaks(oneAttempt, "%v of attempt %d runs on %s beside attempt %d", running.Proc, running.attempt, running.host(), r.newest)
 	}
 }

@@ -118,6 +118,7 @@ func (s *source) suspend(isSuspended bool) {
 	}
 	s.isSuspended = isSuspended
 	for _, r := range s.unreaped {
+		r.wasResumedLate = !isSuspended && r.attempt < r.world.rules.newest
 		if isSuspended {
 			r.freeze(+1)
 		} else {

@@ -40,6 +40,7 @@ type world struct {
 	struck      []faultClass
 	faultyHosts map[string]bool // that Muster may blame
 	downHosts   map[string]bool // that take no logins
+	isSuspended bool            // by Ctrl-Z
 	wasKilled   bool
 
 	rules     *rules
