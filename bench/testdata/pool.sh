@@ -13,13 +13,13 @@ by_srun() { salloc -Q -N2 -n2 bash "$0" repeat "$1" srun --exact -N2 -n2 true; }
 by_prun() (
 	export PATH=$PRRTE/bin:$PATH PRTE_ALLOW_RUN_AS_ROOT=1 PRTE_ALLOW_RUN_AS_ROOT_CONFIRM=1
 	rm -f ready
-	prte --prefix "$PRRTE" --host node1,node2 --report-uri uri >ready &
+	prte --prefix "$PRRTE" --host node1,node2 --report-uri uri >ready 2>&1 &
 	until grep -qs 'DVM ready' ready; do
-		kill -0 $!
+		kill -0 $! || { cat ready >&2; exit 1; }
 		sleep .01
 	done
 	repeat "$1" prun --dvm-uri file:uri -n 2 true
-	pterm --dvm-uri file:uri
+	pterm --dvm-uri file:uri 2>&1
 	wait
 )
 
