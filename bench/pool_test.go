@@ -44,12 +44,24 @@ func inARow(t testing.TB, jobs, turns int, slurm bool, env []string, ways ...way
 	results := make([]result, len(ways))
 	for i, nanoseconds := range onPoolHosts(t, slurm, env, words...) {
 		r := &results[i%len(ways)]
+		if nanoseconds == 0 {
+			r.Failure = "failed"
+			t.Logf("a run by %s has failed", ways[i%len(ways)].name)
+			continue
+		}
 		r.Times = append(r.Times, time.Duration(nanoseconds))
 		slices.Sort(r.Times)
 	}
+	if results[0].Failure != "" {
+		t.FailNow()
+	}
 	times := table{{fmt.Sprint(jobs, " jobs in a row by"), "Time"}, {ways[0].name, results[0].String()}}
 	for i, r := range results[1:] {
-		times.add(ways[i+1].name, fmt.Sprintf("%v: **%.2f**", r, ratio(results[0].median(), r.median())))
+		cell := r.String()
+		if len(r.Times) > 0 {
+			cell += fmt.Sprintf(": **%.2f**", ratio(results[0].median(), r.median()))
+		}
+		times.add(ways[i+1].name, cell)
 	}
 	return times
 }

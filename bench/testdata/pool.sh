@@ -3,7 +3,7 @@ set -eu
 
 now() { echo "${EPOCHREALTIME/[.,]/}000"; }
 
-repeat() { for _ in $(seq "$1"); do "${@:2}"; done; }
+repeat() { for _ in $(seq "$1"); do "${@:2}" || return; done; }
 
 # These run that many jobs in a row, with a rank on each host. Each starts and ends whatever daemons it needs.
 by_pool() { mpiexec -pool -hosts node1,node2 bash "$0" repeat "$1" mpiexec -n 2 true; }
@@ -18,18 +18,19 @@ by_prun() (
 		kill -0 $! || { cat ready >&2; exit 1; }
 		sleep .01
 	done
-	repeat "$1" prun --dvm-uri file:uri -n 2 true
-	pterm --dvm-uri file:uri 2>&1
+	timeout 60 bash "$0" repeat "$1" prun --dvm-uri file:uri -n 2 true # On a busy machine prun may hang.
+	local status=$?
+	timeout 10 pterm --dvm-uri file:uri 2>&1 || kill -9 $!
 	wait
+	exit $status
 )
 
-# in_turns TURNS JOBS WAY... prints the nanoseconds of each run.
+# in_turns TURNS JOBS WAY... prints the nanoseconds of each run, or 0 for one that fails.
 in_turns() {
 	for _ in $(seq "$1"); do
 		for way in "${@:3}"; do
 			local began=$(now)
-			"$way" "$2" >/dev/null
-			echo $(($(now) - began))
+			if "$way" "$2" >/dev/null; then echo $(($(now) - began)); else echo 0; fi
 		done
 	done
 }
