@@ -29,8 +29,8 @@
 //   - What it sends and which calls it makes depend only on its checkpoint, and on what its calls return.
 //   - It learns that a context has ended from a call's error, and not from the context. A replay repeats those errors, and until it has
 //     caught up no context ends any other call.
-//   - Its goroutines never overlap two sends to one rank, two receives that could take one message, or a Checkpoint with any call.
-//     Such a call fails with [ErrOverlap].
+//   - Its goroutines never overlap two sends to one rank, two receives that could take one message, a collective with a send or
+//     another collective, or a Checkpoint with any call. Such a call fails with [ErrOverlap].
 //
 // A replay that sends anything else than before fails the job.
 package comm

@@ -229,6 +229,13 @@ func (e *Engine) Cancel(c *Call, err error) {
 	}
 }
 
+func (e *Engine) admitAll() {
+	for _, p := range e.known {
+		p.out.admit()
+		p.out.flush()
+	}
+}
+
 func (e *Engine) isLive() bool { return e.log == nil || e.log.replay == nil }
 
 func (e *Engine) ifLive(ended error) error {

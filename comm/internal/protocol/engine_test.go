@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -149,6 +150,89 @@ func TestAReplayThatTakesAnotherCourseFailsTheJob(t *testing.T) {
 	}
 }
 
+// restartWith kills all those ranks before it starts any again.
+func (w *world) restartWith(ranks ...int) {
+	for _, rank := range ranks {
+		w.kill(rank, true)
+	}
+	for _, rank := range ranks {
+		w.restart(rank)
+	}
+	w.settle()
+}
+
+// waitTooLong returns what the ranks have failed the job with.
+func (w *world) waitTooLong() (failures string) {
+	for range StuckTicks + 1 {
+		for _, p := range w.processes {
+			p.Tick()
+		}
+		w.settle()
+	}
+	for _, p := range w.processes {
+		failures += p.failure
+	}
+	return failures
+}
+
+func TestAReplayThatWaitsForAnotherIsFoundOnlyIfNeitherCanGoOn(t *testing.T) {
+	for name, c := range map[string]struct {
+		other   func(w *world) // What rank 1 does, while rank 0 waits for it.
+		isStuck bool
+	}{
+		"it waits for this rank":  {func(w *world) { w.receive(1, 0, 0) }, true},
+		"it waits for a live one": {func(w *world) { w.receive(1, 2, 0) }, true},
+		"it waits for any":        {func(w *world) { w.receive(1, AnySource, 0) }, true},
+		"it computes":             {func(*world) {}, false},
+		"it has two goroutines":   {func(w *world) { w.processes[1].NoteConcurrency(); w.receive(1, 0, 0) }, false},
+		"it sends too": {func(w *world) {
+			w.send(1, 0, 1, strings.Repeat("x", 2*testBudget))
+			w.receive(1, 2, 0)
+		}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := loggedWorld(3, 1<<20)
+			w.send(0, 2, 0, "what rank 0 owes")
+			w.restartWith(0, 1)
+			w.receive(0, 1, 0)
+			c.other(w)
+			if failures := w.waitTooLong(); strings.Contains(failures, "another course") != c.isStuck {
+				t.Errorf("the job has failed with %q", failures)
+			}
+		})
+	}
+}
+
+// Rank 1's timeout has let rank 0's long message go, and rank 2 has heard of that before the job has had the timeout's record.
+func TestAReplayNeedsNoGrantForWhatItHasSentBefore(t *testing.T) {
+	w, long := loggedWorld(3, 1<<20), strings.Repeat("x", 2*testBudget)
+	w.receive(1, 0, 0)
+	w.send(0, 1, 0, long)
+	w.send(0, 2, 0, "after it")
+	w.restartWith(0, 1)
+	w.receive(1, 2, unusedTag)
+	wantData(t, w.send(0, 1, 0, long), long)
+	w.send(0, 2, 0, "after it")
+	if !w.processes[1].isLive() {
+		t.Error("rank 1's context cannot end its receive")
+	}
+	wantData(t, w.receive(1, 0, 0), long)
+}
+
+func TestARankAtItsLimitKeepsUrgingEveryPeerThatItHasCopiesFor(t *testing.T) {
+	w := loggedWorld(3, 1000)
+	w.send(0, 1, 0, strings.Repeat("x", 800))
+	w.processes[1].BeginClose(nil) // It will never take a checkpoint.
+	w.send(0, 2, 0, "few")
+	wantWaiting(t, w.send(0, 2, 0, "more than fits"))
+	sender := w.processes[0]
+	sender.urged = nil
+	sender.Tick()
+	if !slices.Contains(sender.urged, 2) {
+		t.Errorf("it has urged ranks %v", sender.urged)
+	}
+}
+
 func TestCopiesAreBoundedAndACheckpointFreesThem(t *testing.T) {
 	const limit = 10 * (100 + overhead)
 	w, data := loggedWorld(2, limit), strings.Repeat("x", 100)
@@ -229,7 +313,7 @@ func FuzzFrames(f *testing.F) {
 	var seed []byte
 	for _, one := range []frame{
 		{kind: creditFrame, a: 70}, {kind: coveredFrame, a: 1}, {kind: helloFrame, a: 1}, {kind: offerFrame, a: 1, b: 3}, {kind: grantFrame, a: 1},
-		{kind: dataFrame, a: 3, b: frameSize}, {}, {kind: withdrawFrame, a: 1}, {kind: dataFrame, a: goodbyeTag}, {kind: diedFrame},
+		{kind: dataFrame, a: 3, b: frameSize}, {}, {kind: withdrawFrame, a: 1}, {kind: dataFrame, a: goodbyeTag}, {kind: diedFrame}, {kind: probeFrame, b: 1},
 	} {
 		var encoded [frameSize]byte
 		one.put(&encoded)

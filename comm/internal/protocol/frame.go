@@ -18,6 +18,7 @@ const (
 	withdrawFrame                      // the number of an offer that needs no grant any more
 	coveredFrame                       // how many messages a safe checkpoint covers
 	diedFrame                          // a rank
+	probeFrame                         // messages had by a process that waits for more, and how many ranks wait in a chain up to it
 )
 
 type frame struct {

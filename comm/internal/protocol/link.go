@@ -10,9 +10,9 @@ type link struct {
 	stream Stream
 
 	// The peer's hello sets these.
-	isGreeted      bool
-	peerHadSent    int64
-	isPeerCatching bool // up
+	isGreeted        bool
+	peerHadSent      int64
+	isPeerCatchingUp bool
 
 	// These are for writing.
 	control      []byte // frames that go between two messages
@@ -128,6 +128,10 @@ func (e *Engine) obey(p *peer, f frame) error {
 			e.learnOfDeath(int(f.a), goneError(fmt.Sprintf("lost rank %d", f.a)))
 			e.receiver.review()
 		}
+	case probeFrame:
+		if e.log != nil {
+			e.log.probed(p, f.a, f.b)
+		}
 	default:
 		return fmt.Errorf("a frame of kind %d", f.kind)
 	}
@@ -144,9 +148,10 @@ func (e *Engine) greeted(p *peer, hello frame) error {
 	case (hello.a > p.out.sent && e.isLive()) || (hello.a > 0 && e.log == nil):
 		return errors.New("it has had messages that were never sent")
 	}
-	l.isGreeted, l.passed, l.peerHadSent, l.isPeerCatching = true, hello.a, hello.c, hello.flag
+	l.isGreeted, l.passed, l.peerHadSent, l.isPeerCatchingUp = true, hello.a, hello.c, hello.flag
 	if !e.isLive() {
 		e.log.replay.heard(p, hello.a, uint64(hello.b))
+		e.admitAll() // It may have learnt only now that it is behind.
 	}
 	p.out.admit()
 	return nil

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -36,10 +37,8 @@ type log struct {
 	bytes  int64 // the cost of all copies
 	urgeAt int64 // the bytes at which peers are next urged to take a checkpoint
 
-	progress      int64 // counts what shows that the rank is not stuck
-	progressAtAge int64
-	stuckFor      int // ticks
-	hasFailed     bool
+	stuckFor  int // ticks at the limit, since a copy was last kept or dropped
+	hasFailed bool
 }
 
 func newLog(e *Engine) *log { return &log{engine: e, urgeAt: e.config.CopyLimit / 2} }
@@ -99,7 +98,7 @@ func (l *log) keep(o *outbox, tag int, data []byte) {
 	o.add(outgoing{tag: tag, data: o.copyOf(data), sum: o.sum, after: l.recorded})
 	o.bytes += cost(len(data))
 	l.bytes += cost(len(data))
-	l.progress++
+	l.stuckFor = 0
 	if l.replay != nil {
 		l.replay.sentAgain(o)
 		l.dropCovered(o)
@@ -134,12 +133,9 @@ func (c *copies) copyOf(data []byte) []byte {
 func (l *log) cover(o *outbox, count int64) {
 	o.covered = max(o.covered, count)
 	if l.dropCovered(o) {
-		l.progress++
+		l.stuckFor = 0
 		l.urgeAt = max(l.engine.config.CopyLimit/2, min(l.urgeAt, l.bytes+l.urgeStep()))
-		for _, p := range l.engine.known {
-			p.out.admit()
-			p.out.flush()
-		}
+		l.engine.admitAll()
 	}
 }
 
@@ -179,35 +175,33 @@ const StuckTicks = 10
 // Tick is to be called at a steady pace under logging. It fails the job if this rank has been stuck for long: at the limit
 // of its copies, or in a replay that waits for something that its predecessor never had.
 func (e *Engine) Tick() {
-	l := e.log
-	cause := l.whyStuck()
-	if cause == "" || l.progress != l.progressAtAge {
-		l.stuckFor, l.progressAtAge = 0, l.progress
-		return
-	}
-	l.stuckFor++
-	if l.stuckFor >= StuckTicks {
-		l.fail(cause)
+	e.log.mindLimit()
+	if !e.isLive() {
+		e.log.replay.tick()
 	}
 }
 
-func (l *log) whyStuck() string {
-	var largest *peer
-	lacksRoom := false
-	for _, p := range l.engine.known {
-		if largest == nil || p.out.bytes > largest.out.bytes {
-			largest = p
+// mindLimit urges every peer while a send lacks room, since those with the most copies may be unable to take a checkpoint.
+func (l *log) mindLimit() {
+	known := l.engine.known
+	if !slices.ContainsFunc(known, func(p *peer) bool { return slices.ContainsFunc(p.out.waiting, p.out.isWelcome) }) {
+		l.stuckFor = 0
+		return
+	}
+	for _, p := range known {
+		if p.out.bytes > 0 {
+			l.engine.config.Host.Urge(p.rank)
 		}
-		lacksRoom = lacksRoom || slices.ContainsFunc(p.out.waiting, p.out.isWelcome)
 	}
+	largest := slices.MaxFunc(known, func(a, b *peer) int { return cmp.Compare(a.out.bytes, b.out.bytes) })
+	l.stuckFor++
 	switch {
-	case lacksRoom && largest.link != nil:
-		return fmt.Sprintf("has reached the limit of %d MiB for the copies of its messages, most of them for rank %d, which has not called Checkpoint; "+
-			"call it when CheckpointDue is true, or raise MUSTER_COPY_LIMIT", l.engine.config.CopyLimit>>20, largest.rank)
-	case l.replay != nil:
-		return l.replay.whyStuck()
+	case largest.link == nil: // It is starting again.
+		l.stuckFor = 0
+	case l.stuckFor > StuckTicks:
+		l.fail(fmt.Sprintf("has reached the limit of %d MiB for the copies of its messages, most of them for rank %d, which has not called Checkpoint; "+
+			"call it when CheckpointDue is true, or raise MUSTER_COPY_LIMIT", l.engine.config.CopyLimit>>20, largest.rank))
 	}
-	return ""
 }
 
 func (l *log) fail(cause string) {

@@ -57,9 +57,10 @@ func (o *outbox) send(c *Call, ended error) {
 
 func (o *outbox) isWithinBudget(spent int64) bool { return spent-o.taken <= o.engine.config.Budget }
 
-// isWelcome reports whether the peer has room for a message, or has had it from an earlier process.
+// isWelcome reports whether the peer has room for a message, or an earlier process has sent it.
 func (o *outbox) isWelcome(c *Call) bool {
-	return o.isWithinBudget(o.spent+cost(len(c.Data))) || c.isGranted || o.sent < o.owed
+	return o.isWithinBudget(o.spent+cost(len(c.Data))) || c.isGranted || o.sent < o.owed ||
+		(!o.engine.isLive() && o.engine.log.replay.waivesBudget())
 }
 
 func (o *outbox) mayCommit(c *Call) bool {

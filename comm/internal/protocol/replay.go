@@ -21,6 +21,7 @@ type replay struct {
 	unheard    map[*peer]bool // contacts that have not said what they have had
 	behind     map[*peer]bool // peers that have had more than this process has sent
 	isCaughtUp bool
+	waitedFor  int // ticks, since the last receive began
 }
 
 func newReplay(l *log) *replay {
@@ -54,7 +55,7 @@ func (r *replay) remaining() (records []record) {
 
 // consult gives a receive the record that may apply to it.
 func (r *replay) consult(c *Call) {
-	r.log.progress++
+	r.waitedFor = 0
 	if queue := r.receives[pattern{c.Peer, c.Tag}]; len(queue) > 0 {
 		c.record = &queue[0]
 		if c.record.kind == chosen {
@@ -136,7 +137,7 @@ func (r *replay) review() {
 	e := r.log.engine
 	switch {
 	case r.isCaughtUp || r.log.hasFailed || len(r.unheard) > 0:
-	case r.unused == 0 && len(r.behind) == 0:
+	case !r.isBehind():
 		r.isCaughtUp = true
 		e.config.Host.CaughtUp()
 	case e.isClosing && !slices.ContainsFunc(e.known, func(p *peer) bool { return !p.out.isShut }):
@@ -144,29 +145,18 @@ func (r *replay) review() {
 	}
 }
 
-// whyStuck finds a receive that waits though its peer has sent again all that it had sent. A program with one goroutine cannot
-// have passed that receive before, yet it has. In one with more, another goroutine may still be catching up.
-func (r *replay) whyStuck() string {
-	e := r.log.engine
-	if r.isCaughtUp || r.log.isConcurrent || len(r.unheard) > 0 {
-		return ""
-	}
-	for _, c := range e.receiver.waiting {
-		if c.source == AnySource {
-			return divergence("it waits for a message from any rank, which it did not before")
-		}
-		if p := e.peers[c.source]; p.link != nil && p.link.isGreeted && !p.link.isPeerCatching && p.in.had >= p.link.peerHadSent {
-			return divergence(fmt.Sprintf("it waits for a message from rank %d that it did not get before", p.rank))
-		}
-	}
-	return ""
-}
+// isBehind reports whether it is known by now that the predecessor has come further than this process.
+func (r *replay) isBehind() bool { return r.unused > 0 || len(r.behind) > 0 }
 
-func divergence(how string) string {
-	return "has taken another course since its restart: " + how + "; the program must be deterministic apart from its receives"
-}
+// waivesBudget reports whether the present send is one that the predecessor has got past. The receive that made room for it may
+// have followed a timeout whose record was lost, and then would not come again before the release.
+func (r *replay) waivesBudget() bool { return r.isBehind() && !r.log.isConcurrent }
 
-func (r *replay) diverge(how string) { r.log.fail(divergence(how)) }
+const beDeterministic = "the program must be deterministic apart from its receives"
+
+func (r *replay) diverge(how string) {
+	r.log.fail("has taken another course since its restart: " + how + "; " + beDeterministic)
+}
 
 // Release lets contexts end calls again. It follows [Host.CaughtUp].
 func (e *Engine) Release() { e.log.replay = nil }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -25,6 +26,9 @@ type op struct {
 	length    int
 }
 
+// unusedTag is for a receive that only its context can end, and that is not tried again.
+const unusedTag = 99
+
 // drawPrograms returns programs that would not deadlock even if every send waited for its receive, or that overtake a few small messages.
 func drawPrograms(chance *rand.Rand, size int, hasWildcards bool) [][]op {
 	programs := make([][]op, size)
@@ -38,6 +42,8 @@ func drawPrograms(chance *rand.Rand, size int, hasWildcards bool) [][]op {
 					programs[to] = append(programs[to], op{false, AnySource, 100 + tag, 0})
 				}
 			}
+		case hasWildcards && chance.IntN(3) == 0:
+			programs[to] = append(programs[to], op{false, []int{AnySource, from}[chance.IntN(2)], unusedTag, 0})
 		case from == to || chance.IntN(4) == 0:
 			programs[from] = append(programs[from], op{true, to, 1, 8}, op{true, to, 2, 8})
 			programs[to] = append(programs[to], op{false, from, 2, 0}, op{false, from, 1, 0})
@@ -86,6 +92,15 @@ func (r *runner) step(ended error) (moved bool) {
 	return true
 }
 
+// giveUp ends a receive that nothing else will.
+func (r *runner) giveUp() (hasEnded bool) {
+	if r.call == nil || r.call.Tag != unusedTag {
+		return false
+	}
+	r.Cancel(r.call, context.DeadlineExceeded)
+	return r.call.IsDone
+}
+
 func (r *runner) begin(o op, ended error) {
 	r.call = &Call{Peer: o.peer, Tag: o.tag, Data: make([]byte, 200)}
 	if o.isSend {
@@ -97,11 +112,18 @@ func (r *runner) begin(o op, ended error) {
 }
 
 func (r *runner) finish(o op, c *Call) {
+	if o.tag == unusedTag && errors.Is(c.Err, ErrPeerGone) { // It has closed.
+		r.Next++
+		return
+	}
 	if c.Err != nil {
 		if c.Err != context.Canceled && c.Err != context.DeadlineExceeded { //nolint:errorlint // A replay must give the very same error.
 			panic(fmt.Sprintf("rank %d, call %d: %v", r.rank, r.Next, c.Err))
 		}
 		r.note(c.Err)
+		if o.tag == unusedTag {
+			r.Next++
+		}
 		return
 	}
 	list, key := r.Received, fmt.Sprint(c.Peer, " ", c.Tag)
@@ -121,7 +143,7 @@ type schedule struct {
 	programs [][]op
 	runners  []*runner
 
-	kills, cancels int // that are left
+	kills, cancels, delays int // that are left
 }
 
 func (s *schedule) run() (results []state) {
@@ -159,7 +181,7 @@ func (s *schedule) doAll() (moved bool) {
 			s.revive(rank)
 			moved = true
 		}
-		moved = s.runners[rank].step(nil) || moved
+		moved = s.runners[rank].step(nil) || s.runners[rank].giveUp() || moved
 	}
 	return s.turn() || moved
 }
@@ -180,7 +202,7 @@ func (s *schedule) doAnything(rank int) {
 	case s.processes[rank] == nil:
 	case draw < 2 && s.kills > 0:
 		s.kills--
-		s.kill(rank, s.chance.IntN(2) == 0)
+		s.killSome(rank)
 	case draw < 8 && s.config.CopyLimit > 0 && r.call == nil && !r.isClosing:
 		s.checkpoint(r)
 	case draw < 28 && s.cancels > 0:
@@ -191,6 +213,11 @@ func (s *schedule) doAnything(rank int) {
 		} else {
 			r.Cancel(r.call, ended)
 		}
+	case draw < 60 && s.delays > 0 && !r.isLive(): // However long a faithful replay waits, it is not taken for one that has diverged.
+		s.delays--
+		for range StuckTicks + 1 {
+			r.Tick()
+		}
 	case draw < 160:
 		r.step(nil)
 	case draw < 180:
@@ -199,6 +226,16 @@ func (s *schedule) doAnything(rank int) {
 		r.connect(peer)
 	default:
 		r.poll(peer)
+	}
+}
+
+// killSome kills a rank, and each other with a chance of one in three, as the loss of a host does.
+func (s *schedule) killSome(first int) {
+	isSeen := s.chance.IntN(2) == 0
+	for rank, p := range s.processes {
+		if p != nil && (rank == first || s.chance.IntN(3) == 0) {
+			s.kill(rank, isSeen)
+		}
 	}
 }
 
@@ -242,7 +279,7 @@ func runSchedule(seed uint64) (err error) {
 	programs := drawPrograms(chance, config.Size, !isDeterministic)
 	s := &schedule{chance: chance, programs: programs}
 	if chance.IntN(5) > 0 {
-		config.CopyLimit, s.kills = 1<<20, chance.IntN(8)
+		config.CopyLimit, s.kills, s.delays = 1<<20, chance.IntN(8), chance.IntN(50)
 	}
 	if !isDeterministic {
 		s.cancels = chance.IntN(200)
