@@ -193,6 +193,9 @@ func (c *Caller) Accept() (link Link, err error) {
 		defer unix.Close(memory)
 	}
 	link, err = c.endpoint.newLink(c.conn, c.Rank, memory, false)
+	if errors.Is(err, net.ErrClosed) { // It has been ended as the oldest, just as it proved itself.
+		return nil, ErrDeclined
+	}
 	if err != nil {
 		return nil, err
 	}

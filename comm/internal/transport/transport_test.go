@@ -153,3 +153,15 @@ func TestTheLongestAddressFitsAValueOfHydra(t *testing.T) {
 		t.Errorf("%d bytes give %v, %v", len(address.String()), parsed, err)
 	}
 }
+
+func TestARankThatStrangersHavePushedOutIsOnlyDeclined(t *testing.T) {
+	listener, _ := listen(t, 1, 1)
+	conn, err := net.Dial("unix", listener.Address().Socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = conn.Close() // So does endOldest, just after the proof has been read.
+	if _, err := (&Caller{endpoint: listener, conn: conn}).Accept(); !errors.Is(err, ErrDeclined) {
+		t.Errorf("got %v", err)
+	}
+}
