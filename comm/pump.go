@@ -30,14 +30,14 @@ type pump struct {
 	needsPoller int // links
 	events      transport.Events
 
-	isSpinning    bool      // some call is
-	noOffersUntil time.Time // belongs to that call
-	sleepers      int
-	wasUsed       bool // by a call, since the last nap
-	isBlocked     bool
-	isStopping    bool
-	endNap        chan struct{}
-	stopped       chan struct{}
+	isSpinning bool     // some call is
+	patience   patience // belongs to that call
+	sleepers   int
+	wasUsed    bool // by a call, since the last nap
+	isBlocked  bool
+	isStopping bool
+	endNap     chan struct{}
+	stopped    chan struct{}
 
 	released chan struct{} // is closed once contexts can end calls
 	unused   []*waiter

@@ -4,22 +4,11 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/muster/muster/comm/internal/protocol"
 )
 
-const (
-	// A waiting call polls until nothing has moved for spinTime. After spinAlone it offers its CPU between polls, since the rank
-	// that it waits for may need that very CPU.
-	spinAlone = 2 * time.Microsecond
-	spinTime  = 200 * time.Microsecond
-	// A busy process keeps a CPU that it is offered for its whole time slice, whereas a rank that sleeps is woken ahead of it.
-	// So after an offer that has taken longOffer, calls sleep in place of offering, for so many times as long.
-	longOffer, timesWithoutOffers = time.Millisecond, 30
-	// roundsPerSweep is how often a call polls its own peers for each time that it polls all, and looks at the clock.
-	roundsPerSweep = 16
-)
+// roundsPerSweep is how often a call polls its own peers for each time that it polls all, and looks at the clock.
+const roundsPerSweep = 16
 
 // A waiter is one goroutine's call, or the two halves of a SendRecv. A half that is not wanted is done from the start.
 type waiter struct {
@@ -78,7 +67,7 @@ func (p *pump) spin(ctx context.Context, w *waiter) {
 	for round, moved := 1, false; !w.isDone(); round++ {
 		moved = p.pollPeerOf(&w.receive) || moved
 		moved = p.pollPeerOf(&w.send) || moved
-		if w.isDone() || (round%roundsPerSweep != 0 && quiet < spinAlone) {
+		if w.isDone() || (round%roundsPerSweep != 0 && quiet < pollAlone) {
 			continue
 		}
 		if round%roundsPerSweep == 0 {
@@ -89,22 +78,17 @@ func (p *pump) spin(ctx context.Context, w *waiter) {
 			quietSince, moved = now, false
 		}
 		quiet = now.Sub(quietSince)
-		if w.isDone() || quiet > spinTime || (quiet >= spinAlone && now.Before(p.noOffersUntil)) || ctx.Err() != nil {
+		if w.isDone() || ctx.Err() != nil {
+			break
+		}
+		if !p.patience.goesOn(quiet, now) {
 			return
 		}
 		p.mu.Unlock()
-		if quiet >= spinAlone {
-			p.offerCPU(now)
-		}
+		p.patience.pause(quiet, now)
 		p.lock()
 	}
-}
-
-func (p *pump) offerCPU(now time.Time) {
-	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
-	if took := time.Since(now); took > longOffer {
-		p.noOffersUntil = now.Add(min(took*timesWithoutOffers, time.Second))
-	}
+	p.patience.paidOff(quiet)
 }
 
 func (p *pump) pollPeerOf(c *protocol.Call) (moved bool) {

@@ -136,13 +136,45 @@ type half struct {
 }
 
 func (w *World) send(ctx context.Context, to, tag int, data []byte) error {
+	if ctx.Err() == nil && w.sendAtOnce(to, tag, data) {
+		return nil
+	}
 	_, err, _ := w.exchange(ctx, &half{to, tag, data}, nil)
 	return err
 }
 
 func (w *World) receive(ctx context.Context, from, tag int, buf []byte) (Message, error) {
+	if from != AnySource && ctx.Err() == nil {
+		if itsTag, length, isReceived := w.receiveAtOnce(from, tag, buf); isReceived {
+			return Message{From: from, Tag: itsTag, Data: buf[:length]}, nil
+		}
+	}
 	m, _, err := w.exchange(ctx, nil, &half{from, tag, buf})
 	return m, err
+}
+
+// isIdle reports whether a call may take one of the engine's shortcuts. The caller has the pump's lock.
+func (w *World) isIdle() bool { return w.calls == 0 && !w.isClosed && !w.isSaving }
+
+func (w *World) sendAtOnce(to, tag int, data []byte) (isSent bool) {
+	p := w.pump
+	p.lock()
+	isSent = w.isIdle() && p.engine.SendAtOnce(to, tag, data)
+	p.wasUsed = true
+	p.unlock()
+	return isSent
+}
+
+func (w *World) receiveAtOnce(from, tag int, buf []byte) (itsTag, length int, isReceived bool) {
+	const looks = 2000 // They take about a microsecond.
+	p := w.pump
+	p.lock()
+	if w.isIdle() {
+		itsTag, length, isReceived = p.engine.ReceiveAtOnce(from, tag, buf, looks)
+	}
+	p.wasUsed = true
+	p.unlock()
+	return itsTag, length, isReceived
 }
 
 // exchange does one half or both, with any tag.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"slices"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -25,7 +24,7 @@ func (e *Engine) Checkpoint(state []byte) *Checkpoint {
 	c := &Checkpoint{state: state, isOutOfStep: e.IsOutOfStep, unreceived: e.receiver.inbox.all()}
 	for _, p := range e.known {
 		saved := *p
-		saved.out.queue = slices.Clone(p.out.queue)
+		saved.out.queue = p.out.queue.clone()
 		c.peers = append(c.peers, saved)
 		if p.out.isContact {
 			c.records = append(c.records, record{kind: contact, peer: p.rank})
@@ -65,8 +64,8 @@ func (c *Checkpoint) Write(to io.Writer) error {
 		w.frame(frame{flag: p.in.hasClosed, a: int64(p.rank), b: p.in.had, c: int64(p.in.sum)})
 		w.frame(frame{a: p.in.arrived, b: p.in.taken, c: p.out.covered})
 		w.frame(frame{a: p.out.dropped, b: int64(p.out.droppedSum), c: p.out.spent - p.out.bytes})
-		w.frame(frame{a: int64(len(p.out.queue))})
-		for _, copied := range p.out.queue {
+		w.frame(frame{a: int64(p.out.queue.length)})
+		for copied := range p.out.queue.all() {
 			w.frame(frame{a: int64(copied.tag), b: int64(len(copied.data)), c: int64(copied.sum)})
 			w.bytes(copied.data)
 		}

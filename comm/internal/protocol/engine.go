@@ -19,6 +19,9 @@ type Stream interface {
 	Write(head, body []byte) (taken int)
 	// Read returns 0 if nothing has come, and an error once nothing more can.
 	Read(into []byte) (int, error)
+	// Peek returns some of what Read would, or nothing. It may look for that so many times. Discard takes the start of it.
+	Peek(looks int) []byte
+	Discard(length int)
 }
 
 // A Host does for an engine what takes I/O. Its methods must neither wait nor call the engine.

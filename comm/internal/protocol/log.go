@@ -90,11 +90,15 @@ func (l *log) checkLength(length int) {
 
 // keep commits a copy of a message.
 func (l *log) keep(o *outbox, tag int, data []byte) {
+	l.keepWithSum(o, tag, data, nextSum(o.sum, tag, data))
+}
+
+func (l *log) keepWithSum(o *outbox, tag int, data []byte, sum uint64) {
 	if !o.isContact {
 		o.isContact = true
 		l.record(record{kind: contact, peer: o.peer.rank})
 	}
-	o.sum = nextSum(o.sum, tag, data)
+	o.sum = sum
 	o.add(outgoing{tag: tag, data: o.copyOf(data), sum: o.sum, after: l.recorded})
 	o.bytes += cost(len(data))
 	l.bytes += cost(len(data))
@@ -148,7 +152,8 @@ func (l *log) dropCovered(o *outbox) (hasDropped bool) {
 	if count <= 0 {
 		return false
 	}
-	for _, message := range o.queue[:count] {
+	for index := range count {
+		message := o.queue.at(index)
 		o.bytes -= cost(len(message.data))
 		l.bytes -= cost(len(message.data))
 		o.droppedSum = message.sum

@@ -17,7 +17,7 @@ type outbox struct {
 	peer   *peer
 
 	waiting []*Call
-	queue   []outgoing
+	queue   backlog
 	sent    int64
 	dropped int64
 	spent   int64 // the cost of all that are sent
@@ -105,7 +105,7 @@ func (o *outbox) add(message outgoing) {
 	o.sent++
 	o.spent += cost(len(message.data))
 	message.spent = o.spent
-	o.queue = append(o.queue, message)
+	o.queue.push(message)
 }
 
 func (o *outbox) sayGoodbye() {
@@ -173,7 +173,7 @@ func (o *outbox) mayWriteNext() bool {
 	if log == nil {
 		return true
 	}
-	next := &o.queue[l.passed-o.dropped]
+	next := o.queue.at(int(l.passed - o.dropped))
 	if next.after > log.safe {
 		return false
 	}
@@ -192,7 +192,7 @@ func (o *outbox) mayWriteNext() bool {
 
 func (o *outbox) writeNext() (n int, isWhole bool) {
 	l := o.peer.link
-	next := &o.queue[l.passed-o.dropped]
+	next := o.queue.at(int(l.passed - o.dropped))
 	if l.headAndBody == 0 {
 		frame{kind: dataFrame, a: int64(next.tag), b: int64(len(next.data)), c: int64(next.sum)}.put(&l.head)
 	}
@@ -216,7 +216,7 @@ func (o *outbox) writeNext() (n int, isWhole bool) {
 }
 
 func (o *outbox) drop(count int) {
-	o.queue = slices.Delete(o.queue, 0, count)
+	o.queue.drop(count)
 	o.dropped += int64(count)
 }
 
@@ -228,7 +228,11 @@ func (o *outbox) cancel(c *Call, err error) {
 		o.flush()
 		return
 	}
-	o.queue[slices.IndexFunc(o.queue, func(message outgoing) bool { return message.call == c })].giveBack()
+	for message := range o.queue.all() {
+		if message.call == c {
+			message.giveBack()
+		}
+	}
 }
 
 // giveBack lets a committed send succeed before its message has been written.
@@ -255,12 +259,12 @@ func (o *outbox) linkLost() {
 
 // abandon is for a peer that is gone for good.
 func (o *outbox) abandon(err error) {
-	for _, message := range o.queue {
+	for message := range o.queue.all() {
 		if message.call != nil {
 			message.call.finish(err)
 		}
 	}
-	o.drop(len(o.queue))
+	o.drop(o.queue.length)
 	o.endCalls(err)
 }
 
@@ -270,7 +274,7 @@ func (o *outbox) endCalls(err error) {
 		c.finish(err)
 	}
 	o.waiting = nil
-	for i := range o.queue {
-		o.queue[i].giveBack()
+	for message := range o.queue.all() {
+		message.giveBack()
 	}
 }

@@ -15,6 +15,12 @@ type intake struct {
 	hasClosed bool
 }
 
+func (in *intake) count(length int, sum uint64) {
+	in.had++
+	in.sum = sum
+	in.arrived += cost(length)
+}
+
 func (in *intake) tellCredit(l *link) {
 	l.creditTold = in.taken
 	l.queue(frame{kind: creditFrame, a: in.taken})
@@ -105,7 +111,12 @@ func (r *receiver) deliver(c *Call, from *peer, tag int, number int64, data []by
 	}
 	c.Peer, c.Tag, c.Data = from.rank, tag, data
 	c.finish(nil)
-	from.in.taken += cost(len(data))
+	r.credit(from, len(data))
+}
+
+// credit counts a message as received, and tells its sender if that may be waiting for room.
+func (r *receiver) credit(from *peer, length int) {
+	from.in.taken += cost(length)
 	if l := from.link; l != nil && (l.openOffers > 0 || from.in.taken-l.creditTold >= r.engine.config.Budget/4) {
 		from.in.tellCredit(l)
 		from.out.flush()
@@ -152,9 +163,7 @@ func (r *receiver) takerOf(p *peer, tag int) *Call {
 
 // arrived takes a whole message, and reports whether a receive has.
 func (r *receiver) arrived(p *peer, a arrival) (isTaken bool) {
-	p.in.had++
-	p.in.sum = a.sum
-	p.in.arrived += cost(len(a.data))
+	p.in.count(len(a.data), a.sum)
 	c := a.call
 	if c == nil {
 		c = r.takerOf(p, a.tag) // It may have begun meanwhile.

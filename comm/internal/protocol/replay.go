@@ -126,7 +126,7 @@ func (r *replay) sentAgain(o *outbox) {
 func (r *replay) compare(o *outbox, count int64, sum uint64) {
 	own := o.droppedSum
 	if count > o.dropped {
-		own = o.queue[count-o.dropped-1].sum
+		own = o.queue.at(int(count - o.dropped - 1)).sum
 	}
 	if own != sum {
 		r.diverge(fmt.Sprintf("its first %d messages to rank %d are not those that it sent before", count, o.peer.rank))

@@ -105,10 +105,27 @@ func (r *runner) begin(o op, ended error) {
 	r.call = &Call{Peer: o.peer, Tag: o.tag, Data: make([]byte, 200)}
 	if o.isSend {
 		r.call.Data = bytes.Repeat(fmt.Appendf(nil, "%016x", r.History), o.length/16+1)[:o.length]
+	}
+	switch {
+	case ended == nil && r.takesShortcut(o):
+		r.call.IsDone = true
+	case o.isSend:
 		r.Send(r.call, ended)
-	} else {
+	default:
 		r.Receive(r.call, ended)
 	}
+}
+
+func (r *runner) takesShortcut(o op) bool {
+	c := r.call
+	if o.isSend || o.peer == AnySource {
+		return o.isSend && r.SendAtOnce(c.Peer, c.Tag, c.Data)
+	}
+	tag, length, isReceived := r.ReceiveAtOnce(c.Peer, c.Tag, c.Data, 1)
+	if isReceived {
+		c.Tag, c.Data = tag, c.Data[:length]
+	}
+	return isReceived
 }
 
 func (r *runner) finish(o op, c *Call) {

@@ -48,6 +48,9 @@ func (e *end) Read(into []byte) (int, error) {
 	return n, nil
 }
 
+func (e *end) Peek(int) []byte    { return e.in.data[:e.some(len(e.in.data))] }
+func (e *end) Discard(length int) { e.in.data = e.in.data[length:] }
+
 var errStreamEnded = errors.New("the stream has ended")
 
 // A process is one start of a rank: an engine, with a made-up host around it.

@@ -10,6 +10,10 @@ type Link interface {
 	Write(head, body []byte) (taken int)
 	// Read returns 0 if nothing has come, and an error once nothing more can.
 	Read(into []byte) (int, error)
+	// Peek returns some of what Read would, with no system call. If a peer can add to that meanwhile, it looks so many times.
+	Peek(looks int) []byte
+	// Discard takes the start of what Peek has returned.
+	Discard(length int)
 
 	// IsReady reports, with no system call, whether a Read or a Write that was cut short may get further now.
 	IsReady() bool

@@ -42,7 +42,8 @@ var errEnded = errors.New("its connection has closed")
 type shared struct {
 	watch
 	memory   []byte
-	in, out  ring
+	in       ringReader
+	out      ringWriter
 	isFull   bool
 	hasEnded bool
 }
@@ -61,11 +62,11 @@ func newShared(w watch, memory int, isCaller bool) (*shared, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("mmap", err)
 	}
-	s := &shared{watch: w, memory: mapped, in: ringIn(mapped[:half]), out: ringIn(mapped[half:])}
+	in, out := ringIn(mapped[:half]), ringIn(mapped[half:])
 	if isCaller {
-		s.in, s.out = s.out, s.in
+		in, out = out, in
 	}
-	return s, nil
+	return &shared{watch: w, memory: mapped, in: ringReader{ring: in}, out: ringWriter{ring: out}}, nil
 }
 
 func (s *shared) Write(head, body []byte) int {
@@ -78,13 +79,20 @@ func (s *shared) Write(head, body []byte) int {
 }
 
 func (s *shared) Read(into []byte) (int, error) {
-	n := s.in.read(into)
-	if n > 0 {
-		s.wakeIfAsked(&s.in.header.wakesWriter)
-	} else if s.hasEnded {
+	n := copy(into, s.in.peek(1))
+	if n == 0 && s.hasEnded {
 		return 0, errEnded
 	}
+	s.Discard(n)
 	return n, nil
+}
+
+func (s *shared) Peek(looks int) []byte { return s.in.peek(looks) }
+
+func (s *shared) Discard(length int) {
+	if hasMadeRoom := s.in.discard(length); hasMadeRoom {
+		s.wakeIfAsked(&s.in.header.wakesWriter)
+	}
 }
 
 // wakeIfAsked follows a change to a ring. The sleeper asks first and looks at the ring afterwards, so one of the two sees the other.

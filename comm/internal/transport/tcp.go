@@ -37,6 +37,9 @@ func (t *tcp) Read(into []byte) (n int, err error) {
 	return n, err
 }
 
+func (t *tcp) Peek(int) []byte    { return t.unread }
+func (t *tcp) Discard(length int) { t.unread = t.unread[length:] }
+
 func (t *tcp) IsReady() bool { return len(t.unread) > 0 || t.mayHave || t.isFull }
 
 func (t *tcp) Arm() {
