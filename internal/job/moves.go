@@ -1,6 +1,7 @@
 package job
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"syscall"
@@ -57,6 +58,9 @@ func (m *moves) planWithout(n *node) (plan place.Plan, homeless int) {
 
 // move is for a node that is gone, and that mayMove. A host that is not to blame gets its ranks again.
 func (m *moves) move(n *node, isToBlame bool, cause string) error {
+	if m.recovery.suspended != "" {
+		return errors.New("its ranks are suspended and out of reach, and may run again at any time")
+	}
 	if isToBlame {
 		plan, homeless := m.planWithout(n)
 		if homeless > 0 {

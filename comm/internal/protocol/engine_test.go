@@ -203,6 +203,25 @@ func TestAReplayThatWaitsForAnotherIsFoundOnlyIfNeitherCanGoOn(t *testing.T) {
 	}
 }
 
+func TestAProbeThatCrossesAnOfferFindsNothing(t *testing.T) {
+	w := loggedWorld(3, 1<<20)
+	w.send(0, 2, 0, "what rank 0 owes")
+	w.restartWith(0, 1)
+	wanted, long := w.receive(0, 1, 0), strings.Repeat("x", 2*testBudget)
+	w.receive(1, 2, 0)
+	sender := w.processes[1]
+	sender.Send(&Call{Peer: 0, Data: []byte(long)}, nil) // It is the other half of a SendRecv.
+	for range StuckTicks {
+		sender.Tick()
+		w.processes[0].Tick()
+	}
+	if sender.poll(0); sender.failure != "" {
+		t.Errorf("rank 1 %s", sender.failure)
+	}
+	w.settle()
+	wantData(t, wanted, long)
+}
+
 // Rank 1's timeout has let rank 0's long message go, and rank 2 has heard of that before the job has had the timeout's record.
 func TestAReplayNeedsNoGrantForWhatItHasSentBefore(t *testing.T) {
 	w, long := loggedWorld(3, 1<<20), strings.Repeat("x", 2*testBudget)
