@@ -21,7 +21,7 @@ func environmentOptions() []option {
 		{names: "x", values: "NAME[=VALUE]", firstForAll: true, help: "set a variable, or pass on the caller's", apply: exportVariable},
 		{names: "set-env", values: "NAME=VALUE", firstForAll: true, help: "the same as -x", apply: exportVariable},
 		{names: "prepend-env", values: "NAME[:] VALUE", firstForAll: true, help: "put VALUE before a variable's, with that character between", apply: prependVariable},
-		{names: "append-env", values: "NAME[:] VALUE", firstForAll: true, help: "put VALUE after it", apply: appendVariable},
+		{names: "append-env", values: "NAME[:] VALUE", firstForAll: true, help: "put VALUE after a variable's, with that character between", apply: appendVariable},
 		{names: "genvexcl unset-env", values: "A,B", help: "do not pass on these of the caller's variables", apply: exclude,
 			detail: "A name that ends in * stands for all that start so, as it does for -x."},
 		{names: "envexcl", values: "A,B", perProgram: true, help: "-genvexcl for this program", apply: exclude},

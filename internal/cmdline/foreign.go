@@ -46,7 +46,7 @@ func foreignOptions() []option {
 				return err
 			}},
 		{names: "nooversubscribe", help: "refuse more ranks than there are slots", apply: on(func(p *parser) { p.hosts.keepsToSlots = true })},
-		{names: "oversubscribe", help: "undo that; without it, --oversubscribe is not needed", apply: on(func(p *parser) { p.hosts.keepsToSlots = false })},
+		{names: "oversubscribe", help: "undo -nooversubscribe; otherwise --oversubscribe is not needed", apply: on(func(p *parser) { p.hosts.keepsToSlots = false })},
 		{names: "default-hostfile", values: "FILE", help: "read the hosts from FILE, unless others are given",
 			apply: on(func(p *parser) { p.hosts.defaultFile = new(p.current) })},
 		{names: "display-allocation display-devel-allocation", help: "print the hosts and their slots on stderr",
@@ -79,7 +79,7 @@ func foreignOptions() []option {
 				return errors.Join(setKey("OMPI_MCA_")(p, []string{"ompi_stream_buffering", v[0]}), setKey("OMPI_MCA_")(p, []string{"ess_base_stream_buffering", v[0]}))
 			}},
 		{names: "display-comm", help: "have Open MPI print its transports in MPI_Init", apply: means("-mca ompi_display_comm mpi_init")},
-		{names: "display-comm-finalize", help: "have it print them in MPI_Finalize", apply: means("-mca ompi_display_comm mpi_finalize")},
+		{names: "display-comm-finalize", help: "have Open MPI print its transports in MPI_Finalize", apply: means("-mca ompi_display_comm mpi_finalize")},
 		{names: "output-directory", values: "DIR", help: "the same as -output-filename", apply: setOutputFolder},
 		{names: "gwdir", values: "DIR", help: "-wdir for each program that has none", apply: on(func(p *parser) { p.commonDir = p.current.lastValue() })},
 	}

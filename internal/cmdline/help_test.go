@@ -69,6 +69,12 @@ func TestTheHelpsExamplesAreAccepted(t *testing.T) {
 	}
 }
 
+func TestHelpFindsOptionsByAPhrase(t *testing.T) {
+	if text := newTable().search("Time limit"); !strings.Contains(text, "-timeout, ") || strings.Contains(text, "-timestamp-output") {
+		t.Errorf("it should have -timeout, and not what only has the word time:\n%s", text)
+	}
+}
+
 func TestHelpFindsOptionsByAWord(t *testing.T) {
 	for _, c := range []struct{ word, has, lacks string }{
 		{"GPU", "-gpus-per-proc", "-timeout"},
@@ -80,6 +86,15 @@ func TestHelpFindsOptionsByAWord(t *testing.T) {
 		{"xterm", "Refused", "No option"},
 		{"xml-f", "No option matches", "refused"},
 		{"pmi", "-pmi-port", "pmi_args"},
+		{"deadlock", "-stacks ", "-genv "}, // People ask by their trouble, or by the name of what they use.
+		{"stuck", "-status", "-genv "},
+		{"hang", "-stacks-on-timeout", "-genv "},
+		{"OpenMP", "-threads", "-genv "},
+		{"sweep", "-pool", "-genv "},
+		{"oversubscribe", "Undo -nooversubscribe", "that;"}, // A row that is shown alone cannot lean on the one above it.
+		{"-append-env", "after a variable's", "after it"},
+		{"-checkpoint-interval", "checkpoint signal", "that signal"},
+		{"-display-comm-finalize", "its transports", "them"},
 		{"zebra", `No option matches "zebra"`, "Usage"},
 	} {
 		if text := mustParseShell(t, "-help "+c.word).Text; !strings.Contains(text, c.has) || strings.Contains(text, c.lacks) {

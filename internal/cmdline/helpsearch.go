@@ -2,7 +2,6 @@ package cmdline
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -46,8 +45,11 @@ func (s section) matches(o *option, stem string) bool {
 	return !s.isForeign && hasWordStarting(strings.Join([]string{s.title, o.help, o.detail, o.variables}, " "), stem)
 }
 
+// hasWordStarting takes a stem that may run over several words.
 func hasWordStarting(text, stem string) bool {
-	return slices.ContainsFunc(strings.Fields(strings.ToLower(text)), func(word string) bool {
-		return strings.HasPrefix(strings.TrimLeft(word, "(-"), stem)
-	})
+	var words strings.Builder
+	for word := range strings.FieldsSeq(strings.ToLower(text)) {
+		words.WriteString(" " + strings.TrimLeft(word, "(-"))
+	}
+	return strings.Contains(words.String(), " "+stem)
 }

@@ -54,7 +54,7 @@ func programOptions() []option {
 func endOptions() []option {
 	return []option{
 		{names: "timeout maxtime", values: "TIME", variables: timeoutVariables, help: "stop the job after TIME, such as 90 or 1m30s",
-			detail: "The exit status is then 124. 0 and -1 mean no limit.",
+			detail: "The exit status is then 124. 0 and -1 mean no time limit.",
 			apply: func(p *parser, v []string) (err error) {
 				p.Job.Timeout = 0
 				if v[0] != "-1" {

@@ -19,7 +19,7 @@ func placementOptions() []option {
 				"and starts over when the GPUs run out. 0 hides them all. AUTO, the default, leaves them as they are.",
 			apply: func(p *parser, v []string) error { return p.gpusPerProc(v[0]) }},
 		{names: "threads", values: "N", help: "set each rank's OMP_NUM_THREADS to N, or with auto to its share of the CPUs",
-			detail: "It replaces an inherited value, but not one from -genv, -env or -x. Without it the variable is left alone.",
+			detail: "That is the number of its OpenMP threads. It replaces an inherited value, but not one from -genv, -env or -x. Without it the variable is left alone.",
 			apply:  func(p *parser, v []string) error { return p.threads(v[0]) }},
 		{names: "torch", help: "set the variables that PyTorch's torchrun sets; implies -fail-fast",
 			detail: "Among them are RANK, LOCAL_RANK, NODE_RANK, WORLD_SIZE, MASTER_ADDR and a free MASTER_PORT. " +

@@ -21,8 +21,9 @@ type poolState struct {
 
 func poolOptions() []option {
 	return []option{
-		{names: poolOption, help: "run COMMAND once, and share the hosts among the jobs that it starts",
-			detail: "Each mpiexec below it waits for free slots, and then runs as usual. The slots are those of the host list or the allocation, " +
+		{names: poolOption, help: "run PROGRAM once, and share the hosts among the jobs that it starts",
+			detail: "PROGRAM is a script or a tool that runs many jobs, as for a sweep or a test suite. " +
+				"Each mpiexec below it waits for free slots, and then runs as usual. The slots are those of the host list or the allocation, " +
 				"or else this host's CPUs. The pool takes the options about hosts and variables, -timeout, -grace, -keep-daemons and -summary.",
 			apply: on(func(p *parser) { p.IsPool = true })},
 	}

@@ -53,7 +53,7 @@ func recoveryOptions() []option {
 				p.Job.Recovery.CheckpointSignal, err = catchableSignal(v[0])
 				return err
 			}},
-		{names: "checkpoint-interval", values: "TIME", help: "also send that signal this often",
+		{names: "checkpoint-interval", values: "TIME", help: "also send the checkpoint signal this often",
 			detail: "Under -restart rank it makes CheckpointDue of package comm true, rank after rank, and needs no signal.",
 			apply: func(p *parser, v []string) (err error) {
 				p.Job.Recovery.CheckpointInterval, err = duration(v[0])
@@ -129,13 +129,15 @@ func (p *parser) finishRecovery() error {
 func watchOptions() []option {
 	return []option{
 		{names: "status", values: optionalJob, help: "list your jobs on this host, or show the ranks of one",
-			detail: "With slurm:JOBID it shows each mpiexec of that Slurm job, from a login host.", apply: setQuery},
+			detail: "It says who waits for whom in a job that hangs or is stuck. With slurm:JOBID it shows each mpiexec of that Slurm job, from a login host.", apply: setQuery},
 		{names: "json", help: "with -status, print JSON", apply: on(func(p *parser) { p.query.JSON = true })},
 		{names: "stacks", help: "with -status and a job, also print the ranks' backtraces",
-			detail: "It needs eu-stack or gdb on their hosts, and py-spy for Python's own functions.",
-			apply:  on(func(p *parser) { p.query.Stacks = true })},
+			detail: "They show where each rank is stuck in a deadlock or another hang. " +
+				"It needs eu-stack or gdb on their hosts, and py-spy for Python's own functions.",
+			apply: on(func(p *parser) { p.query.Stacks = true })},
 		{names: "stacks-on-timeout get-stack-traces", help: "print the ranks' backtraces when -timeout passes",
-			apply: on(func(p *parser) { p.Job.Watch.StacksOnTimeout, p.Job.Node.Debuggable = true, true })},
+			detail: "They show where each rank was stuck, for a deadlock or another hang that nobody is there to ask about.",
+			apply:  on(func(p *parser) { p.Job.Watch.StacksOnTimeout, p.Job.Node.Debuggable = true, true })},
 		{names: "debuggable", help: "let your debuggers attach to the ranks, in spite of Yama",
 			apply: on(func(p *parser) { p.Job.Node.Debuggable = true })},
 		{names: "hold stop-on-exec", help: "stop each rank before its program runs, until SIGCONT to mpiexec",
