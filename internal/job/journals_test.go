@@ -85,7 +85,7 @@ func (w *commWorld) wantDue(want ...int) {
 	var got []int
 	for _, o := range ordersOf[msg.Journaled](w.world) {
 		if o.Message.Kind == journal.Due {
-			got = append(got, o.Proc.Rank)
+			got = append(got, o.Rank)
 		}
 	}
 	if !slices.Equal(got, want) {

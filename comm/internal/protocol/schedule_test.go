@@ -42,7 +42,7 @@ func drawPrograms(chance *rand.Rand, size int, hasWildcards bool) [][]op {
 					programs[to] = append(programs[to], op{false, AnySource, 100 + tag, 0})
 				}
 			}
-		case hasWildcards && chance.IntN(3) == 0:
+		case hasWildcards && chance.IntN(4) == 0:
 			programs[to] = append(programs[to], op{false, []int{AnySource, from}[chance.IntN(2)], unusedTag, 0})
 		case from == to || chance.IntN(4) == 0:
 			programs[from] = append(programs[from], op{true, to, 1, 8}, op{true, to, 2, 8})
