@@ -145,7 +145,7 @@ func (s *Stdin) Restart(isUnsure bool) {
 }
 
 // GiveBack is for the end of the job. It leaves a file where the ranks have stopped reading, and owns up to the rest of a pipe.
-func (s *Stdin) GiveBack() {
+func (s *Stdin) GiveBack(isUnsure bool) {
 	s.isWanted = false
 	if s.input.Kind() == FileInput && s.delivered > 0 {
 		s.input.LeaveAt(s.read)
@@ -162,7 +162,9 @@ func (s *Stdin) GiveBack() {
 	}
 	s.unread, s.ahead = nil, nil
 	lost -= s.endLoan(lost)
-	if lost > 0 {
+	if lost > 0 && isUnsure {
+		s.say(fmt.Sprintf("dropped %d bytes of stdin that a lost rank may not have read", lost))
+	} else if lost > 0 {
 		s.say(fmt.Sprintf("dropped %d bytes of stdin that no rank has read; -stdin none leaves a pipe alone", lost))
 	}
 }

@@ -162,7 +162,7 @@ func (c *command) leaveIfDone() {
 			return
 		}
 		if c.console.IsIdle() {
-			c.stdin.GiveBack()
+			c.stdin.GiveBack(c.driver.Latest().Stdin.IsUnsure)
 			c.console.SayOmissions()
 		}
 		if c.console.IsIdle() {

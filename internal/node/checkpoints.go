@@ -14,7 +14,7 @@ const (
 	// catchPeriod is how often a node looks whether a rank that is owed the signal has come to catch it.
 	catchPeriod = 20 * time.Millisecond
 
-	// Not every way to take a signal can be seen: sigwait cannot, and nor can any under gVisor. So a rank that is not seen to
+	// Not every way to take a signal can be seen: signalfd cannot, and nor can any under gVisor. So a rank that is not seen to
 	// catch the signal gets it anyway when it has had its time, counted from its init or else from its start.
 	timeAfterInit  = time.Second
 	timeAfterStart = 10 * time.Second

@@ -88,7 +88,10 @@ func (w *agentWatch) answer(isAlive bool) {
 
 func (w *agentWatch) noteStall() {
 	now := w.loop.Now().Round(0)
-	if now.Sub(w.lastBeat) > w.timeout/2 && !w.isSuspended {
+	switch gap := now.Sub(w.lastBeat); {
+	case w.isSuspended: // What a stall has led to is heard of only afterwards.
+		w.stallEnded = w.stallEnded.Add(gap)
+	case gap > w.timeout/2:
 		w.stallEnded = now
 	}
 	w.lastBeat = now

@@ -66,6 +66,8 @@ type attemptNodes struct {
 	remote   map[int]*remoteNode // that have not been lost
 	starting int                 // of those, how many have not been heard from
 	fanout   *fanout
+	// justLost are those that the job has yet to hear of. A new agent for one would run ranks that the job takes for lost.
+	justLost map[int]bool
 
 	localStep   *localStep // is nil unless the local nodes need one
 	hasLostHost bool
@@ -80,7 +82,8 @@ func NewNodes(config NodesConfig) *Nodes {
 
 func (ns *Nodes) beginAttempt() {
 	ns.attemptNodes = &attemptNodes{
-		job: ns.config.Root.NewJob(), local: map[int]Node{}, remote: map[int]*remoteNode{}, fanout: newFanout(ns.config.Spec.Cluster.Fanout),
+		job: ns.config.Root.NewJob(), local: map[int]Node{}, remote: map[int]*remoteNode{}, justLost: map[int]bool{},
+		fanout: newFanout(ns.config.Spec.Cluster.Fanout),
 	}
 }
 
@@ -157,7 +160,7 @@ func (ns *Nodes) OpenIfLocal(index int) {
 
 func (ns *Nodes) openIfRemote(index int) {
 	host, what := ns.config.HostOf(index), ns.config.Spec
-	if host.Local || ns.remote[index] != nil {
+	if host.Local || ns.remote[index] != nil || ns.justLost[index] {
 		return
 	}
 	if ns.config.CallerLimits != nil && isPlainLogin(host, what.Cluster) {
@@ -234,6 +237,8 @@ func (n *remoteNode) Signalled(signal syscall.Signal) {
 func (n *remoteNode) Lost(lost AgentLost) {
 	n.noteHeard()
 	delete(n.attempt.remote, n.address.Node)
+	n.attempt.justLost[n.address.Node] = true
+	n.nodes.config.Root.router.loop.Defer(func() { delete(n.attempt.justLost, n.address.Node) }) // The job's step is deferred next.
 	n.attempt.hasLostHost = n.attempt.hasLostHost || lost.Blame != job.NoLoss
 	n.attempt.fanout.remove(n.address.Node)
 	if n.attempt == n.nodes.attemptNodes {

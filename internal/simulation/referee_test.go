@@ -19,6 +19,7 @@ type referee struct {
 }
 
 type attemptNotes struct {
+	hasBegun  bool    // A loss that comes before is one of the last attempt.
 	signs     []*sign // as they came
 	finished  int     // ranks that have exited with 0
 	doneNodes []int   // have nothing left to lose
@@ -40,7 +41,7 @@ func (r *referee) hear(event job.Event) {
 		if event.Blame == job.BlameHost {
 			r.lost[event.Node] = true
 		}
-		if !slices.Contains(r.doneNodes, event.Node) {
+		if r.hasBegun && !slices.Contains(r.doneNodes, event.Node) {
 			r.signs = append(r.signs, &sign{proc: msg.Proc{Rank: -1}, status: msg.StatusInternal})
 		}
 	case job.Reported:
@@ -108,6 +109,7 @@ func (r *referee) judgeStep(w *world, effects job.Effects) {
 	if isOver && effects.Restarting != r.wantsRestart() {
 		w.breaks(rightVerdict, "restarting is %v", effects.Restarting)
 	}
+	r.hasBegun = r.hasBegun || len(effects.Orders) > 0
 	if effects.Restarting {
 		r.attemptNotes = attemptNotes{}
 		r.restarts++

@@ -58,3 +58,16 @@ func TestNoJobBreaksARule(t *testing.T) {
 		t.Errorf("the jobs do not end in every possible way: %v", s.endings)
 	}
 }
+
+// TestRareJobsBreakNoRule has seeds that are far past those of make test. They mean something else once the scenarios are drawn differently.
+func TestRareJobsBreakNoRule(t *testing.T) {
+	for story, seed := range map[string]uint64{
+		"a spawn is dealt to a host as that is lost":     128244,
+		"mpiexec stalls, and is suspended at once":       273627,
+		"the end of a lost branch comes after a restart": 522188,
+	} {
+		if w := run(draw(seed)); w.broken != "" {
+			t.Errorf("%s:\n%v", story, w)
+		}
+	}
+}

@@ -137,7 +137,7 @@ func HasLoaded(pid int, prefix string) bool {
 	return strings.Contains(MemoryMap(pid), "/"+prefix)
 }
 
-// Catches reports whether a process is seen to catch or to ignore a signal.
+// Catches reports whether a process is seen to catch a signal, to ignore it or to wait for it.
 func Catches(pid int, signal syscall.Signal) bool {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // One that is gone catches nothing.
 	for line := range strings.Lines(string(status)) {
@@ -149,5 +149,5 @@ func Catches(pid int, signal syscall.Signal) bool {
 			return true
 		}
 	}
-	return false
+	return waitsFor(pid, signal)
 }

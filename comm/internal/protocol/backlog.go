@@ -46,7 +46,10 @@ func (b *backlog) drop(count int) {
 
 func (b *backlog) all() iter.Seq[*outgoing] {
 	return func(yield func(*outgoing) bool) {
-		for index := 0; index < b.length && yield(b.at(index)); index++ {
+		for index := range b.length {
+			if !yield(b.at(index)) {
+				return
+			}
 		}
 	}
 }
