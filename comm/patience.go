@@ -8,11 +8,13 @@ import (
 
 const (
 	pollAlone      = 2 * time.Microsecond
-	pollYielding   = 200 * time.Microsecond
+	pollYielding   = 2 * time.Millisecond  // A virtual CPU that has gone idle can take that long to wake.
 	pollUnyielding = 50 * time.Microsecond // is enough for a peer to wake and answer.
 
-	// After a yield that has taken longYield, there is none for timesWithoutYields times as long.
+	// After two yields among fewYields that have taken longYield, there is none for timesWithoutYields times as long.
+	// One alone is more likely a hiccup of the machine.
 	longYield          = time.Millisecond
+	fewYields          = 64
 	timesWithoutYields = 30
 	mostSkips          = 63
 )
@@ -24,6 +26,7 @@ const (
 // poll without yielding for a time. While that is in vain, as when both ranks share a CPU, ever more calls skip it and sleep.
 type patience struct {
 	noYieldsUntil time.Time
+	wary          int // of so many more yields
 	skips, toSkip int
 }
 
@@ -50,9 +53,15 @@ func (p *patience) pause(quiet time.Duration, now time.Time) {
 		return
 	}
 	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
-	if took := time.Since(now); took > longYield {
+	took := time.Since(now)
+	if took <= longYield {
+		p.wary = max(p.wary-1, 0)
+		return
+	}
+	if p.wary > 0 {
 		p.noYieldsUntil = now.Add(min(took*timesWithoutYields, time.Second))
 	}
+	p.wary = fewYields
 }
 
 // paidOff is for a call that has ended while it polled.

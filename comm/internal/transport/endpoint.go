@@ -226,7 +226,7 @@ func (e *Endpoint) newLink(conn net.Conn, peer, memory int, isCaller bool) (Link
 	}
 	var link Link
 	if memory < 0 {
-		link = &tcp{watch: w}
+		link = newTCP(w)
 	} else if link, err = newShared(w, memory, isCaller); err != nil {
 		_ = unix.Close(w.socket)
 		return nil, err

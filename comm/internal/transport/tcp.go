@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -14,6 +15,15 @@ type tcp struct {
 	mayHave  bool   // The socket may have input.
 	isFull   bool
 	awaitsIt bool // The poller waits for room.
+}
+
+// newTCP avoids BBR, which some systems make the default for the sake of distant clients. It paces each long message, and so halves
+// the bandwidth between ranks. Reno is what any user may choose. Any other default is taken to be the cluster's own choice.
+func newTCP(w watch) *tcp {
+	if name, _ := unix.GetsockoptString(w.socket, unix.IPPROTO_TCP, unix.TCP_CONGESTION); strings.HasPrefix(name, "bbr") {
+		_ = unix.SetsockoptString(w.socket, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // The link works either way.
+	}
+	return &tcp{watch: w}
 }
 
 func (t *tcp) Write(head, body []byte) int {
