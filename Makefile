@@ -27,7 +27,7 @@ LINT_VERSION = v2.12.2
 LINT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # Go knows better than make what is out of date, so its targets always run.
-.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries helper install install-libraries install-helper dist demo test test-deployed bench fuzz soak race vet lint clean
+.PHONY: all $(BIN)/mpiexec $(BIN)/pmiserv $(BUILD)/pi libraries helper install install-libraries install-helper dist demo test test-slow test-deployed bench fuzz soak race vet lint clean
 .DELETE_ON_ERROR:
 
 all: $(BIN)/mpiexec $(BIN)/mpirun $(BIN)/pmiserv libraries helper
@@ -78,11 +78,16 @@ demo: $(BIN)/mpiexec $(BIN)/mpirun $(BUILD)/pi
 # Go's cache of results cannot see the sources of an mpiexec that a test builds, hence -count=1.
 # Many tests mostly wait for daemons and time limits, so more of them run at once than Go's one for each CPU.
 AT_ONCE = -parallel $(shell echo $$(($$(nproc) + 4)))
+# These take as long as all the others together: real schedulers, Open MPI on many hosts, gVisor, and jobs at their limits.
+SLOW = Slurm|GridEngine|OpenMPIOverSSH|GVisor|TestScripts/limit_
 test:
-	CGO_ENABLED=0 $(GO) test -count=1 $(AT_ONCE) ./...
+	CGO_ENABLED=0 $(GO) test -count=1 $(AT_ONCE) -skip '$(SLOW)' ./...
 ifndef HAVE_CC
 	@echo 'Left out the tests of libpmi and libpmi2, and all others in C: there is no working C compiler ($(CC)).'
 endif
+
+test-slow:
+	CGO_ENABLED=0 $(GO) test -count=1 $(AT_ONCE) -run '$(SLOW)' ./...
 
 # The docs' manifest on a real Kubernetes, and their unit under a real systemd. These need root, and mostly wait.
 test-deployed:

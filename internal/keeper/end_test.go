@@ -180,7 +180,7 @@ func TestRanksDieWithTheKeeperEvenIfNobodySweeps(t *testing.T) {
 		_ = sys.Kill(k.PID(), unix.SIGKILL) // or else the rank lives on
 		<-resume
 	})
-	awaitState(t, r.pid, "Z")
+	awaitState(t, r.pid, "Z", "gone") // The keeper's last thread may still have reaped it.
 }
 
 func TestAKeeperThatLacksThreadsSaysSo(t *testing.T) {
