@@ -167,12 +167,16 @@ func (m *mix) report() {
 	m.printFindings(string(m.reach), details)
 }
 
-func (m *mix) cleanUp() {
+func (m *mix) resetWires() {
 	for _, h := range m.hosts {
 		if h.wire != nil {
 			h.wire.cut(reset)
 		}
 	}
+}
+
+func (m *mix) cleanUp() {
+	m.resetWires()
 	if m.stdin != nil {
 		m.stdin.Close()
 	}

@@ -26,6 +26,9 @@ type rules struct {
 func (m *mix) judge() {
 	// What a dead process leaves may end after mpiexec, and so may a login that is given up.
 	m.abrupt = m.hasBlow(isBreakdown) || m.status < 0 || (m.reach != nowhere && !m.wasUnharmed())
+	if m.wasStruckBy("Ctrl-Z") && m.wasStruckBy("link silent") { // Such a host's ranks stay stopped until the network is back.
+		m.resetWires()
+	}
 	m.checkProcesses()
 	r := rules{mix: m, history: m.history()}
 	for line := range strings.Lines(m.stderr.finish()) {
@@ -53,6 +56,10 @@ func (m *mix) judge() {
 
 func (m *mix) hasBlow(class mishapClass) bool {
 	return slices.ContainsFunc(m.blows, func(b blow) bool { return b.kind.class == class })
+}
+
+func (m *mix) wasStruckBy(name string) bool {
+	return slices.ContainsFunc(m.blows, func(b blow) bool { return b.kind.name == name })
 }
 
 // wasUnharmed reports whether the job had every reason to succeed.

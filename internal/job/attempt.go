@@ -173,6 +173,9 @@ func (a *attempt) receive(n *node, report msg.Report) {
 	case msg.Remark:
 		a.step.notify(report.Text)
 	case msg.Broken:
+		if report.IsOfHost {
+			report.Cause = "on " + n.host + ", " + report.Cause
+		}
 		a.verdict.failNode(n, failure{kind: fault, status: cmp.Or(report.Status, msg.StatusInternal), cause: report.Cause})
 	case msg.Lingering:
 		a.teardown.lingering(n, report)

@@ -131,6 +131,8 @@ type Remark struct {
 type Broken struct {
 	Status int // for the job, if it is not to be StatusInternal
 	Cause  string
+	// IsOfHost has the job say first where it has happened. The host's own name may not be the one that the user has listed.
+	IsOfHost bool
 }
 
 // Lingering says that a node has waited a while for the output of ranks that have exited, and waits on.

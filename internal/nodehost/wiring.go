@@ -59,7 +59,7 @@ type wiring struct {
 func (w wiring) forkedParts() (node.Parts, *pmiserver.Service) {
 	var pmi *pmiserver.Service
 	source := forked.New(forked.Config{
-		Core: w.core, IO: w.IO, Parent: w.Parent, System: w.System, Hostname: w.Hostname,
+		Core: w.core, IO: w.IO, Parent: w.Parent, System: w.System,
 		Account: w.account, Threads: w.Threads, OOMKills: &w.oomKills,
 		ServePMI: func(r *node.Rank, socket int) error { return pmi.ServeSocket(r, socket) },
 	})

@@ -190,7 +190,7 @@ func (s *server) report(report msg.Report) {
 
 func (s *server) fail(err error) {
 	if s.config.Stage() < node.Stopping {
-		s.config.Report(msg.Broken{Cause: "on " + s.site.Host + ", " + limits.Explain(err, "")})
+		s.config.Report(msg.Broken{Cause: limits.Explain(err, ""), IsOfHost: true})
 	}
 }
 

@@ -212,7 +212,7 @@ func (cs *children) Stopped(id keeper.ID, signal syscall.Signal) {
 
 // Died is part of [keeper.Listener].
 func (cs *children) Died(err error) {
-	cs.config.Report(msg.Broken{Cause: "on " + cs.config.Hostname + ", " + limits.Explain(err, "the job has reached ")})
+	cs.config.Report(msg.Broken{Cause: limits.Explain(err, "the job has reached "), IsOfHost: true})
 }
 
 // Gone is part of [keeper.Listener].

@@ -26,7 +26,6 @@ type Config struct {
 	IO       *ioloop.Loop
 	Parent   *keeper.Parent
 	System   sys.System
-	Hostname string
 	Account  *limits.Account
 	Threads  *limits.Threads
 	OOMKills *OOMKills
