@@ -133,9 +133,9 @@ func (s *site) takeCensus() {
 	}
 }
 
-// anonymousFile matches what MPICH 4.0 and Open MPI 4 may leave when a rank is killed in MPI_Init. Nothing in those names
+// anonymousFile matches what MPICH 4.0, UCX and Open MPI 4 may leave when a rank is killed in MPI_Init. Nothing in those names
 // tells a launcher whose they are.
-var anonymousFile = regexp.MustCompile(`/(mpich_shar_tmp\w+|open_mpi\.\d+)$`)
+var anonymousFile = regexp.MustCompile(`/(mpich_shar_tmp\w+|ucx_shm_posix_\w+|open_mpi\.\d+)$`)
 
 // sharedMemoryFiles returns what is in /dev/shm on all hosts of the cluster.
 func sharedMemoryFiles() []string {

@@ -101,11 +101,21 @@ func (a *Agent) Received(received any) {
 	case message == nil:
 	case a.router == nil:
 		a.begin(to.Agent, message)
+	case a.isTooLateFor(message):
+		a.uplink.Abort()
 	case to.Agent != a.self:
 		a.router.send(to, message)
 	default:
 		a.relay.fromParent(to, message)
 	}
+}
+
+// isTooLateFor reports whether a message would start an agent for a job that has given this one up during a stall. That agent
+// would have a fresh lease, and its ranks could run beside a later attempt.
+func (a *Agent) isTooLateFor(message any) bool {
+	_, startsAgent := message.(StartAgent)
+	hasStalled := a.config.Loop.Now().Sub(a.lateness.beatBefore) > leaseBeats*a.heartbeat.period()
+	return startsAgent && hasStalled && !a.heartbeat.isExcused && a.absence.Cancel == nil
 }
 
 func (a *Agent) begin(self AgentID, first any) {
@@ -248,7 +258,7 @@ func (a *Agent) ExpectSuspension() {
 	a.config.Lease(0)
 	a.absence.Stop()
 	a.absence = a.config.Loop.After(suspensionDelay, func() { // If it is stopped meanwhile, this comes when it runs again.
-		a.absence = loop.Timer{}
+		a.absence, a.lateness = loop.Timer{}, newLateness(a.config.Loop.Now()) // Its parent has excused it.
 		a.tellParent(Absence{})
 	})
 }

@@ -93,6 +93,8 @@ func (w *agentWatch) noteStall() {
 		w.stallEnded = w.stallEnded.Add(gap)
 	case gap > w.timeout/2:
 		w.stallEnded = now
+	case w.isExcused: // Nor can an agent that is suspended show it.
+		w.stallEnded = w.stallEnded.Add(gap)
 	}
 	w.lastBeat = now
 }

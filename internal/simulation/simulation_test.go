@@ -65,6 +65,8 @@ func TestRareJobsBreakNoRule(t *testing.T) {
 		"a spawn is dealt to a host as that is lost":     128244,
 		"mpiexec stalls, and is suspended at once":       273627,
 		"the end of a lost branch comes after a restart": 522188,
+		"an agent wakes from a stall to an old order":    389344,
+		"mpiexec stalls, and Slurm suspends the agents":  571185,
 	} {
 		if w := run(draw(seed)); w.broken != "" {
 			t.Errorf("%s:\n%v", story, w)
