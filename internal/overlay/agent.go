@@ -158,8 +158,9 @@ func (a *Agent) beaten(isParentAlive bool) {
 	case !isParentAlive || a.absence.Cancel != nil:
 	case term > 0:
 		a.config.Lease(term)
-	case !a.hadNode && a.router.isEmpty() && a.start.Dedicated && !a.start.IsLocalStep:
-		a.uplink.Abort() // It has stalled before its first ranks, for so long that the job may have restarted without it.
+	case (!a.hadNode || !a.router.isEmpty()) && a.start.Dedicated && !a.start.IsLocalStep:
+		// It has stalled for so long that the job may have restarted without it. Ranks that have yet to start, here or below, must not.
+		a.uplink.Abort()
 	}
 }
 
