@@ -3,7 +3,7 @@
 set -eEu
 unset TMUX TMUX_PANE
 export TMUX_TMPDIR=$PWD HOME=$PWD SHELL=/bin/bash TERM=xterm LC_ALL=C.UTF-8
-trap 'fail "a command failed"' ERR
+trap 'fail "this failed: $BASH_COMMAND"' ERR
 trap 'tmux kill-server 2>/dev/null || :; terminal kill-server 2>/dev/null || :' EXIT
 
 fail() {
