@@ -9,8 +9,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/muster/muster/internal/console"
-	"github.com/muster/muster/internal/job"
-	"github.com/muster/muster/internal/msg"
 	"github.com/muster/muster/internal/pool"
 	"github.com/muster/muster/internal/spec"
 )
@@ -87,21 +85,4 @@ func (p signalPairs) isNews(signal syscall.Signal, isFromPool bool) bool {
 	}
 	p[signal] = loneSignal{isFromPool, time.Now()}
 	return true
-}
-
-// poolEvents are for a job that is about to be made.
-func poolEvents(r *realJob) pool.SessionEvents {
-	return pool.SessionEvents{
-		Signalled: func(signal syscall.Signal) {
-			if r.signals.isNews(signal, true) {
-				r.Step(job.Signalled{Signal: signal})
-			}
-		},
-		Closed: func(err error) {
-			if err != nil {
-				r.Step(job.Fault{Status: msg.StatusInternal, Cause: err.Error()})
-			}
-			r.leaveIfDone()
-		},
-	}
 }

@@ -1,12 +1,9 @@
 package foreground
 
 import (
-	"context"
-	"fmt"
 	"os"
 	"slices"
 	"syscall"
-	"time"
 
 	"golang.org/x/term"
 
@@ -62,28 +59,12 @@ func Job(what spec.Job, timer *LaunchTimer, in *Membership) (status int, err err
 	elapsed := timer.handOver()  // It would leave a keeper behind.
 	o.OpenIfLocal(firstNodes[0]) // Its keeper starts up while this process does the rest.
 	if nameClient != nil {
-		o.useNameServer(nameClient, process.IO)
+		o.extras = append(o.extras, newNameServerLink(o, nameClient))
 	}
 	defer o.catchSignals(process)()
 	o.Step(job.Begin{Elapsed: elapsed})
 	serveStatus(o)
 	return o.finish()
-}
-
-// dialNames has the timer leave it a moment to say why the time has run out.
-func dialNames(what spec.Job, timer *LaunchTimer) (*resident.NameClient, error) {
-	if what.Timeout == 0 {
-		return resident.DialNames(context.Background(), what.Cluster)
-	}
-	timer.Set(what.Timeout + time.Second)
-	ctx, cancel := context.WithDeadline(context.Background(), timer.began.Add(what.Timeout))
-	defer cancel()
-	client, err := resident.DialNames(ctx, what.Cluster)
-	if err != nil && ctx.Err() != nil {
-		return nil, fmt.Errorf("%w: %w", TimeoutError(what.Timeout), err)
-	}
-	timer.Set(what.Timeout)
-	return client, err
 }
 
 // suitedTo returns the job with the settings that depend on where its first ranks run.

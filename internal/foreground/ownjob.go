@@ -2,17 +2,14 @@ package foreground
 
 import (
 	"os"
+	"slices"
 
 	"github.com/muster/muster/internal/driver"
 	"github.com/muster/muster/internal/job"
 	"github.com/muster/muster/internal/msg"
-	"github.com/muster/muster/internal/names"
 	"github.com/muster/muster/internal/overlay"
 	"github.com/muster/muster/internal/pmix"
-	"github.com/muster/muster/internal/pool"
-	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/spec"
-	"github.com/muster/muster/ioloop"
 )
 
 // A Machine is a [job.Job].
@@ -37,10 +34,7 @@ type OwnJob struct {
 	*command
 	*overlay.Nodes
 	root     *overlay.Root
-	names    *resident.NameClient // nil for a job that keeps its own names
-	pool     *pool.Session        // nil outside a pool
-	panes    *paneRelay           // nil without -panes
-	storage  *storage             // nil unless ranks may start again
+	extras   []extra
 	hostOf   func(node int) spec.Host
 	progress progress
 	watchers watchers
@@ -68,60 +62,24 @@ func (o *OwnJob) Step(event job.Event) { o.driver.Step(event) }
 
 // Order is part of [driver.Nodes].
 func (o *OwnJob) Order(node int, order msg.Order) {
-	if o.pool != nil {
-		order = o.pool.Apply(order, o.hostOf(node))
-	}
-	if o.panes != nil {
-		order = o.panes.apply(node, order)
+	for _, e := range o.extras {
+		order = e.adapt(node, order)
 	}
 	o.Nodes.Order(node, order)
 }
 
 // Reported is part of [overlay.Listener].
 func (o *OwnJob) Reported(node int, report msg.Report) {
-	switch report := report.(type) {
-	case msg.WantHelper:
+	if _, wantsHelper := report.(msg.WantHelper); wantsHelper {
 		o.sendHelper(node)
 		return
-	case msg.Spawn:
-		if o.pool != nil {
-			o.Loop.Defer(func() {
-				o.pool.Borrow(report, func(placed msg.Spawn) { o.Step(job.Reported{Node: node, Report: placed}) })
-			})
-			return
-		}
-	case msg.Request:
-		if o.names != nil && names.IsRequest(report) {
-			o.names.Ask(report, func(answer msg.Answer) { o.Order(node, answer) })
-			return
-		}
 	}
-	if o.panes != nil {
-		o.panes.note(report)
+	for _, e := range o.extras {
+		if isTaken := e.intercept(node, report); isTaken {
+			return
+		}
 	}
 	o.reported(node, report)
-}
-
-func (o *OwnJob) useNameServer(client *resident.NameClient, loop *ioloop.Loop) {
-	o.names = client
-	client.Attach(loop, resident.NameEvents{
-		Say:    o.Say,
-		Mailed: func(letter msg.Letter) { o.driver.StepLater(job.Mailed{Letter: letter}) },
-		Closed: func() { o.driver.StepLater(job.NameServerLost{}) },
-	})
-}
-
-// tellNameServer follows each step.
-func (o *OwnJob) tellNameServer(before, after job.Effects) {
-	for _, letter := range after.Letters {
-		o.names.Post(letter)
-	}
-	if after.Restarting {
-		o.names.Forget()
-	}
-	if after.Done && !before.Done {
-		o.names.HangUp()
-	}
 }
 
 func (o *OwnJob) sendHelper(node int) {
@@ -143,31 +101,19 @@ func (o *OwnJob) Lost(lost job.Lost) {
 func (o *OwnJob) stepped(before, after job.Effects) {
 	o.progress.watch()
 	o.watchers.note(after.Log)
-	if o.panes != nil {
-		o.panes.stepped(before, after)
-	}
-	if o.names != nil {
-		o.tellNameServer(before, after)
-	}
-	if o.storage != nil {
-		o.storage.stepped(before, after)
-	}
 	if after.Done && !before.Done {
 		for _, line := range o.watchers.summary.Lines() {
 			o.Say(line)
 		}
 		o.HangUp()
 	}
-	if o.pool != nil && after.Restarting {
-		o.pool.Restart()
-	}
-	if o.pool != nil && after.Done && !before.Done {
-		o.pool.End(after.Status)
+	for _, e := range o.extras {
+		e.stepped(before, after)
 	}
 }
 
 func (o *OwnJob) isFlushed() bool { return o.root.IsFlushed() }
+
 func (o *OwnJob) isUnlinked() bool {
-	return o.root.IsEmpty() && (o.names == nil || !o.names.IsHangingUp()) && (o.pool == nil || o.pool.IsClosed()) &&
-		(o.storage == nil || !o.storage.isClosing)
+	return o.root.IsEmpty() && !slices.ContainsFunc(o.extras, func(e extra) bool { return !e.isClosed() })
 }

@@ -17,9 +17,10 @@ import (
 // statusPaneClosed is what a shell reports of a command whose terminal has been closed.
 const statusPaneClosed = msg.StatusSignalBase + int(syscall.SIGHUP)
 
-// A paneRelay passes keys and sizes from the panes of -panes to their ranks, and tells in each pane what becomes of its
-// rank. The ranks' output gets there through the console.
+// A paneRelay is the [extra] of -panes. It passes keys and sizes from the panes to their ranks, and tells in each pane what becomes
+// of its rank. The ranks' output gets there through the console.
 type paneRelay struct {
+	bystander
 	job    *realJob
 	window *paneWindow
 	ranks  map[int]*paneState
@@ -102,8 +103,8 @@ func (r *paneRelay) stopJob(owner string) {
 	r.job.driver.StepLater(job.Fault{Status: statusPaneClosed, Cause: "the pane of " + owner + " was closed, which stops the job"})
 }
 
-// apply adds the panes to a launch of the first group, and returns any other order as it is.
-func (r *paneRelay) apply(node int, order msg.Order) msg.Order {
+// adapt adds the panes to a launch of the first group, and returns any other order as it is.
+func (r *paneRelay) adapt(node int, order msg.Order) msg.Order {
 	launch, isLaunch := order.(msg.Launch)
 	if !isLaunch || launch.Group > 0 {
 		return order
@@ -117,8 +118,7 @@ func (r *paneRelay) apply(node int, order msg.Order) msg.Order {
 	return launch
 }
 
-// note sees each report before the job does. It must not call back into the node.
-func (r *paneRelay) note(report msg.Report) {
+func (r *paneRelay) intercept(_ int, report msg.Report) (isTaken bool) {
 	switch report := report.(type) {
 	case msg.Started:
 		if p := r.ranks[report.Rank]; p != nil && report.Group == 0 {
@@ -130,6 +130,7 @@ func (r *paneRelay) note(report msg.Report) {
 			r.job.console.NamePane(p.Rank, describeExit(report))
 		}
 	}
+	return false
 }
 
 func (r *paneRelay) started(p *paneState, report msg.Started) {
@@ -151,7 +152,6 @@ func describeExit(exit msg.Exited) string {
 	return fmt.Sprintf("%v exited with status %d", exit.Proc, exit.Code)
 }
 
-// stepped follows each step of the job.
 func (r *paneRelay) stepped(before, after job.Effects) {
 	if r.hasStarted && (after.Done || !r.job.IsStarting()) { // Until then, ssh may need the terminal for a prompt.
 		r.window.show(r.job.command)

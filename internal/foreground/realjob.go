@@ -27,12 +27,14 @@ type realJob struct {
 	process   *nodehost.Process
 	job       *job.Job
 	launchers *overlay.Launchers
+	window    *paneWindow // nil without -panes
 }
 
 // newRealJob may block. The client is nil outside a pool, and the window without -panes.
 func newRealJob(name string, process *nodehost.Process, what spec.Job, plan place.Plan, newNode overlay.NewNode, client *pool.Client, window *paneWindow) *realJob {
 	r := &realJob{
 		process: process, job: driver.NewJob(what, plan, kvs.NewStore(process.MaxBytes)), launchers: overlay.NewLaunchers(process, what.Cluster, ""),
+		window: window,
 	}
 	var connector overlay.Connector = r.launchers
 	var session *pool.Session
@@ -48,12 +50,15 @@ func newRealJob(name string, process *nodehost.Process, what spec.Job, plan plac
 		Surroundings: around, Name: name, Spec: what, Job: r.job, Connector: connector, NewNode: newNode,
 		CallerLimits: sync.OnceValue(process.Parent.Supervisor.CallerLimits),
 	})
-	r.pool = session
+	if session != nil {
+		r.extras = append(r.extras, poolLink{r, session})
+	}
 	if window != nil {
-		r.panes = newPaneRelay(r, window)
+		r.extras = append(r.extras, newPaneRelay(r, window))
 	}
 	if what.Node.RestartsRanks {
-		r.storage = &storage{process: process, parent: what.Node.CheckpointDir, stored: func(s job.Stored) { r.Step(s) }, closed: r.leaveIfDone}
+		stored := func(s job.Stored) { r.Step(s) }
+		r.extras = append(r.extras, &storage{process: process, parent: what.Node.CheckpointDir, stored: stored, closed: r.leaveIfDone})
 	}
 	return r
 }
@@ -65,8 +70,8 @@ func (r *realJob) finish() (status int, err error) {
 	r.removeMarkers()
 	end := r.driver.Latest()
 	r.watchers.close(end)
-	if r.panes != nil {
-		r.panes.window.leaveOpen(end.Status, end.Urgency != job.Patient)
+	if r.window != nil {
+		r.window.leaveOpen(end.Status, end.Urgency != job.Patient)
 	}
 	if end.Interrupted && console.GetsCtrlC() {
 		sys.Raise(syscall.SIGINT) // A shell breaks out of its loop or script only for a command that has died of it.

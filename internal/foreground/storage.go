@@ -17,20 +17,29 @@ import (
 	"github.com/muster/muster/internal/trust"
 )
 
-// A storage carries out a job's requests to keep checkpoints and records, in order and off the loop. A keeper with no ranks removes
-// their folder, so that it goes even if mpiexec is killed.
+// A storage is the [extra] of -restart rank. It keeps checkpoints and records, in order and off the loop. A keeper with no ranks
+// removes their folder, so that it goes even if mpiexec is killed.
 type storage struct {
+	bystander
 	process *nodehost.Process
 	parent  string // of the folder; "" for the temporary one
 	stored  func(job.Stored)
 	closed  func()
 
-	queue     loop.Queue
-	store     *store.Store // nil until it is needed
-	keeper    *keeper.Keeper
-	noKeeper  error
-	isClosing bool
+	queue    loop.Queue
+	store    *store.Store // nil until it is needed
+	keeper   *keeper.Keeper
+	noKeeper error
+	state    storageState
 }
+
+type storageState int
+
+const (
+	storageOpen storageState = iota
+	storageClosing
+	storageClosed
+)
 
 func (s *storage) stepped(before, after job.Effects) {
 	for _, request := range after.Storage {
@@ -65,9 +74,10 @@ func (s *storage) open() {
 // close waits for the folder's removal, unless its file system does not answer.
 func (s *storage) close() {
 	if s.keeper == nil {
+		s.state = storageClosed
 		return
 	}
-	s.isClosing = true
+	s.state = storageClosing
 	s.queue.Go(func() {}, func() {
 		if s.keeper != nil {
 			s.keeper.End(syscall.SIGKILL, 0)
@@ -77,11 +87,13 @@ func (s *storage) close() {
 }
 
 func (s *storage) finishClosing() {
-	if s.isClosing {
-		s.isClosing = false
+	if s.state == storageClosing {
+		s.state = storageClosed
 		s.closed()
 	}
 }
+
+func (s *storage) isClosed() bool { return s.state == storageClosed }
 
 // storageKeeper is the [keeper.Listener] of a keeper that has no ranks.
 type storageKeeper struct{ *storage }
