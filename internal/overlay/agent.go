@@ -113,9 +113,10 @@ func (a *Agent) Received(received any) {
 // isTooLateFor reports whether a message would start an agent for a job that has given this one up during a stall. That agent
 // would have a fresh lease, and its ranks could run beside a later attempt.
 func (a *Agent) isTooLateFor(message any) bool {
-	_, startsAgent := message.(StartAgent)
-	hasStalled := a.config.Loop.Now().Sub(a.lateness.beatBefore) > leaseBeats*a.heartbeat.period()
-	return startsAgent && hasStalled && !a.heartbeat.isExcused && a.absence.Cancel == nil
+	if _, startsAgent := message.(StartAgent); !startsAgent || a.heartbeat.isExcused || a.absence.Cancel != nil {
+		return false
+	}
+	return a.lateness.oldest(a.config.Loop.Now()) > leaseBeats*a.heartbeat.period()
 }
 
 func (a *Agent) begin(self AgentID, first any) {

@@ -12,9 +12,12 @@ type lateness struct {
 
 func newLateness(now time.Time) lateness { return lateness{now, now} }
 
+// oldest returns the most that a message may have waited which is read now.
+func (l *lateness) oldest(now time.Time) time.Duration { return now.Sub(l.beatBefore) }
+
 // atBeat is called once in each period.
 func (l *lateness) atBeat(now time.Time, period time.Duration) time.Duration {
-	late := now.Sub(l.beatBefore) - 2*period
+	late := l.oldest(now) - 2*period
 	l.beatBefore, l.lastBeat = l.lastBeat, now
 	return max(late, 0)
 }
