@@ -9,8 +9,10 @@
 package cmdline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -34,7 +36,6 @@ type Command struct {
 type parser struct {
 	Command
 	table   table
-	outside Outside
 	env     spec.Env // env is the caller's environment.
 	current setting  // current is the setting that is being applied.
 	app     spec.App // app is the program that the current setting belongs to.
@@ -51,6 +52,10 @@ type parser struct {
 
 	commonDir   string
 	isInKeyFile bool
+
+	// finish sets these.
+	view    hostView
+	counter partCounter
 }
 
 // A scope holds what can be said both of the whole job and of one program.
@@ -88,14 +93,14 @@ func ParseWith(args []string, env spec.Env, outside Outside) (Command, error) {
 		return Command{Text: r.text}, err
 	}
 	r.tellTimeout(r.defaults)
-	p := &parser{table: r.table, outside: outside, env: env}
+	p := &parser{table: r.table, env: env}
 	p.Job = spec.Job{Cliques: 1, Grace: spec.DefaultGrace, SignalGrace: spec.DefaultSignalGrace}
 	p.Job.Cluster.HostTimeout = spec.DefaultHostTimeout
 	p.Job.Node.Stdin = spec.Ranks{List: []int{0}}
 	if err := p.readEnvironment(); err != nil {
 		return Command{}, err
 	}
-	if err := p.keepPoolsSettings(r); err != nil {
+	if err := p.pool.keepSettings(r); err != nil {
 		return Command{}, err
 	}
 	if err := p.applyAll(r.defaults, r.programs); err != nil {
@@ -104,16 +109,46 @@ func ParseWith(args []string, env spec.Env, outside Outside) (Command, error) {
 	if err := p.checkQuery(); err != nil || p.Query != nil {
 		return Command{Query: p.Query}, err
 	}
-	for _, finish := range []func() error{
-		p.finishHosts, p.finishLauncher, p.finishPoolsLauncher, p.checkIntelVariables, p.finishPlacement, p.finishOpenMPIHosts, p.finishRankFile,
-		p.finishPool, p.finishSlots, p.finishRanks, p.finishStreams, p.finishRecovery, p.checkSecretFile, p.finishExecAgent,
-	} {
-		if err := finish(); err != nil {
-			return Command{}, err
-		}
+	if err := p.finish(outside); err != nil {
+		return Command{}, err
 	}
 	return p.Command, nil
 }
+
+// finish makes a whole job of what the options have said. Each step builds on those before it.
+func (p *parser) finish(outside Outside) error {
+	own, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	job := &p.Job
+	p.view = hostView{own, job}
+	p.hosts.bindings = hostBindings{&p.request, &job.Node.Placement, map[string]*spec.Placement{}}
+	p.counter = partCounter{view: p.view, request: &p.request, warn: p.warn, namedSlotPart: p.hosts.slotPart}
+	if !p.DryRun {
+		p.counter.ask = outside.CountParts
+	}
+	p.pool.find = outside.FindPool
+	for _, step := range []func() error{
+		p.finishHosts, p.finishLauncher, p.finishPoolsLauncher, p.finishPlacement, p.finishOpenMPIHosts, p.finishRankFile, p.finishPool, p.finishSlots,
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	if err := finishRanks(job); err != nil {
+		return err
+	}
+	if err := cmp.Or(p.streams.finish(job), finishRecovery(job), checkSecretFile(p.view)); err != nil {
+		return err
+	}
+	if !p.IsPool {
+		p.launcher.wrapPrograms(job.Apps)
+	}
+	return nil
+}
+
+func (p *parser) warn(line string) { p.Warnings = append(p.Warnings, line) }
 
 // applyAll applies the options of the whole job, and then those of each program.
 func (p *parser) applyAll(defaults []setting, programs []segment) error {
@@ -162,9 +197,9 @@ func (p *parser) apply(s setting) error {
 	return nil
 }
 
-func (p *parser) finishRanks() error {
-	apps := p.Job.Apps
-	if p.Job.Node.Singleton != nil {
+func finishRanks(job *spec.Job) error {
+	apps := job.Apps
+	if job.Node.Singleton != nil {
 		if len(apps) > 1 || len(apps[0].Args) > 0 {
 			return errors.New("-pmi_args takes no program")
 		}

@@ -3,35 +3,46 @@ package cmdline
 import (
 	"slices"
 
+	"github.com/muster/muster/internal/mapping"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
 	"github.com/muster/muster/internal/sys"
 )
 
-// countParts returns how many parts of a kind the job may use on each of some hosts. One that cannot be asked is taken to be
+// A partCounter finds out how many cores, sockets or other parts the job's hosts have.
+type partCounter struct {
+	view    hostView
+	request *mapping.Request
+	ask     func(spec.Cluster, []spec.Host, spec.Census) []int // is nil if no other host is to be asked
+	warn    func(line string)
+	// namedSlotPart is what a key has said that a slot is, or "".
+	namedSlotPart spec.Part
+}
+
+// count returns how many parts of a kind the job may use on each of some hosts. One that cannot be asked is taken to be
 // like this host: if it is down, the job says so when it needs it.
-func (p *parser) countParts(hosts []spec.Host, part spec.Part) ([]int, error) {
+func (c partCounter) count(hosts []spec.Host, part spec.Part) ([]int, error) {
 	counts := make([]int, len(hosts))
 	var others []spec.Host
 	var places []int
 	for i, host := range hosts {
-		if node := p.nodesOf([]spec.Host{host})[0]; !node.Local {
+		if node := c.view.nodesOf([]spec.Host{host})[0]; !node.Local {
 			others, places = append(others, node), append(places, i)
 		}
 	}
 	switch {
 	case len(others) == 0:
-	case p.DryRun || p.outside.CountParts == nil:
-		p.Warnings = append(p.Warnings, "a dry run asks no other host, and takes each to have as many of "+string(part)+" as this one")
+	case c.ask == nil:
+		c.warn("a dry run asks no other host, and takes each to have as many of " + string(part) + " as this one")
 	default:
-		for i, count := range p.outside.CountParts(p.Job.Cluster, others, spec.Census{Part: part, Within: p.Job.Node.Placement}) {
+		for i, count := range c.ask(c.view.job.Cluster, others, spec.Census{Part: part, Within: c.view.job.Node.Placement}) {
 			counts[places[i]] = count
 		}
 	}
 	if !slices.Contains(counts, 0) {
 		return counts, nil
 	}
-	own, err := place.CountParts(sys.This(), part, p.Job.Node.Placement)
+	own, err := place.CountParts(sys.This(), part, c.view.job.Node.Placement)
 	for i := range counts {
 		if counts[i] == 0 {
 			counts[i] = own
@@ -40,32 +51,32 @@ func (p *parser) countParts(hosts []spec.Host, part spec.Part) ([]int, error) {
 	return counts, err
 }
 
-// countPartsOfAnyHost takes the hosts to be alike, and so asks only one, and none if this host is among them.
-func (p *parser) countPartsOfAnyHost(part spec.Part) (int, error) {
-	sample := p.Job.Hosts[:1]
-	if p.listsHost(p.isThisHost) && !p.Job.Cluster.NoFork {
-		sample = p.onlyThisHost()
+// countOnAnyHost takes the hosts to be alike, and so asks only one, and none if this host is among them.
+func (c partCounter) countOnAnyHost(part spec.Part) (int, error) {
+	sample := c.view.job.Hosts[:1]
+	if c.view.isListed(c.view.isThisHost) && !c.view.job.Cluster.NoFork {
+		sample = c.view.onlyThisHost()
 	}
-	counts, err := p.countParts(sample, part)
+	counts, err := c.count(sample, part)
 	return counts[0], err
 }
 
 // slotPart returns what Open MPI gives a host a slot for each of.
-func (p *parser) slotPart() spec.Part {
+func (c partCounter) slotPart() spec.Part {
 	switch {
-	case p.hosts.slotPart != "":
-		return p.hosts.slotPart
-	case p.request.CountsHardwareThreads():
+	case c.namedSlotPart != "":
+		return c.namedSlotPart
+	case c.request.CountsHardwareThreads():
 		return spec.Thread
 	}
 	return spec.Core
 }
 
 // defaultSlots returns the slots that Open MPI gives to hosts for which none are given.
-func (p *parser) defaultSlots(hosts []spec.Host) ([]int, error) {
-	counts, err := p.countParts(hosts, p.slotPart())
+func (c partCounter) defaultSlots(hosts []spec.Host) ([]int, error) {
+	counts, err := c.count(hosts, c.slotPart())
 	for i := range counts {
-		counts[i] = max(1, counts[i]/p.request.Width())
+		counts[i] = max(1, counts[i]/c.request.Width())
 	}
 	return counts, err
 }

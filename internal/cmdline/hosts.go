@@ -4,28 +4,25 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/hostlist"
 	"github.com/muster/muster/internal/mapping"
-	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/spec"
 )
 
 // hostState is what the options have said about hosts.
 type hostState struct {
-	unlisted        bool   // Neither the user nor a scheduler has named a host.
-	own             string // own is this host's name.
+	unlisted        bool // Neither the user nor a scheduler has named a host.
 	defaultFile     *setting
 	rankFile        string
-	bindings        map[string]*spec.Placement // of host files, by the value of binding=
-	allocated       []spec.Host                // by the scheduler, even if the user has chosen others
-	disregarded     []string                   // These schedulers' allocations give no hosts.
-	bareSlots       int                        // bareSlots is what a name with no slots gets in a host file, unless it is 0.
-	slotPart        spec.Part                  // Such a name gets a slot for each of these, unless it is "".
+	bindings        hostBindings
+	allocated       []spec.Host // by the scheduler, even if the user has chosen others
+	disregarded     []string    // These schedulers' allocations give no hosts.
+	bareSlots       int         // bareSlots is what a name with no slots gets in a host file, unless it is 0.
+	slotPart        spec.Part   // Such a name gets a slot for each of these, unless it is "".
 	keepsToSlots    bool
 	showsSlots      bool
 	scheduler       string // scheduler is the value of -rmk.
@@ -85,11 +82,7 @@ func setScheduler(p *parser, v []string) error {
 }
 
 // finishHosts settles which hosts the job and its programs have.
-func (p *parser) finishHosts() (err error) {
-	p.hosts.own, err = os.Hostname()
-	if err != nil {
-		return err
-	}
+func (p *parser) finishHosts() error {
 	if err := p.readHostChoices(); err != nil {
 		return err
 	}
@@ -100,36 +93,18 @@ func (p *parser) finishHosts() (err error) {
 		return err
 	}
 	if len(p.Job.Hosts) == 0 {
-		p.Job.Hosts, p.hosts.unlisted = p.onlyThisHost(), true
+		p.Job.Hosts, p.hosts.unlisted = p.view.onlyThisHost(), true
 	}
 	if p.hosts.skipOwn == nil && !p.request.Mapping.SkipsOwnHost {
 		return nil
 	}
-	for list := range p.hostLists {
-		*list = slices.DeleteFunc(*list, p.isThisHost)
+	for list := range p.view.lists {
+		*list = slices.DeleteFunc(*list, p.view.isThisHost)
 		if len(*list) == 0 {
 			return fmt.Errorf("%s: no other host is listed", cmp.Or(p.hosts.skipOwn, &setting{spelling: "NOLOCAL"}))
 		}
 	}
 	return nil
-}
-
-func (p *parser) onlyThisHost() []spec.Host { return []spec.Host{{Name: p.hosts.own, Slots: 1}} }
-
-func (p *parser) isThisHost(host spec.Host) bool {
-	return place.IsThisHost(host.Name, p.hosts.own, p.Job.Cluster)
-}
-
-// hostLists yields the job's host list, and then the list of each program that has its own.
-func (p *parser) hostLists(yield func(*[]spec.Host) bool) {
-	if !yield(&p.Job.Hosts) {
-		return
-	}
-	for i := range p.Job.Apps {
-		if list := &p.Job.Apps[i].Hosts; *list != nil && !yield(list) {
-			return
-		}
-	}
 }
 
 func (p *parser) isSequential() bool { return p.request.Mapping.Kind == mapping.BySequence }
@@ -152,9 +127,9 @@ func (p *parser) readHostChoices() (err error) {
 }
 
 func (p *parser) readHostChoice(choice *hostChoice) ([]spec.Host, error) {
-	hosts, err := choice.hosts(hostlist.File{Binding: p.hostBindings, BareSlots: p.hosts.bareSlots, IsSequence: p.isSequential()})
+	hosts, err := choice.hosts(hostlist.File{Binding: p.hosts.bindings.read, BareSlots: p.hosts.bareSlots, IsSequence: p.isSequential()})
 	if err == nil && len(hosts) == 0 && choice.file != nil && choice.file.lastValue() != "HYDRA_USE_LOCALHOST" {
-		p.Warnings = append(p.Warnings, brief(choice.file.lastValue())+" lists no host, so the job runs on this one")
+		p.warn(brief(choice.file.lastValue()) + " lists no host, so the job runs on this one")
 	}
 	return hosts, err
 }
@@ -179,7 +154,7 @@ func (p *parser) readAllocation() (err error) {
 		}
 		p.hosts.allocated, err = s.Hosts(p.env)
 		for _, host := range p.hosts.allocated {
-			if strings.HasPrefix(host.Name, p.hosts.own+".") { // A scheduler may add the domain.
+			if strings.HasPrefix(host.Name, p.view.own+".") { // A scheduler may add the domain.
 				p.Job.Cluster.Alias = host.Name
 			}
 		}

@@ -111,9 +111,8 @@ func setInterface(p *parser, v []string) error {
 	return nil
 }
 
-// heedLauncherKeys runs once the launcher is known.
-func (p *parser) heedLauncherKeys() error {
-	cluster, said := &p.Job.Cluster, p.launcher
+// heed runs once the launcher is known.
+func (said launcherState) heed(cluster *spec.Cluster) error {
 	if slices.Contains(said.avoided, cluster.Launcher) {
 		cluster.Launcher = "ssh"
 	}
@@ -155,27 +154,26 @@ func chooseAgent(commands string) (words []string, err error) {
 	return words, err
 }
 
-// finishExecAgent comes last, since the rest looks at the programs themselves.
-func (p *parser) finishExecAgent() error {
-	for i, app := range p.Job.Apps {
-		if len(p.launcher.execAgent) > 0 && len(app.Args) > 0 && !p.IsPool {
-			p.Job.Apps[i].Args = slices.Concat(p.launcher.execAgent, app.Args)
+// wrapPrograms comes last, since the rest looks at the programs themselves.
+func (said launcherState) wrapPrograms(apps []spec.App) {
+	for i, app := range apps {
+		if len(said.execAgent) > 0 && len(app.Args) > 0 {
+			apps[i].Args = slices.Concat(said.execAgent, app.Args)
 		}
 	}
-	return nil
 }
 
 // finishLauncher runs once the hosts and the scheduler are known.
 func (p *parser) finishLauncher() error {
 	cluster := &p.Job.Cluster
 	cluster.Launcher = cmp.Or(cluster.Launcher, "ssh")
-	if err := p.heedLauncherKeys(); err != nil {
+	if err := p.launcher.heed(cluster); err != nil {
 		return err
 	}
 	if cluster.Launcher != "slurm" { // Slurm puts this argument in the environment, whichever launcher is then chosen.
 		cluster.Args = slices.DeleteFunc(cluster.Args, func(arg string) bool { return arg == "--external-launcher" })
 	}
-	p.settleOwnHostInSlurm()
+	settleOwnHostInSlurm(p.view, p.env)
 	if name, value := p.env.First("HYDRA_LAUNCHER_AUTOFORK"); value != "" {
 		forks, err := truth(value)
 		cluster.NoFork = !forks
@@ -183,25 +181,16 @@ func (p *parser) finishLauncher() error {
 			return fmt.Errorf("%s=%s: %w", name, brief(value), err)
 		}
 	}
-	if p.listsHost(func(host spec.Host) bool { return host.User != "" }) {
+	if p.view.isListed(func(host spec.Host) bool { return host.User != "" }) {
 		if self, err := user.Current(); err == nil { // A user with no name matches no login name in the list.
 			cluster.Login = self.Username
 		}
 	}
-	return p.readPortRange()
+	return readPortRange(p.env, cluster)
 }
 
-func (p *parser) listsHost(match func(spec.Host) bool) bool {
-	for list := range p.hostLists {
-		if slices.ContainsFunc(*list, match) {
-			return true
-		}
-	}
-	return false
-}
-
-func (p *parser) readPortRange() error {
-	name, value := p.env.First(portRangeVariables)
+func readPortRange(env spec.Env, cluster *spec.Cluster) error {
+	name, value := env.First(portRangeVariables)
 	if value == "" {
 		return nil
 	}
@@ -211,14 +200,14 @@ func (p *parser) readPortRange() error {
 	if lowErr != nil || highErr != nil || low > high {
 		return fmt.Errorf("%s=%s: not LOW:HIGH, with ports up to %d", name, brief(value), math.MaxUint16)
 	}
-	p.Job.Cluster.PortLow, p.Job.Cluster.PortHigh = int(low), int(high)
+	cluster.PortLow, cluster.PortHigh = int(low), int(high)
 	return nil
 }
 
 // checkSecretFile checks the file only if the job will use it, since the user may have set its variable for all jobs.
-func (p *parser) checkSecretFile() error {
-	cluster := p.Job.Cluster
-	if cluster.SecretFile == "" || (cluster.NameServer == "" && !p.listsHost(func(host spec.Host) bool { return host.Server != "" })) {
+func checkSecretFile(view hostView) error {
+	cluster := view.job.Cluster
+	if cluster.SecretFile == "" || (cluster.NameServer == "" && !view.isListed(func(host spec.Host) bool { return host.Server != "" })) {
 		return nil
 	}
 	return trust.CheckPrivate(cluster.SecretFile)

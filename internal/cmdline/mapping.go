@@ -1,13 +1,6 @@
 package cmdline
 
 import (
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-
-	"github.com/muster/muster/internal/mapping"
 	"github.com/muster/muster/internal/spec"
 )
 
@@ -66,8 +59,14 @@ func mappingOptions() []option {
 func (p *parser) finishPlacement() (err error) {
 	perTask, _ := p.env.Lookup("SLURM_CPUS_PER_TASK")
 	p.request.CPUsPerTask, _ = number(perTask, spec.MaxCPUs)
-	if err := p.pinAsIntel(); err != nil {
+	intel := newIntelVariables(&p.Job, p.env)
+	if err := intel.checkSupported(); err != nil {
 		return err
+	}
+	if p.hosts.rankFile == "" {
+		if err := intel.pin(&p.request, p.everyone, p.scopes); err != nil {
+			return err
+		}
 	}
 	p.Job.Node.Placement, err = p.request.Placement(p.Job.Node.Placement)
 	if err != nil {
@@ -76,106 +75,17 @@ func (p *parser) finishPlacement() (err error) {
 	if p.Job.Node.Placement.Torch {
 		p.dropInheritedRendezvous()
 	}
-	if err := p.settleHostBindings(); err != nil {
+	if err := p.hosts.bindings.settle(); err != nil {
 		return err
 	}
-	p.Job.Dealing, err = p.request.Dealing(p.countPartsOfAnyHost)
+	p.Job.Dealing, err = p.request.Dealing(p.counter.countOnAnyHost)
 	if err != nil || p.request.Mapping.PerPart == 0 {
 		return err
 	}
 	parts := 1
 	if part := p.request.Mapping.Part(); part != "" {
-		parts, err = p.countPartsOfAnyHost(part)
+		parts, err = p.counter.countOnAnyHost(part)
 	}
 	p.everyone.perHost, p.everyone.unclear = p.request.Mapping.PerPart*parts, nil
 	return err
 }
-
-// hostBindings returns a reader for the binding= of a host file, which is -bind-to for one host. What it returns is complete
-// only after settleHostBindings.
-func (p *parser) hostBindings(value string) (*spec.Placement, error) {
-	if p.hosts.bindings == nil {
-		p.hosts.bindings = map[string]*spec.Placement{} // A file may give the same value on every line.
-	}
-	if p.hosts.bindings[value] == nil {
-		if _, err := p.placementWith(value); err != nil {
-			return nil, err
-		}
-		p.hosts.bindings[value] = new(spec.Placement)
-	}
-	return p.hosts.bindings[value], nil
-}
-
-func (p *parser) placementWith(binding string) (spec.Placement, error) {
-	alone := p.request
-	if err := alone.BindTo(binding); err != nil {
-		return spec.Placement{}, err
-	}
-	return alone.Placement(p.Job.Node.Placement)
-}
-
-func (p *parser) settleHostBindings() (err error) {
-	for value, placement := range p.hosts.bindings {
-		*placement, err = p.placementWith(value)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// pinAsIntel heeds Intel's variables, also where an option has set them, unless an option says how to bind.
-func (p *parser) pinAsIntel() error {
-	env := p.intelEnv(p.Job.Apps[0])
-	if _, value := env.First(mapping.IntelVariables); value == "" && len(p.Job.Apps) == 1 {
-		return nil
-	}
-	if p.request.SaysHowToBind() || p.hosts.rankFile != "" {
-		return nil
-	}
-	if err := p.checkPinnedAlike(env); err != nil {
-		return err
-	}
-	if _, value := env.First(mapping.IntelVariables); value == "" || p.isForOpenMPI(p.Job.Apps[0]) {
-		return nil
-	}
-	return p.request.PinAsIntel(env)
-}
-
-// checkPinnedAlike refuses a later program to which options give other values of Intel's pinning variables than the first has.
-func (p *parser) checkPinnedAlike(first spec.Env) error {
-	ours := pinningVariables(first)
-	slices.Reverse(ours) // In an environment the first entry of a name counts, and among options the last.
-	wanted := lastValues(ours)
-	var differing []string // The first program has its own values for these of the job's variables.
-	for name, value := range lastValues(pinningVariables(p.everyone.variables)) {
-		if value != wanted[name] {
-			differing = append(differing, name)
-		}
-	}
-	slices.Sort(differing)
-	for _, own := range p.scopes[1:] {
-		theirs := lastValues(pinningVariables(own.variables))
-		for _, name := range slices.Concat(differing, slices.Sorted(maps.Keys(theirs))) {
-			if value, isOwn := theirs[name]; !isOwn || value != wanted[name] {
-				return fmt.Errorf("%s: %w", name, errPinnedApart)
-			}
-		}
-	}
-	return nil
-}
-
-func pinningVariables(env spec.Env) spec.Env {
-	return env.Without(func(name string) bool { return !strings.HasPrefix(name, "I_MPI_PIN") })
-}
-
-func lastValues(env spec.Env) map[string]string {
-	values := make(map[string]string, len(env))
-	for _, entry := range env {
-		name, value, _ := strings.Cut(entry, "=")
-		values[name] = value
-	}
-	return values
-}
-
-var errPinnedApart = errors.New("the programs of one job cannot be pinned in different ways; list each rank's CPUs with -bind-to user:LIST")

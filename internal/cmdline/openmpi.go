@@ -1,7 +1,6 @@
 package cmdline
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/program"
@@ -10,8 +9,8 @@ import (
 
 // Where Hydra and Open MPI read the same words differently, a program that links Open MPI gets Open MPI's meaning.
 
-func (p *parser) isForOpenMPI(app spec.App) bool {
-	return p.Job.Node.PMIx == spec.Always || program.LinksOpenMPI(app.Whole())
+func isForOpenMPI(job *spec.Job, app spec.App) bool {
+	return job.Node.PMIx == spec.Always || program.LinksOpenMPI(app.Whole())
 }
 
 // finishOpenMPIHosts gives the hosts of each choice the slots and the order that Open MPI's launcher would.
@@ -37,7 +36,7 @@ func (p *parser) readAsOpenMPI(list *[]spec.Host, from scope, app spec.App) erro
 	if !hasBare && len(gathered) == len(*list) {
 		return nil
 	}
-	if p.isForOpenMPI(app) {
+	if isForOpenMPI(&p.Job, app) {
 		*list = gathered
 	} else if p.hosts.slotPart == "" {
 		return nil
@@ -73,7 +72,7 @@ func (p *parser) fillBareHosts(list []spec.Host, bare map[string]bool) error {
 	var places []int
 	for i, host := range list {
 		name := strings.ToLower(host.Name)
-		if p.isThisHost(host) && granted[name] == 0 {
+		if p.view.isThisHost(host) && granted[name] == 0 {
 			name = strings.ToLower(p.Job.Cluster.Alias)
 		}
 		switch {
@@ -84,21 +83,9 @@ func (p *parser) fillBareHosts(list []spec.Host, bare map[string]bool) error {
 			unknown, places = append(unknown, host), append(places, i)
 		}
 	}
-	counts, err := p.defaultSlots(unknown)
+	counts, err := p.counter.defaultSlots(unknown)
 	for i, count := range counts {
 		list[places[i]].Slots = count
 	}
 	return err
-}
-
-// listedSlots returns the slots of all the hosts that the job and its programs list.
-func (p *parser) listedSlots() int {
-	lists := slices.Clone(p.Job.Hosts)
-	if p.hosts.unlisted {
-		lists = nil
-	}
-	for _, app := range p.Job.Apps {
-		lists = append(lists, app.Hosts...)
-	}
-	return min(slotsOf(lists), maxUniverse)
 }

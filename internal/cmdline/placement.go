@@ -17,10 +17,10 @@ func placementOptions() []option {
 		{names: "gpus-per-proc g", values: "N", help: "give each rank N of the visible GPUs",
 			detail: "It sets CUDA_VISIBLE_DEVICES, HIP_VISIBLE_DEVICES, ROCR_VISIBLE_DEVICES or ZE_AFFINITY_MASK, " +
 				"and starts over when the GPUs run out. 0 hides them all. AUTO, the default, leaves them as they are.",
-			apply: func(p *parser, v []string) error { return p.gpusPerProc(v[0]) }},
+			apply: setGPUsPerRank},
 		{names: "threads", values: "N", help: "set each rank's OMP_NUM_THREADS to N, or with auto to its share of the CPUs",
 			detail: "That is the number of its OpenMP threads. It replaces an inherited value, but not one from -genv, -env or -x. Without it the variable is left alone.",
-			apply:  func(p *parser, v []string) error { return p.threads(v[0]) }},
+			apply:  setThreads},
 		{names: "torch", help: "set the variables that PyTorch's torchrun sets; implies -fail-fast",
 			detail: "Among them are RANK, LOCAL_RANK, NODE_RANK, WORLD_SIZE, MASTER_ADDR and a free MASTER_PORT. " +
 				"-genv overrides the last two. Unbound ranks that share a host get -threads auto, unless OMP_NUM_THREADS is set.",
@@ -39,8 +39,8 @@ func placementOptions() []option {
 	}
 }
 
-func (p *parser) threads(value string) error {
-	how := &p.Job.Node.Placement
+func setThreads(p *parser, v []string) error {
+	how, value := &p.Job.Node.Placement, v[0]
 	switch count, err := number(value, spec.MaxCPUs); {
 	case strings.EqualFold(value, "auto"):
 		how.Threads = spec.AutoThreads
@@ -52,8 +52,8 @@ func (p *parser) threads(value string) error {
 	return nil
 }
 
-func (p *parser) gpusPerProc(value string) error {
-	how := &p.Job.Node.Placement
+func setGPUsPerRank(p *parser, v []string) error {
+	how, value := &p.Job.Node.Placement, v[0]
 	switch count, err := number(value, maxGPUs); {
 	case strings.EqualFold(value, "auto"):
 		how.GPUs = nil

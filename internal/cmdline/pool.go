@@ -14,9 +14,10 @@ const poolOption = "pool"
 
 // poolState is what concerns a pool, or a job in one.
 type poolState struct {
-	outer    *spec.Pool // that the command runs in; nil for none
-	isOpen   bool       // The job names no hosts, and so has all of that pool's to choose from.
-	poolOnly *setting   // the first that was typed, and has an effect only on a pool of its own
+	find     func(address string) (*spec.Pool, error) // is [Outside.FindPool]
+	outer    *spec.Pool                               // that the command runs in; nil for none
+	isOpen   bool                                     // The job names no hosts, and so has all of that pool's to choose from.
+	poolOnly *setting                                 // the first that was typed, and has an effect only on a pool of its own
 }
 
 func poolOptions() []option {
@@ -57,9 +58,9 @@ func poolsUseOf(o *option) poolsUse {
 	return leavesToJobs
 }
 
-// keepPoolsSettings drops the defaults that are meant for the jobs of a pool, and refuses such options. It does nothing
+// keepSettings drops the defaults that are meant for the jobs of a pool, and refuses such options. It does nothing
 // for a command that is no pool.
-func (p *parser) keepPoolsSettings(r *reader) (err error) {
+func (state *poolState) keepSettings(r *reader) (err error) {
 	at := slices.IndexFunc(r.defaults, func(s setting) bool { return s.names == poolOption })
 	switch {
 	case at < 0:
@@ -78,8 +79,8 @@ func (p *parser) keepPoolsSettings(r *reader) (err error) {
 			return use != takesAlways
 		case use == leavesToJobs && err == nil:
 			err = fmt.Errorf("%s is for a job, and not for -pool; give it to each mpiexec in the pool, or put it in MUSTER_OPTIONS", s)
-		case use != givesToCommand && p.pool.poolOnly == nil:
-			p.pool.poolOnly = &s
+		case use != givesToCommand && state.poolOnly == nil:
+			state.poolOnly = &s
 		}
 		return false
 	}
@@ -90,10 +91,10 @@ func (p *parser) keepPoolsSettings(r *reader) (err error) {
 // joinPool takes the hosts of the pool that the command runs in, as it would those of an allocation.
 func (p *parser) joinPool() (err error) {
 	address, _ := p.env.Lookup(spec.PoolVariable)
-	if address == "" || p.outside.FindPool == nil || (p.IsPool && p.everyone.hosts.isTyped()) {
+	if address == "" || p.pool.find == nil || (p.IsPool && p.everyone.hosts.isTyped()) {
 		return nil
 	}
-	outer, err := p.outside.FindPool(address)
+	outer, err := p.pool.find(address)
 	switch {
 	case err != nil && p.IsPool: // It has no need of that one.
 		return nil
@@ -107,26 +108,11 @@ func (p *parser) joinPool() (err error) {
 	switch choice := &p.everyone.hosts; {
 	case p.Job.Node.Singleton != nil, p.Job.Cliques > 1 && !choice.isMade():
 		p.Job.Hosts = nil
-	case !choice.isMade(), !choice.isTyped() && p.isWholePool(p.Job.Hosts): // The pool has read the same default.
+	case !choice.isMade(), !choice.isTyped() && p.view.covers(p.Job.Hosts, outer.Hosts): // The pool has read the same default.
 		*choice = hostChoice{}
 		p.Job.Hosts, p.pool.isOpen = slices.Clone(outer.Hosts), true
 	}
 	return nil
-}
-
-// isWholePool reports whether a list has all that is left of the pool.
-func (p *parser) isWholePool(list []spec.Host) bool {
-	listed := map[string]bool{}
-	for _, host := range list {
-		listed[host.Name] = true
-	}
-	isListedHere := slices.ContainsFunc(list, p.isThisHost)
-	for _, host := range p.pool.outer.Hosts {
-		if isListed := listed[host.Name] || (isListedHere && p.isThisHost(host)); !isListed {
-			return false
-		}
-	}
-	return true
 }
 
 // finishPoolsLauncher has a job reach its hosts as its pool does. Only -launcher fork stands, since it reaches none.
@@ -148,7 +134,7 @@ func (p *parser) finishPoolsLauncher() error {
 	if own.Launcher == "fork" && cluster.Launcher != "fork" {
 		cluster.Launcher, cluster.LocalStep = own.Launcher, spec.NoLocalStep
 		if p.pool.isOpen {
-			p.Job.Hosts, p.pool.isOpen, p.hosts.unlisted = p.onlyThisHost(), false, true
+			p.Job.Hosts, p.pool.isOpen, p.hosts.unlisted = p.view.onlyThisHost(), false, true
 		}
 	}
 	p.Job.Cluster = cluster
@@ -162,7 +148,7 @@ func (p *parser) finishPool() error {
 		if p.hosts.unlisted {
 			job.Hosts[0].Slots = sys.This().CPUs()
 		}
-		if len(p.hosts.bindings) > 0 {
+		if len(p.hosts.bindings.byValue) > 0 {
 			return errors.New("the host file of a pool cannot have binding=; give each job -bind-to")
 		}
 		return nil

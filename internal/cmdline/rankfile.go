@@ -28,7 +28,7 @@ func (p *parser) finishRankFile() error {
 	if last := &job.Apps[len(job.Apps)-1]; last.Ranks == 0 {
 		last.Ranks = max(1, len(lines)-spec.Size(job.Apps))
 	}
-	hosts := p.newRankHosts()
+	hosts := newRankHosts(p.view, p.hosts.unlisted, p.request.CountsHardwareThreads())
 	var entries []spec.Host
 	for i := range job.Apps {
 		app := &job.Apps[i]
@@ -55,21 +55,22 @@ func (p *parser) finishRankFile() error {
 
 // rankHosts finds the entry for each host that a rank file names. All names of one node give the same.
 type rankHosts struct {
-	parser *parser
-	listed []spec.Host // the nodes of the job's and the programs' lists, if the user or a scheduler has given any
-	byText map[string]spec.Host
-	byNode map[string]spec.Host
+	view          hostView
+	countsThreads bool
+	listed        []spec.Host // the nodes of the job's and the programs' lists, if the user or a scheduler has given any
+	byText        map[string]spec.Host
+	byNode        map[string]spec.Host
 }
 
-func (p *parser) newRankHosts() rankHosts {
-	h := rankHosts{parser: p, byText: map[string]spec.Host{}, byNode: map[string]spec.Host{}}
-	for list := range p.hostLists {
-		if list != &p.Job.Hosts || !p.hosts.unlisted {
+func newRankHosts(view hostView, isUnlisted, countsThreads bool) rankHosts {
+	h := rankHosts{view: view, countsThreads: countsThreads, byText: map[string]spec.Host{}, byNode: map[string]spec.Host{}}
+	for list := range view.lists {
+		if list != &view.job.Hosts || !isUnlisted {
 			h.listed = append(h.listed, *list...)
 		}
 	}
 	if h.listed != nil {
-		h.listed = p.nodesOf(h.listed)
+		h.listed = view.nodesOf(h.listed)
 	}
 	for _, node := range h.listed {
 		h.add(node)
@@ -78,9 +79,9 @@ func (p *parser) newRankHosts() rankHosts {
 }
 
 func (h rankHosts) add(node spec.Host) {
-	all := h.parser.Job.Node.Placement
+	all := h.view.job.Node.Placement
 	node.Slots, node.Placement = 1, &spec.Placement{
-		CPUSet: all.CPUSet, CountsThreads: h.parser.request.CountsHardwareThreads(),
+		CPUSet: all.CPUSet, CountsThreads: h.countsThreads,
 		GPUs: all.GPUs, Torch: all.Torch, Threads: all.Threads, ReportBindings: all.ReportBindings,
 	}
 	h.byNode[strings.ToLower(node.Name)] = node
@@ -107,7 +108,7 @@ func (h rankHosts) find(text string) (spec.Host, error) {
 
 func (h rankHosts) nodeNamed(text string) (spec.Host, error) {
 	if digits, isRelative := strings.CutPrefix(strings.ToLower(text), "+n"); isRelative {
-		nodes := slices.Concat(h.listed, h.parser.onlyThisHost())[:max(1, len(h.listed))]
+		nodes := slices.Concat(h.listed, h.view.onlyThisHost())[:max(1, len(h.listed))]
 		index, err := strconv.Atoi(digits)
 		if err != nil || index < 0 || index >= len(nodes) {
 			return spec.Host{}, fmt.Errorf("there is no host %s; the job's last is +n%d", brief(text), len(nodes)-1)
@@ -121,5 +122,5 @@ func (h rankHosts) nodeNamed(text string) (spec.Host, error) {
 	if len(named) > 1 || named[0].Slots > 1 || named[0].Server != "" {
 		return spec.Host{}, fmt.Errorf("%s is not the name of one host", brief(text))
 	}
-	return h.parser.nodesOf(named)[0], nil
+	return h.view.nodesOf(named)[0], nil
 }

@@ -113,9 +113,9 @@ func catchableSignal(text string) (syscall.Signal, error) {
 	return signal, nil
 }
 
-func (p *parser) finishRecovery() error {
-	p.Job.Node.FaultTolerant = p.Job.Node.RunsOn && slices.ContainsFunc(p.Job.Apps, enablesFaultTolerance)
-	switch job := &p.Job; {
+func finishRecovery(job *spec.Job) error {
+	job.Node.FaultTolerant = job.Node.RunsOn && slices.ContainsFunc(job.Apps, enablesFaultTolerance)
+	switch {
 	case job.Recovery.CheckpointInterval > 0 && job.Recovery.CheckpointSignal == 0 && !job.Node.RestartsRanks:
 		return errors.New("-checkpoint-interval needs -checkpoint-signal, or -restart rank for a program that uses package comm")
 	case job.Node.Singleton != nil: // Muster does not start a singleton's rank, so these defaults cannot apply.

@@ -16,10 +16,10 @@ import (
 // finishSlots applies -ppn and its like to the lists, and gives a program with no -n a rank for each slot.
 func (p *parser) finishSlots() error {
 	job := &p.Job
-	job.Slots = p.listedSlots()
-	job.Hosts = p.withSlots(job.Hosts, p.everyone.perHost)
+	job.Slots = listedSlots(job, p.hosts.unlisted)
+	job.Hosts = p.view.withSlots(job.Hosts, p.everyone.perHost)
 	if job.Slots > 0 { // -ppn may leave slots unused, or give a list more than it has.
-		job.Slots = max(job.Slots, p.listedSlots())
+		job.Slots = max(job.Slots, listedSlots(job, p.hosts.unlisted))
 	}
 	for i, own := range p.scopes {
 		app := &job.Apps[i]
@@ -31,14 +31,14 @@ func (p *parser) finishSlots() error {
 		}
 		list := job.Hosts
 		if app.Hosts != nil {
-			app.Hosts = p.withSlots(app.Hosts, own.perHost)
+			app.Hosts = p.view.withSlots(app.Hosts, own.perHost)
 			list = app.Hosts
 		}
-		if own.unclear != nil && app.Ranks == 0 && len(p.nodesOf(list)) > 1 && !p.isForOpenMPI(*app) {
+		if own.unclear != nil && app.Ranks == 0 && len(p.view.nodesOf(list)) > 1 && !isForOpenMPI(&p.Job, *app) {
 			return fmt.Errorf("%s is unclear on several hosts: use -n for the number of all ranks, or -ppn for those on each host", own.unclear)
 		}
 		if app.Ranks == 0 && p.hosts.unlisted && own.perHost == 0 && app.Hosts == nil && program.LinksOpenMPI(app.Whole()) {
-			slots, err := p.defaultSlots(list) // Its own launcher fills this host.
+			slots, err := p.counter.defaultSlots(list) // Its own launcher fills this host.
 			if err != nil {
 				return err
 			}
@@ -52,21 +52,21 @@ func (p *parser) finishSlots() error {
 		job.Universe = min(slotsOf(job.Hosts), maxUniverse)
 	}
 	if job.Node.Singleton != nil {
-		job.Apps[0].Hosts = p.onlyThisHost()
+		job.Apps[0].Hosts = p.view.onlyThisHost()
 	}
 	p.showSlots()
 	if err := p.checkSlots(); err != nil {
 		return err
 	}
-	return p.checkNodes()
+	return checkNodes(p.view, p.hosts.rankMap)
 }
 
 func (p *parser) showSlots() {
 	if !p.hosts.showsSlots && !p.request.Mapping.ShowsAllocation {
 		return
 	}
-	for _, node := range place.New(p.Job, p.hosts.own).Hosts {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("host %s: slots=%d", node.Name, node.Slots))
+	for _, node := range place.New(p.Job, p.view.own).Hosts {
+		p.warn(fmt.Sprintf("host %s: slots=%d", node.Name, node.Slots))
 	}
 }
 
@@ -77,7 +77,7 @@ func (p *parser) checkSlots() error {
 	}
 	slots := p.Job.Slots
 	if slots == 0 {
-		counts, err := p.defaultSlots(p.onlyThisHost())
+		counts, err := p.counter.defaultSlots(p.view.onlyThisHost())
 		if err != nil {
 			return err
 		}
@@ -89,6 +89,18 @@ func (p *parser) checkSlots() error {
 	return nil
 }
 
+// listedSlots returns the slots of all the hosts that the job and its programs list. The job's own list may be only a default.
+func listedSlots(job *spec.Job, isUnlisted bool) int {
+	lists := slices.Clone(job.Hosts)
+	if isUnlisted {
+		lists = nil
+	}
+	for _, app := range job.Apps {
+		lists = append(lists, app.Hosts...)
+	}
+	return min(slotsOf(lists), maxUniverse)
+}
+
 func slotsOf(list []spec.Host) (slots int) {
 	for _, host := range list {
 		slots += host.Slots
@@ -96,40 +108,24 @@ func slotsOf(list []spec.Host) (slots int) {
 	return slots
 }
 
-// nodesOf returns a host for each node that a list makes.
-func (p *parser) nodesOf(list []spec.Host) []spec.Host {
-	return place.New(spec.Job{Hosts: list, Cluster: p.Job.Cluster, Node: spec.Node{Placement: p.Job.Node.Placement}}, p.hosts.own).Hosts
-}
-
-// withSlots gives each host of a list that many slots, however often it is listed. 0 leaves the list as it is.
-func (p *parser) withSlots(list []spec.Host, slots int) []spec.Host {
-	if slots == 0 {
-		return list
-	}
-	nodes := p.nodesOf(list)
-	for i := range nodes {
-		nodes[i].Slots = slots
-	}
-	return nodes
-}
-
-func (p *parser) checkNodes() error {
-	job := &p.Job
+// checkNodes takes the -rankmap, if there is one.
+func checkNodes(view hostView, rankMap *setting) error {
+	job := view.job
 	if job.Cliques > 1 {
 		whole := *job
 		whole.Cliques = 1
-		if nodes := place.New(whole, p.hosts.own).Hosts; len(nodes) > 1 || !nodes[0].Local {
+		if nodes := place.New(whole, view.own).Hosts; len(nodes) > 1 || !nodes[0].Local {
 			return errors.New("-cliques is for a job on this host alone")
 		}
 	}
-	if s := p.hosts.rankMap; s != nil {
+	if rankMap != nil {
 		var err error
-		job.RankMap, err = parseRankMap(s.given[0], max(job.Cliques, len(p.nodesOf(job.Hosts))))
+		job.RankMap, err = parseRankMap(rankMap.given[0], max(job.Cliques, len(view.nodesOf(job.Hosts))))
 		if err != nil {
-			return fmt.Errorf("%s: %w", s, err)
+			return fmt.Errorf("%s: %w", rankMap, err)
 		}
 	}
-	return place.New(spec.Job{Hosts: job.Hosts, Cluster: job.Cluster}, p.hosts.own).CheckRoom(job.Apps)
+	return place.New(spec.Job{Hosts: job.Hosts, Cluster: job.Cluster}, view.own).CheckRoom(job.Apps)
 }
 
 // parseRankMap reads nodes and blocks, as in 1,1,(0,2,4). They may be wrapped as in PMI_process_mapping.

@@ -158,33 +158,33 @@ func chooseRanks(text string) (spec.Ranks, error) {
 	return ranks, nil
 }
 
-func (p *parser) finishStreams() error {
-	output, stdin, size := &p.Job.Output, &p.Job.Node.Stdin, spec.Size(p.Job.Apps)
-	if p.streams.timestamps {
+func (said streamState) finish(job *spec.Job) error {
+	output, stdin, size := &job.Output, &job.Node.Stdin, spec.Size(job.Apps)
+	if said.timestamps {
 		output.Prefix = "%T " + output.Prefix
 	}
-	if err := cmp.Or(checkRanks(stdin, size, p.streams.stdin), checkRanks(output.From, size, p.streams.from)); err != nil {
+	if err := cmp.Or(checkRanks(stdin, size, said.stdin), checkRanks(output.From, size, said.from)); err != nil {
 		return err
 	}
-	if err := p.finishPanes(size); err != nil {
+	if err := said.finishPanes(job); err != nil {
 		return err
 	}
-	if readers := stdin.Count(size); p.Job.Node.Interactive && readers != 1 {
-		return fmt.Errorf("%s needs exactly one rank to read stdin, and %s gives it to %d", p.streams.interactive, p.streams.stdin, readers)
+	if readers := stdin.Count(size); job.Node.Interactive && readers != 1 {
+		return fmt.Errorf("%s needs exactly one rank to read stdin, and %s gives it to %d", said.interactive, said.stdin, readers)
 	}
 	if output.Tee && output.OutFile == "" && output.ErrFile == "" {
-		return fmt.Errorf("%s needs -outfile-pattern or -errfile-pattern", p.streams.tee)
+		return fmt.Errorf("%s needs -outfile-pattern or -errfile-pattern", said.tee)
 	}
 	return nil
 }
 
 // finishPanes takes stdin from rank 0 if that has a pane. It refuses an option that gives stdin to a rank that has one.
-func (p *parser) finishPanes(size int) error {
-	panes, stdin := &p.Job.Output.Panes, &p.Job.Node.Stdin
-	if p.Job.Node.Singleton != nil { // Muster does not start a singleton's rank, so this default cannot apply.
+func (said streamState) finishPanes(job *spec.Job) error {
+	panes, stdin, size := &job.Output.Panes, &job.Node.Stdin, spec.Size(job.Apps)
+	if job.Node.Singleton != nil { // Muster does not start a singleton's rank, so this default cannot apply.
 		*panes = spec.Ranks{}
 	}
-	if err := checkRanks(panes, size, p.streams.panes); err != nil {
+	if err := checkRanks(panes, size, said.panes); err != nil {
 		return err
 	}
 	numbers := panes.Numbers(size)
@@ -192,10 +192,10 @@ func (p *parser) finishPanes(size int) error {
 	switch {
 	case at < 0:
 		return nil
-	case p.streams.stdin.option != nil:
-		return fmt.Errorf("%s: rank %d cannot read stdin, since it reads its pane under %s", p.streams.stdin, numbers[at], p.streams.panes)
-	case p.Job.Node.Interactive:
-		return fmt.Errorf("%s: rank 0 has its keys from its pane under %s; choose another rank with -stdin", p.streams.interactive, p.streams.panes)
+	case said.stdin.option != nil:
+		return fmt.Errorf("%s: rank %d cannot read stdin, since it reads its pane under %s", said.stdin, numbers[at], said.panes)
+	case job.Node.Interactive:
+		return fmt.Errorf("%s: rank 0 has its keys from its pane under %s; choose another rank with -stdin", said.interactive, said.panes)
 	}
 	*stdin = spec.Ranks{}
 	return nil

@@ -77,7 +77,8 @@ func (p *parser) readEnvironment() error {
 	if value, _ := p.env.Lookup("HYDRA_ENV"); value != "" && value != "all" {
 		p.everyone.inherit, p.everyone.filtered = inheritNone, true
 	}
-	p.Job.Output.Color = !p.isSet("NO_COLOR")
+	noColor, _ := p.env.Lookup("NO_COLOR")
+	p.Job.Output.Color = noColor == ""
 	crowded, err := Crowded(p.env)
 	if err != nil {
 		return err
@@ -98,9 +99,4 @@ func choice(env spec.Env, name string, choices ...string) (string, error) {
 		return "", fmt.Errorf("%s=%s: not one of %s", name, value, strings.Join(choices, ", "))
 	}
 	return value, nil
-}
-
-func (p *parser) isSet(name string) bool {
-	value, _ := p.env.Lookup(name)
-	return value != ""
 }
