@@ -64,14 +64,16 @@ func TestOverSSHOnATerminal(t *testing.T) {
 	term.prints(`ssh -O exit node1 2>/dev/null`, "")
 
 	t.Log("a suspended job is not taken for dead")
-	term.enter(`mpiexec -host-timeout 2s -fanout 1 -hosts node1,node2 sh -c 'echo $$ >pid$PMI_RANK; until [ -e go ]; do sleep .01; done'`)
+	// The ranks do not fork. A shell whose child is stopped between vfork and exec waits for that, and never shows as stopped.
+	term.prints(`mkfifo go0 go1`, "")
+	term.enter(`mpiexec -host-timeout 2s -fanout 1 -hosts node1,node2 sh -c 'exec 3<>go$PMI_RANK; echo $$ >pid$PMI_RANK; read go <&3'`)
 	for _, name := range []string{"pid0", "pid1"} {
 		_, err := awaitFile(filepath.Join(term.dir, name))
 		term.must(err)
 	}
 	term.press(ctrlZ)
 	term.shows(`Stopped.*\s+ready> `)
-	term.enter(`until [ "$(ps -o state= $(cat pid?) | xargs)" = "T T" ]; do sleep .01; done; sleep 4; touch go; fg`)
+	term.enter(`until [ "$(ps -o state= $(cat pid?) | xargs)" = "T T" ]; do sleep .01; done; sleep 4; echo >go0; echo >go1; fg`)
 	term.ends(0)
 
 	t.Log("prompts come one at a time, and the time limit waits for their answers")
