@@ -46,7 +46,7 @@ func Job(what spec.Job, timer *LaunchTimer, in *Membership) (status int, err err
 	firstNodes := plan.Deal(0, what.Apps)
 	what = suitedTo(what, plan, firstNodes)
 	if what.Cluster.IsInPool && !slices.ContainsFunc(plan.Hosts, func(host spec.Host) bool { return host.Local }) {
-		process.IO.SleepInRuntime() // All its work comes by the link to the pool.
+		process.SuitToLinks() // All its work comes by the link to the pool.
 	}
 	o := newRealJob("mpiexec", process, what, plan, overlay.NodesOf(process), in.client, window)
 	if err := o.CheckFiles(firstNodes); err != nil {

@@ -111,6 +111,8 @@ func takeDescriptor(number string) (int, error) {
 
 // obey carries out orders until the node is gone, and then kills everything.
 func (p *process) obey() {
+	// Go's monitor thread keeps waking while a read blocks, and rests while one waits in the poller. Either kind works.
+	_ = unix.SetNonblock(p.orders, true)
 	orders := bufio.NewReaderSize(os.NewFile(uintptr(p.orders), "orders"), 16<<10)
 	var program Program
 	for {

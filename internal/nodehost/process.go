@@ -6,6 +6,7 @@ package nodehost
 
 import (
 	"os"
+	"runtime"
 	"strconv"
 
 	"github.com/muster/muster/internal/keeper"
@@ -65,6 +66,13 @@ func NewProcess(otherThreads int) (*Process, error) {
 	p.Loop = loop.Over(p.IO)
 	p.files.Loop = p.Loop
 	return p, nil
+}
+
+// SuitToLinks is for a process whose work comes by links, in short bursts. Each message passes from a reader to the loop and on
+// to a writer. On one processor, with the loop in Go's poller, that wakes no other thread. The benchmark's pool shows the gain.
+func (p *Process) SuitToLinks() {
+	p.IO.SleepInRuntime()
+	runtime.GOMAXPROCS(1)
 }
 
 // OpenAccount returns a part of the process's budget of descriptors.

@@ -40,7 +40,7 @@ func Survey(process *nodehost.Process, env spec.Env) Surveyed {
 func servePool(process *nodehost.Process, login spec.Env, start StartAgent, up func(any)) (down func(tunnel.Piece)) {
 	order := start.Pool
 	process.Parent.ReusesKeepers = true
-	process.IO.SleepInRuntime()
+	process.SuitToLinks()
 	entrance := &tunnel.End{Loop: process.IO, Send: func(piece tunnel.Piece) { up(piece) }}
 	if start.Host.User == "" && start.Host.Server == "" { // Any other account may be shared, and must not reach the other hosts.
 		_ = tunnel.Listen(process.IO, order.Socket, entrance.Enter) // It is taken if the pool or another agent is on this host.

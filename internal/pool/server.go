@@ -65,7 +65,7 @@ func Start(config Config) (*Server, error) {
 	if err := tunnel.Listen(config.Process.IO, s.socket, func(socket int) { s.admit(socket, nil) }); err != nil {
 		return nil, fmt.Errorf("cannot listen for the pool's jobs: %w", err)
 	}
-	config.Process.IO.SleepInRuntime()
+	config.Process.SuitToLinks()
 	what := config.Spec
 	s.hosts.server = s
 	s.hosts.start(place.New(what, config.Process.Hostname).Hosts,
