@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/resident"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 // Job is mpiexec. It takes -timeout over from the timer.
@@ -67,7 +68,7 @@ func Job(what spec.Job, timer *LaunchTimer, in *Membership) (status int, err err
 	return o.finish()
 }
 
-// suitedTo returns the job with the settings that depend on where its first ranks run.
+// suitedTo returns the job with the settings that depend on where its first ranks run. It may block.
 func suitedTo(what spec.Job, plan place.Plan, firstNodes []int) spec.Job {
 	if slices.ContainsFunc(plan.Hosts, func(host spec.Host) bool { return host.Server != "" }) {
 		what.Apps = overlay.WithoutSecretFile(what.Apps, os.Getenv("MUSTER_SECRET_FILE"))
@@ -81,5 +82,8 @@ func suitedTo(what spec.Job, plan place.Plan, firstNodes []int) spec.Job {
 		}
 	}
 	what.Node.LendsStdin = what.Node.Stdin.Count(len(firstNodes)) == 1 && !what.Node.Terminal.Stdin
+	if what.Node.RelaysStdin(len(firstNodes)) && !what.Node.Interactive && sys.IsNull(syscall.Stdin) {
+		what.Node.Stdin = spec.Ranks{} // Each rank then has its own /dev/null, and no message is spent on it.
+	}
 	return what
 }

@@ -1,6 +1,10 @@
 package sys
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
 
 // A FileID tells one file from another, whatever their names. The zero value is no file.
 type FileID struct {
@@ -33,6 +37,9 @@ func FileIDAt(name string) FileID {
 	}
 	return fileIDFrom(&stat)
 }
+
+// IsNull reports whether an open file is /dev/null. It can block on a shared folder.
+func IsNull(fd int) bool { return FileIDOf(fd).IsSame(FileIDAt(os.DevNull)) }
 
 // OpenToAppend opens a file for writing at its end, makes it if there is none, and empties it on request. It blocks on a
 // named pipe until that has a reader.

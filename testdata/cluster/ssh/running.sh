@@ -24,6 +24,10 @@ END
 exits 0 mpiexec -hosts head,node1,node2 -ppn 2 rank pmi
 exits 0 mpiexec -hosts head,node1,node2 -ppn 2 -fanout 1 -pmi-port rank pmi
 
+# An empty stdin is not passed on, so a rank has the same on every host.
+exits 0 mpiexec -stdin all -hosts node1,node2 readlink /proc/self/fd/0 </dev/null
+prints /dev/null /dev/null
+
 # Words, variables, the folder, stdin and labels.
 echo in >input
 exits 0 env V='$x "y"' HOSTNAME=head TMPDIR=/t CUDA_VISIBLE_DEVICES=3 mpiexec -l -hosts node1,node2 \
