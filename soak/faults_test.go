@@ -164,6 +164,7 @@ func killRank(t *trial) func() bool {
 func killKeeper(t *trial) func() bool {
 	return t.atSomeMoment(func(n *node) bool {
 		pid := t.locate(n, isKeeper)
+		n.lostKeeper = true
 		t.allow(125, `on \S+, the keeper \(pid %d\) was killed by SIGKILL`, pid)
 		return signal(pid, unix.SIGKILL)
 	})

@@ -76,7 +76,8 @@ func (t *trial) checkOutput(c *command) {
 	for _, n := range c.nodes {
 		for _, rank := range n.ranks {
 			batches, stdout := t.journal.of(rank).batches, c.stdout.String()
-			if n.severed && c.status != 0 {
+			isUnheard := !strings.Contains("\n"+stdout+"\n"+c.stderr.String(), fmt.Sprintf("\nrank %d ", rank))
+			if c.status != 0 && (n.severed || (n.lostKeeper && isUnheard)) {
 				batches = 0
 			}
 			lines := batches * t.lines

@@ -40,6 +40,8 @@ type node struct {
 	wire    *wire    // nil unless it is reached by TCP
 	command *command // that shows its output
 	severed bool     // from that command, so that the end of its output may be lost
+	// lostKeeper says that its keeper was killed. That may still have had a new rank's pipes, and so all of its output.
+	lostKeeper bool
 }
 
 // deal makes nodes with a few ranks each.

@@ -48,7 +48,8 @@ eventually gone muster-keeper
 kill -CONT $job
 ends 0
 prints node1 node2
-says 'mpiexec: lost node., since mpiexec was stopped or starved .*restarting the job in .*'
+# A keeper's lease runs out just after its agent's patience, so on a busy host the keeper may speak first.
+says '(mpiexec: on node., the keeper has killed the ranks, .*)?mpiexec: lost node., since mpiexec was stopped or starved .*restarting the job in .*'
 
 # No attempt begins beside a rank of the last, whether its agent is stuck or cut off.
 cat >writer <<'END'
