@@ -50,10 +50,11 @@ func IsCrowded(options spec.Node, launch msg.Launch, system sys.System) bool {
 	if options.Crowded != nil {
 		return *options.Crowded
 	}
-	if lease := launch.Lease; lease != nil && lease.HostSlots > system.CPUs() { // The pool's other jobs may fill them.
-		return true
+	ranks := launch.Neighbors
+	if launch.Lease != nil { // The pool's other jobs may fill the host's slots.
+		ranks = max(ranks, launch.Lease.HostSlots)
 	}
-	return launch.Neighbors > 1 && launch.Neighbors > system.CPUs()
+	return ranks > 1 && ranks > system.CPUs()
 }
 
 func (p *preparation) findPrograms() error {
