@@ -19,6 +19,7 @@ import (
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/overlay"
 	"github.com/muster/muster/internal/spec"
+	"github.com/muster/muster/internal/sys"
 )
 
 // linkTypes returns what the link between a job and its pool carries. The messages of a channel are those of an agent's link.
@@ -27,12 +28,13 @@ func linkTypes() link.Types {
 		Hello{}, Welcome{}, Ask{}, Granted{}, Refused{}, Why{}, Because{}, GiveBack{}, Signalled{}, Ended{}, Channel{}, Reach{})...)
 }
 
-// openLink reads ahead, since a job's messages are small and come in bursts.
+// openLink reads ahead, since a job's messages are small and come in bursts. The socket is in non-blocking mode.
 func openLink(socket *os.File) (*link.Link, error) {
+	polled := sys.Polled(socket)
 	return link.Open(struct {
 		io.Reader
 		io.WriteCloser
-	}{bufio.NewReader(socket), socket})
+	}{bufio.NewReader(polled), polled})
 }
 
 // Hello is a job's first message.

@@ -132,7 +132,7 @@ func (s *Server) admit(socket int, from *host) {
 	s.greeting++
 	s.account.Take(1)
 	go func() {
-		_ = sys.SetNonblocking(socket) // A tunnel's is not yet. If this fails, reading it takes a thread.
+		_ = sys.SetNonblocking(socket) // A tunnel's is not yet. It fails only for a closed descriptor.
 		file := os.NewFile(uintptr(socket), "job")
 		l, err := openLink(file)
 		s.config.Process.IO.Post(func() {

@@ -93,7 +93,7 @@ func leftIn(pipe *os.File) []byte {
 
 // Read gives io.EOF only if the process has not failed, and else its reason.
 func (l *login) Read(data []byte) (int, error) {
-	n, err := l.stdout.Read(data)
+	n, err := sys.Polled(l.stdout).Read(data)
 	if !errors.Is(err, io.EOF) {
 		return n, err
 	}
@@ -106,7 +106,7 @@ func (l *login) Read(data []byte) (int, error) {
 
 // Write hides a broken pipe, since Read will tell why it broke.
 func (l *login) Write(data []byte) (int, error) {
-	n, err := l.stdin.Write(data)
+	n, err := sys.Polled(l.stdin).Write(data)
 	if errors.Is(err, unix.EPIPE) {
 		return len(data), nil
 	}
