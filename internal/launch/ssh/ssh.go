@@ -45,15 +45,21 @@ func New(cluster spec.Cluster, supervisor *sys.Supervisor) launch.Launcher {
 }
 
 func (s *launcher) Start(ctx context.Context, hosts []spec.Host, done func(index int, l *link.Link, err error)) {
+	// All share one context. With one each, a login that is given up could hand its turn to another that is not yet.
+	ctx, cancel := context.WithCancel(ctx)
+	stopWatching := context.AfterFunc(s.closed, cancel)
+	var starts sync.WaitGroup
 	for index, host := range hosts {
-		go func() { // done tells the caller of its end
-			ctx, cancel := context.WithCancel(ctx)
-			defer cancel()
-			defer context.AfterFunc(s.closed, cancel)()
+		starts.Go(func() {
 			l, err := s.reach(ctx, host)
 			done(index, l, err)
-		}()
+		})
 	}
+	go func() { // done tells the caller of the end.
+		starts.Wait()
+		stopWatching()
+		cancel()
+	}()
 }
 
 func (s *launcher) Close() {
