@@ -33,6 +33,17 @@ func TestJoinWaitsForWhatHoldsItsRanksOutput(t *testing.T) {
 	s.run(`pmiserv join -job k -n 1 -linger 50ms sh -c 'sleep 600 &'`).ends(0).says("stopped 1 process")
 }
 
+func TestAJoinThatEndsWellLeavesSharedMemoryToTheOthers(t *testing.T) {
+	s := newScene(t)
+	s.serve("")
+	last := s.start("pmiserv join -job j -n 2 rank share=memory barrier await=go exit=3")
+	s.run("pmiserv join -job j -n 2 rank barrier").ends(0)
+	s.run("test -e memory").ends(0)
+	s.write("go", "")
+	last.ends(3)
+	s.run("test -e memory").ends(1)
+}
+
 func TestWhereTheRankComesFrom(t *testing.T) {
 	s := newScene(t)
 	s.serve("")

@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"hash/fnv"
 	"os"
 	"os/signal"
 	"strconv"
@@ -20,6 +22,7 @@ import (
 //	barrier, spawn
 //	publish=S, lookup=S, unpublish=S    print the port or the error; so does spawn
 //	say=TEXT, await=FILE, hang, exit=N, abort=N
+//	share=LINK            make a file of shared memory as MPICH 5 does, and a link to it
 //	catch                 print "ready", and then the name of the next SIGUSR1 or SIGTERM
 func playRank(steps []string) error {
 	ctx := context.Background()
@@ -54,6 +57,11 @@ func takeStep(ctx context.Context, client *pmi.Client, step string) error {
 		fmt.Println(text)
 	case "await":
 		return testenv.Eventually(func() error { return syscall.Access(text, 0) })
+	case "share":
+		hash := fnv.New32a()
+		hash.Write([]byte(client.GroupSpace().Name()))
+		name := fmt.Sprintf("/dev/shm/mpich_shm_%x_0", hash.Sum32())
+		return errors.Join(os.WriteFile(name, nil, 0o600), os.Symlink(name, text))
 	case "hang":
 		time.Sleep(10 * testenv.Patience)
 	case "exit":

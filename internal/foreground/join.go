@@ -89,7 +89,7 @@ func (j *join) Order(_ int, order msg.Order) {
 
 func (j *join) optionsFor(launch msg.Launch) spec.Node {
 	options := j.what.Node
-	options.Stdin.List = launch.Ranks[:1]
+	options.Stdin.List, options.EndsAlone = launch.Ranks[:1], true
 	if options.Crowded == nil && j.joining.Local { // All ranks of the job share this host.
 		options.Crowded = new(launch.Size > j.process.System.CPUs())
 	}

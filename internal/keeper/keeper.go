@@ -115,6 +115,12 @@ func (k *Keeper) Remove(pattern string, now bool) {
 	k.order(newRecord(orderRemove).string(pattern).bool(now))
 }
 
+// Spare takes back a [Keeper.Remove] for the end.
+func (k *Keeper) Spare(pattern string) {
+	k.files.set(pattern, false)
+	k.order(newRecord(orderSpare).string(pattern))
+}
+
 // End signals every process below the keeper that is still there after settle. The keeper leaves when they all have, or under
 // [Parent.ReusesKeepers] it may go on to another node. Either way it is not to be used after [Listener.Gone].
 func (k *Keeper) End(signal syscall.Signal, settle time.Duration) {

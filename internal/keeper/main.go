@@ -141,6 +141,8 @@ func (p *process) obey() {
 			sys.ReserveThreads(processors + p.forker.threadsToCome() + 1)
 		case orderRemove:
 			p.remove(order.nextString(), order.nextBool())
+		case orderSpare:
+			p.files.set(order.nextString(), false)
 		case orderEnd:
 			p.end(order.nextSignal(), time.Duration(order.nextInt())*time.Millisecond)
 		case orderRest:

@@ -34,6 +34,7 @@ const (
 	orderSuspend                  // whether to stop everything, or to resume it
 	orderReserve                  // make all the threads that may ever be needed
 	orderRemove                   // pattern, whether to remove its files now or at the end
+	orderSpare                    // pattern: do not remove its files after all
 	orderEnd                      // signal, milliseconds to wait first: to everything, then exit once it is all gone
 	orderRest                     // the same, but if nothing is there, remove the files and stay for another node
 	orderRelease                  // exit, and leave everything running

@@ -80,12 +80,14 @@ type Rank struct {
 	Program *Program // if the group has programs
 	PID     int      // once it has started, if it is known
 
-	isRunning   bool
-	startedAt   time.Time
-	connectedAt time.Time // of its first init
-	hasCaught   bool      // It has been seen to catch the checkpoint signal.
-	outputs     []*streams.Stream
-	stdin       *streams.Reader // nil unless stdin is relayed to it
+	isRunning    bool
+	startedAt    time.Time
+	connectedAt  time.Time // of its first init
+	isFinalized  bool      // It has sent finalize since its last init.
+	hasSucceeded bool
+	hasCaught    bool // It has been seen to catch the checkpoint signal.
+	outputs      []*streams.Stream
+	stdin        *streams.Reader // nil unless stdin is relayed to it
 }
 
 // IsRunning reports whether the rank has started, and has not exited.
@@ -93,6 +95,9 @@ func (r *Rank) IsRunning() bool { return r.isRunning }
 
 // HasConnected reports whether the rank has ever sent init, to any service.
 func (r *Rank) HasConnected() bool { return !r.connectedAt.IsZero() }
+
+// HasEndedWell reports whether the rank has finalized, and then exited with status 0.
+func (r *Rank) HasEndedWell() bool { return r.isFinalized && r.hasSucceeded }
 
 func (r *Rank) mpi() spec.MPIUse {
 	if r.Program == nil {

@@ -107,7 +107,7 @@ func (rs *Ranks) StoppedByTerminal(r *Rank, signal syscall.Signal) {
 
 // Exited is the end of a rank that has started. It fills in the report's Proc.
 func (rs *Ranks) Exited(r *Rank, report msg.Exited) {
-	r.isRunning = false
+	r.isRunning, r.hasSucceeded = false, report.Code == 0 && report.Signal == 0
 	r.flushOutput()
 	rs.end(r)
 	report.Proc = r.Proc
@@ -152,9 +152,12 @@ func (rs *Ranks) retire(order msg.Retire) {
 func (rs *Ranks) relay(report msg.Report) {
 	switch report := report.(type) {
 	case msg.Inited:
-		if r := rs.Find(report.Proc); r != nil && !r.HasConnected() {
-			r.connectedAt = rs.loop.Now()
-			rs.search.rankConnected(r)
+		if r := rs.Find(report.Proc); r != nil {
+			rs.inited(r)
+		}
+	case msg.Finalized:
+		if r := rs.Find(report.Proc); r != nil {
+			r.isFinalized = true
 		}
 	case msg.Aborted:
 		r := rs.Find(report.Proc)
@@ -167,6 +170,14 @@ func (rs *Ranks) relay(report msg.Report) {
 		return
 	}
 	rs.report(report)
+}
+
+func (rs *Ranks) inited(r *Rank) {
+	r.isFinalized = false
+	if !r.HasConnected() {
+		r.connectedAt = rs.loop.Now()
+		rs.search.rankConnected(r)
+	}
 }
 
 func (rs *Ranks) relaySpawn(request msg.Spawn) {

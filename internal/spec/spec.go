@@ -73,6 +73,7 @@ type Node struct {
 	RestartsRanks bool   // A failed rank starts again, and not the whole job.
 	RunsOn        bool   // A rank's death does not stop the others.
 	FaultTolerant bool   // Under RunsOn, Open MPI's ranks are told of each death, and may make up for it.
+	EndsAlone     bool   // The node ends with its own ranks, and not with the job, as that of a join does.
 	Debuggable    bool   // Any process of the user may trace the ranks.
 	Hold          bool   // Ranks are stopped before their program's first instruction, until SIGCONT.
 

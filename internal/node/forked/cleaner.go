@@ -32,6 +32,18 @@ func (c *cleaner) removeNow(group int) {
 	delete(c.patterns, group)
 }
 
+// spareIfEndedWell is for a node that ends while other ranks of the group may still use those files. Its own have left none if
+// they have all finalized.
+func (c *cleaner) spareIfEndedWell(g *node.Group) {
+	k := c.children.keeper
+	if k == nil || slices.ContainsFunc(g.Members(), func(r *node.Rank) bool { return !r.HasEndedWell() }) {
+		return
+	}
+	for _, pattern := range c.patterns[g.Group] {
+		k.Spare(pattern)
+	}
+}
+
 func (c *cleaner) remove(pattern string, now bool) {
 	if k := c.children.keeper; k != nil {
 		k.Remove(pattern, now)

@@ -191,6 +191,11 @@ func (s *Source) resize(rows, columns int) {
 
 // End is part of [node.Source].
 func (s *Source) End(how node.End) {
+	if s.config.Options.EndsAlone {
+		for _, g := range s.groups {
+			s.cleaner.spareIfEndedWell(g.Group)
+		}
+	}
 	k := s.children.keeper
 	switch {
 	case k == nil:
