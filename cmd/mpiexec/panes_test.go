@@ -43,7 +43,7 @@ func TestPanes(t *testing.T) {
 				testenv.RequireTool(t, "python3")
 				env = append(env, "PROBE="+requireProbe(t, "mpi"))
 			}
-			command.Dir, command.Env, command.WaitDelay = t.TempDir(), append(os.Environ(), env...), time.Second
+			command.Dir, command.Env, command.WaitDelay = t.TempDir(), append(os.Environ(), env...), testenv.Patience
 			if output, err := command.CombinedOutput(); err != nil {
 				t.Errorf("%v\n%s", err, output)
 			}

@@ -2,11 +2,11 @@ package testenv
 
 import (
 	"context"
+	"errors"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 )
 
 // A Launcher is the start of a command line. The empty one runs a program alone.
@@ -33,10 +33,10 @@ func (l Launcher) Run(t *testing.T, command ...string) (output string, status in
 	defer cancel()
 	line := slices.Concat(l, command)
 	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
-	cmd.WaitDelay = time.Second
+	cmd.WaitDelay = Patience // A test that is starved for longer than this loses the end of the output.
 	printed, err := cmd.CombinedOutput()
-	if cmd.ProcessState == nil {
-		t.Fatal(err)
+	if cmd.ProcessState == nil || errors.Is(err, exec.ErrWaitDelay) {
+		t.Fatalf("%s: %v\n%s", line, err, printed)
 	}
 	return string(printed), cmd.ProcessState.ExitCode()
 }

@@ -1,14 +1,11 @@
 # doomed OPTION... has rank 1 kill its own agent in the first attempt, and each rank say where it is in the second.
+# The barrier sees to it that mpiexec has heard of both ranks.
 doomed() {
 	mpiexec -n 2 -max-restarts 2 "$@" sh -c '
 		[ $MUSTER_RESTART_COUNT = 0 ] || exec echo $PMI_RANK $(hostname)
-		echo >up$PMI_RANK
-		until [ -e up0 -a -e up1 ]; do sleep .01; done
+		rank -e init barrier finalize
 		[ $PMI_RANK = 0 ] || kill -9 $(ps -o ppid= -p $PPID)
 		sleep 600'
-	local status=$?
-	rm -f up?
-	return $status
 }
 
 # A lost host's ranks go to an unused slot, also in a tree. The markers that prove a shared folder are removed.
