@@ -38,20 +38,16 @@ type (
 	}
 )
 
-// OwnerBySockDiag returns the user of the socket that is bound to peer and connected to local.
+// OwnerBySockDiag returns the user of the socket that is bound to peer and connected to local, where the caller has the other end.
+// Any error but [ErrUnknownPeer] means that the kernel cannot tell.
 func OwnerBySockDiag(peer, local netip.AddrPort) (int, error) {
-	const noCookie = ^uint32(0)
-	id := socketID{Cookie: [2]uint32{noCookie, noCookie}}
-	binary.BigEndian.PutUint16(id.LocalPort[:], peer.Port())
-	binary.BigEndian.PutUint16(id.RemotePort[:], local.Port())
-	copy(id.Local[:], peer.Addr().AsSlice())
-	copy(id.Remote[:], local.Addr().AsSlice())
-	family := uint8(unix.AF_INET6)
-	if peer.Addr().Is4() {
-		family = unix.AF_INET
+	found, id, err := lookUpSocket(peer, local)
+	if errors.Is(err, ErrUnknownPeer) {
+		// A kernel that was built without sock_diag for TCP answers so for every socket, even for the caller's.
+		if _, _, ownErr := lookUpSocket(local, peer); ownErr != nil {
+			return 0, errors.New("sock_diag does not know TCP")
+		}
 	}
-
-	found, err := askSockDiag(family, id)
 	if err != nil {
 		return 0, err
 	}
@@ -60,6 +56,21 @@ func OwnerBySockDiag(peer, local netip.AddrPort) (int, error) {
 		return 0, ErrUnknownPeer
 	}
 	return int(found.UID), nil
+}
+
+func lookUpSocket(boundTo, connectedTo netip.AddrPort) (reply diagReply, id socketID, err error) {
+	const noCookie = ^uint32(0)
+	id.Cookie = [2]uint32{noCookie, noCookie}
+	binary.BigEndian.PutUint16(id.LocalPort[:], boundTo.Port())
+	binary.BigEndian.PutUint16(id.RemotePort[:], connectedTo.Port())
+	copy(id.Local[:], boundTo.Addr().AsSlice())
+	copy(id.Remote[:], connectedTo.Addr().AsSlice())
+	family := uint8(unix.AF_INET6)
+	if boundTo.Addr().Is4() {
+		family = unix.AF_INET
+	}
+	reply, err = askSockDiag(family, id)
+	return reply, id, err
 }
 
 func askSockDiag(family uint8, id socketID) (reply diagReply, err error) {

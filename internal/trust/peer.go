@@ -1,6 +1,10 @@
 package trust
 
-import "github.com/muster/muster/internal/sys"
+import (
+	"errors"
+
+	"github.com/muster/muster/internal/sys"
+)
 
 // ErrUnknownPeer says that no live socket on this host is the other end.
 var ErrUnknownPeer = sys.ErrUnknownPeer
@@ -11,9 +15,9 @@ func PeerUID(socket int) (int, error) {
 	if !local.IsValid() || !peer.IsValid() {
 		return 0, ErrUnknownPeer
 	}
-	if uid, err := sys.OwnerBySockDiag(peer, local); err == nil {
-		return uid, nil
+	if uid, err := sys.OwnerBySockDiag(peer, local); err == nil || errors.Is(err, ErrUnknownPeer) {
+		return uid, err
 	}
-	// gVisor has no sock_diag, and a kernel that was built without it for TCP answers as if there were no such socket.
+	// This is for gVisor and the like. It takes some 20 ms, so a stranger must not be able to cause it elsewhere.
 	return sys.OwnerByTable(peer, local)
 }
