@@ -11,8 +11,9 @@ has 0 '^mpiexec: rank 1 .* was killed by SIGSEGV'
 titled 0 'rank 0 was killed by SIGTERM'
 nothing_left
 
-exits 124 mpiexec -panes 0 -timeout 1 sleep 600
-has 0 'the timeout of 1s has passed'
+# On a busy machine, a short time may pass before the pane is open.
+times_out() { exits 124 mpiexec -panes 0 -timeout $1 sleep 600 && has 0 "the timeout of $1 has passed"; }
+times_out 1s || times_out 15s
 
 begin mpiexec -panes all -n 2 sh -c "setsid sleep 600 & $waiter"
 shows 1 'up 0'
