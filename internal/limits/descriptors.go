@@ -2,6 +2,7 @@ package limits
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/muster/muster/internal/sys"
 )
@@ -16,12 +17,14 @@ const (
 	firstTableSize = 64
 )
 
-// CheckDescriptors refuses a limit under which the Go runtime might crash for want of two for its own poller.
+// CheckDescriptors refuses a limit under which the Go runtime might crash for want of two for its own poller. Under any
+// other it has the runtime take those now, since later none may be left.
 func CheckDescriptors() error {
 	const least = 16
 	if _, hard := sys.DescriptorLimit(); hard < least {
 		return fmt.Errorf("the limit of %d open files (ulimit -Hn) is too low to start anything", hard)
 	}
+	time.AfterFunc(time.Hour, func() {}).Stop() // The first timer starts the poller.
 	return nil
 }
 
