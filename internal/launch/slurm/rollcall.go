@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,9 @@ import (
 	"github.com/muster/muster/internal/launch/callback"
 	"github.com/muster/muster/internal/link"
 )
+
+// lastWordsTime is how long an agent's own line is awaited once srun has told of its end. The two come by different connections.
+const lastWordsTime = time.Second
 
 // An awaitedNode goes by Slurm's name for it. SLURM_NODEID would not do: it follows Slurm's order, not ours.
 type awaitedNode struct {
@@ -29,6 +33,9 @@ func failAll(nodes []awaitedNode, err error) {
 type rollCall struct {
 	awaited []awaitedNode
 	lacking map[string][]awaitedNode // has the nodes that lack Muster, by the folder that can take a copy
+
+	ended     map[string]error // has what srun has said of the end of awaited nodes
+	lastWords <-chan time.Time // is nil while there are none
 
 	calledCount, lackingCount int
 
@@ -50,6 +57,8 @@ func (r *rollCall) take(ctx context.Context, calls <-chan callback.Call, step *s
 			} else {
 				r.abandon(r.whyEnded(step))
 			}
+		case <-r.lastWords:
+			r.failEnded()
 		case <-silence.C:
 			r.abandon(r.because(fmt.Sprintf("its agent did not call back within %v (-host-timeout)", patience)))
 		case <-ctx.Done():
@@ -58,7 +67,25 @@ func (r *rollCall) take(ctx context.Context, calls <-chan callback.Call, step *s
 	}
 }
 
+func (r *rollCall) noteEnd(name string, cause error) {
+	if r.ended == nil {
+		r.ended, r.lastWords = map[string]error{}, time.After(lastWordsTime)
+	}
+	r.ended[name] = cause
+}
+
+// failEnded is for those that have given no cause of their own.
+func (r *rollCall) failEnded() {
+	for _, name := range slices.Sorted(maps.Keys(r.ended)) {
+		if node, found := r.tickOff(name); found {
+			node.done(nil, r.ended[name])
+		}
+	}
+	r.ended, r.lastWords = nil, nil
+}
+
 func (r *rollCall) abandon(err error) {
+	r.failEnded()
 	failAll(r.awaited, err)
 	r.awaited = nil
 }
@@ -92,10 +119,9 @@ func (r *rollCall) heard(line string) {
 	}
 	// srun goes on after "srun: error: node2: task 1: Killed", for the sake of the other tasks.
 	if name, end, isEnd := strings.Cut(strings.TrimPrefix(line, "srun: error: "), ": task"); isEnd {
-		node, found := r.tickOff(name)
-		if found {
+		if slices.ContainsFunc(r.awaited, func(node awaitedNode) bool { return node.name == name }) {
 			_, how, _ := strings.Cut(end, ": ")
-			node.done(nil, r.because("its agent ended before it called back ("+how+")"))
+			r.noteEnd(name, r.because("its agent ended before it called back ("+how+")"))
 		} else if r.lastLine == "" {
 			r.lastLine = line
 		}
